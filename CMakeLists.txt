@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.24)
+project(infermeter VERSION 0.1.0 LANGUAGES C CXX)
+
+option(INFERMETER_CUDA "Support NVIDIA GPUs where CUDA's headers are found" ON)
+option(INFERMETER_TESTS "Build the C++ tests and benchmarks" OFF)
+option(INFERMETER_UNITY "Compile each folder as one unit, which is three times quicker" ON)
+option(INFERMETER_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(CompileByFolder)
+include(Dependencies)
+include(OnnxRuntimeHeader)
+include(CudaHeaders)
+
+# The build tree is laid out like the installed one, because the program finds its parts by their
+# places.
+set(private_dir lib/infermeter)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.cpp$")
+if(INFERMETER_CUDA_INCLUDE_DIRS)
+  list(FILTER sources EXCLUDE REGEX "/src/device/without_cuda\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/src/device/cuda/")
+endif()
+if(INFERMETER_CUDA_INCLUDE_DIRS AND INFERMETER_DIR_OF_nvml_h)
+  list(FILTER sources EXCLUDE REGEX "/src/device/without_nvml\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/src/device/cuda/nvml\\.cpp$")
+endif()
+
+add_library(infermeter_core OBJECT ${sources})
+target_include_directories(infermeter_core PUBLIC src)
+target_include_directories(infermeter_core SYSTEM PRIVATE
+  ${INFERMETER_ONNXRUNTIME_INCLUDE_DIR} ${INFERMETER_CUDA_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR})
+target_compile_options(infermeter_core PUBLIC
+  -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+  $<$<BOOL:${INFERMETER_WERROR}>:-Werror>
+  # GCC 12 reports overlaps in std::string's own code that cannot happen (its bug 105329).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+target_compile_definitions(infermeter_core PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(infermeter_core PUBLIC
+  fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 Boost::headers OpenSSL::Crypto utf8proc
+  Threads::Threads ${CMAKE_DL_LIBS})
+
+compile_by_folder(infermeter_core)
+
+# One library holds everything. The program is a few lines around it, and Python loads the same file.
+add_library(infermeter_library SHARED)
+target_link_libraries(infermeter_library PRIVATE infermeter_core)
+target_link_options(infermeter_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+set_target_properties(infermeter_library PROPERTIES
+  OUTPUT_NAME infermeter
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${private_dir}
+  INSTALL_RPATH "$ORIGIN")
+
+add_executable(infermeter src/cli/main.cpp)
+target_include_directories(infermeter PRIVATE src)
+target_link_libraries(infermeter PRIVATE infermeter_library)
+set_target_properties(infermeter PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH "$ORIGIN/../${private_dir}")
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${private_dir})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${private_dir}/python SYMBOLIC)
+
+install(TARGETS infermeter RUNTIME DESTINATION bin)
+install(TARGETS infermeter_library LIBRARY DESTINATION ${private_dir})
+install(DIRECTORY python DESTINATION ${private_dir} PATTERN __pycache__ EXCLUDE)
+install_if_shared(${private_dir} fmt::fmt)
+
+if(INFERMETER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,71 @@
+# Each target installs what it needs: system packages, then Python packages into .venv.
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+RUNTIME := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),gpu,cpu)
+# The system's certificates, so that a proxy which pip trusts is trusted too.
+INSTALL := UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python
+# Without cached bytecode, every worker would take seconds longer to import PyTorch.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: build demo test test-all lint format bench bench-gpu configure clean
+
+build: configure
+	cmake --build build -j $(JOBS) --target infermeter
+	cmake --install build --prefix $(VENV) --strip >/dev/null
+
+demo: build build/resnet18.onnx
+	$(BIN)/infermeter run timm:resnet18.a1_in1k build/resnet18.onnx
+
+test: PYTEST_FLAGS ?= -m "not slow"
+test test-all: lint build
+	cmake --build build -j $(JOBS) --target unit_tests
+	ctest --test-dir build --output-on-failure
+	$(BIN)/pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+
+lint: configure $(VENV)/.checkers
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/ruff check --quiet
+	$(BIN)/mypy
+	$(BIN)/python scripts/check_layers.py
+	$(BIN)/python scripts/lint_cpp.py
+
+format: $(VENV)/.checkers
+	$(BIN)/ruff format --quiet
+	$(BIN)/python scripts/lint_cpp.py --format
+
+bench: build
+	cmake --build build -j $(JOBS) --target loop_overhead
+	$(BIN)/python bench/overhead.py
+	$(BIN)/python bench/verdicts.py same
+	$(BIN)/python bench/verdicts.py planted
+	$(BIN)/python bench/verdicts.py spiky --runs 10
+
+bench-gpu: build
+	$(BIN)/python bench/gpu_models.py
+	$(BIN)/python bench/verdicts.py same --torch --runs 20
+
+configure: $(VENV)/.runtimes
+	scripts/install_system_packages.sh
+	cmake -S . -B build -G Ninja --log-level=WARNING -DINFERMETER_TESTS=ON \
+		-DINFERMETER_PYTHON_ENV=$(VENV) $(CMAKE_FLAGS)
+
+$(BIN)/uv:
+	scripts/install_system_packages.sh
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
+
+$(VENV)/.runtimes: pyproject.toml $(BIN)/uv
+	$(INSTALL) --group runtimes --group $(RUNTIME) --group build
+	touch $@
+
+$(VENV)/.checkers: pyproject.toml $(BIN)/uv
+	$(INSTALL) --group check
+	touch $@
+
+build/resnet18.onnx: | configure
+	$(BIN)/python -W ignore examples/export_onnx.py resnet18.a1_in1k $@
+
+clean:
+	rm -rf build $(VENV)

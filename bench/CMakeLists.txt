@@ -1,0 +1,2 @@
+add_executable(loop_overhead EXCLUDE_FROM_ALL loop_overhead.cpp)
+target_link_libraries(loop_overhead PRIVATE infermeter_core)

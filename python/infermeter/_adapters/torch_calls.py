@@ -1,0 +1,51 @@
+"""Wrappers that turn a bound PyTorch call into the one that is timed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from .bridge import InputError, summarize
+from .torch_tensors import leaves
+
+Call = Callable[[], Any]
+
+_CALLS_BEFORE_CAPTURE = 3
+
+
+def capture_graph(call: Call) -> tuple[Call, Any]:
+    """A function that replays `call` as a CUDA graph, and the result that each replay overwrites."""
+    # Lazy set-up and autotuning must be over, since they cannot be captured.
+    for _ in range(_CALLS_BEFORE_CAPTURE):
+        call()
+    graph = torch.cuda.CUDAGraph()
+    try:
+        with torch.cuda.graph(graph):
+            result = call()
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise InputError(
+            "cuda_graph=on cannot capture this model, which must not wait for the GPU or read "
+            f"values back: {summarize(error.__context__ or error)}"
+        ) from error
+    return graph.replay, result
+
+
+def with_copies(call: Call, inputs: Sequence[torch.Tensor]) -> Call:
+    """`call`, from pinned host memory to pinned host memory."""
+    sources = [(tensor, tensor.cpu().pin_memory()) for tensor in inputs]
+    landings: dict[str, torch.Tensor] = {}
+
+    def call_with_copies() -> Any:
+        for tensor, pinned in sources:
+            tensor.copy_(pinned, non_blocking=True)
+        result = call()
+        for name, tensor in leaves(result):
+            landing = landings.get(name)
+            if landing is None or landing.shape != tensor.shape:
+                landing = landings[name] = torch.empty_like(tensor, device="cpu", pin_memory=True)
+            landing.copy_(tensor, non_blocking=True)
+        return result
+
+    return call_with_copies

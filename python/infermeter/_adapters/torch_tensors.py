@@ -1,0 +1,82 @@
+"""Tensors between PyTorch and the C++ side, which share them by address."""
+
+import ctypes
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+from .bridge import Document, InputError
+
+_NAMES = {
+    "fp64": "float64",
+    "fp32": "float32",
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "fp8e4m3": "float8_e4m3fn",
+    "fp8e4m3fnuz": "float8_e4m3fnuz",
+    "fp8e5m2": "float8_e5m2",
+    "fp8e5m2fnuz": "float8_e5m2fnuz",
+    **{name: name for name in ("bool", "complex64", "complex128")},
+    **{f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+}
+DTYPES = {ours: getattr(torch, name) for ours, name in _NAMES.items() if hasattr(torch, name)}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def view(document: Document) -> torch.Tensor:
+    """The C++ side's tensor, without a copy."""
+    info, (address, size) = document["info"], document["data"]
+    if info["dtype"] not in DTYPES:
+        raise InputError(f"PyTorch has no type {info['dtype']} for input '{info['name']}'")
+    dtype = DTYPES[info["dtype"]]
+    if size == 0:
+        return torch.empty(info["shape"], dtype=dtype)
+    memory = (ctypes.c_char * size).from_address(address)
+    return torch.frombuffer(memory, dtype=dtype).reshape(info["shape"])
+
+
+class Exports:
+    """Describes tensors to the C++ side, and keeps them alive until it has read them."""
+
+    def __init__(self) -> None:
+        self._alive: list[torch.Tensor] = []
+
+    def clear(self) -> None:
+        self._alive.clear()
+
+    def add(self, name: str, tensor: torch.Tensor) -> Document:
+        tensor = tensor.detach()
+        if tensor.is_quantized:
+            tensor = tensor.dequantize()
+        if tensor.is_nested:
+            tensor = tensor.to_padded_tensor(0)
+        tensor = tensor.to_dense().resolve_conj().resolve_neg().cpu().contiguous()
+        self._alive.append(tensor)
+        return {
+            "info": {"name": name, "dtype": DTYPE_NAMES[tensor.dtype], "shape": list(tensor.shape)},
+            "data": [tensor.data_ptr(), tensor.numel() * tensor.element_size()],
+        }
+
+
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+    """The tensors in a result, however it is nested, with their paths. Numbers and arrays count."""
+    if isinstance(value, torch.Tensor):
+        yield name or "output", value
+        return
+    children: Any = ()
+    if isinstance(value, Mapping):
+        children = value.items()
+    elif isinstance(value, tuple | list):
+        children = zip(getattr(value, "_fields", range(len(value))), value, strict=True)
+    elif dataclasses.is_dataclass(value):
+        children = ((f.name, getattr(value, f.name)) for f in dataclasses.fields(value))
+    elif isinstance(value, int | float) or _is_numeric_array(value):
+        yield name or "output", torch.tensor(value.copy() if hasattr(value, "copy") else value)
+    for key, child in children:
+        yield from leaves(child, f"{name}.{key}" if name else str(key))
+
+
+def _is_numeric_array(value: Any) -> bool:
+    return getattr(getattr(value, "dtype", None), "kind", "O") in "biufc"

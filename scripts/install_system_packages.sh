@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs the missing build tools and libraries on Debian and Ubuntu. Elsewhere, CMake fetches the
+# libraries that it does not find.
+set -euo pipefail
+command -v apt-get >/dev/null || exit 0
+
+installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+
+missing=()
+for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfmt-dev \
+  nlohmann-json3-dev libssl-dev libutf8proc-dev libprotozero-dev libgmock-dev librapidcheck-dev; do
+  installed "$package" || missing+=("$package")
+done
+[ -e /usr/include/boost/version.hpp ] || missing+=(libboost-dev)
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Installing ${missing[*]}"
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+# Debian 12's default Boost is older than the one that it also carries.
+if apt-cache show libboost1.81-dev >/dev/null 2>&1; then
+  missing=("${missing[@]/libboost-dev/libboost1.81-dev}")
+fi
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace infermeter {
+
+struct DeviceChoice {
+  bool automatic = false;
+  std::optional<int> gpu;  ///< Absent for the CPU, and when automatic.
+};
+
+/// Reads `auto`, `cpu` or `cuda[:N]`, and refuses a GPU that is not there. `what` names the flag or
+/// key.
+[[nodiscard]] DeviceChoice parse_device(const std::string& text, const std::string& what);
+[[nodiscard]] std::string device_name(std::optional<int> gpu);
+/// Whether the GPU admits only one process at a time.
+[[nodiscard]] bool is_exclusive(std::optional<int> gpu);
+
+}  // namespace infermeter

@@ -1,0 +1,80 @@
+#include "app/doctor.hpp"
+
+#include "app/environment.hpp"
+#include "backends/kind.hpp"
+#include "device/gpu.hpp"
+#include "report/terminal_text.hpp"
+
+namespace infermeter {
+namespace {
+
+void add(TextTable& table, const std::string& name, const std::string& finding) {
+  table.add_row(name);
+  table.set_remark(finding);
+}
+
+std::string devices(const Environment& environment, const PythonEnvironment* python,
+                    std::size_t width) {
+  TextTable table;
+  add(table, "cpu",
+      fmt::format("{}, {} cores, {}", environment.cpu.model, environment.cpu.cores,
+                  format_bytes(static_cast<double>(environment.cpu.memory_bytes))));
+  if (environment.gpus.empty()) {
+    add(table, "cuda", "none: " + survey_gpus().why_none);
+    return table.render(width);
+  }
+  for (const GpuInfo& gpu : environment.gpus) {
+    add(table, gpu.device,
+        fmt::format("{}, {}, compute capability {}, CUDA {}{}", gpu.name,
+                    format_bytes(static_cast<double>(gpu.memory_bytes)), gpu.compute_capability,
+                    gpu.cuda,
+                    gpu.exclusive ? "; admits one process, so comparisons are unpaired" : ""));
+  }
+  const auto& driver = environment.gpus[0].driver;
+  add(table, "NVML",
+      driver ? "driver " + *driver
+             : "missing, so there are no clocks, power or GPU memory; it comes with the driver");
+  add(table, "CUPTI",
+      can_trace(python != nullptr ? python->paths : std::vector<std::string>{})
+          ? "found"
+          : "missing, so there are no kernel times; run `pip install nvidia-cuda-cupti`");
+  return table.render(width);
+}
+
+std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t width) {
+  TextTable table;
+  add(table, "python",
+      python != nullptr ? fmt::format("{} at {}", python->version, python->executable)
+                        : "missing; name one with --python");
+  for (const BackendKind& kind : backend_kinds()) {
+    try {
+      const Runtime runtime = kind.locate({}, python);
+      const std::string advice =
+          has_gpu && !runtime.has_cuda ? "; to use the GPU, " + runtime.how_to_get_cuda : "";
+      add(table, kind.name,
+          fmt::format("{} ({}) at {}{}", runtime.version,
+                      runtime.has_cuda ? "CPU and CUDA" : "CPU only", runtime.location, advice));
+    } catch (const Error& error) {
+      add(table, kind.name, fmt::format("missing: {}", error.what()));
+    }
+  }
+  if (python != nullptr) {
+    const PythonPackage* timm = python->package("timm");
+    add(table, "timm",
+        timm != nullptr ? timm->version
+                        : fmt::format("missing: run `{}`", python->install_command("timm")));
+  }
+  return table.render(width);
+}
+
+}  // namespace
+
+std::string examine_machine(const std::string& python, std::size_t width) {
+  const PythonEnvironment* found = find_python(python);
+  const Environment environment = begin_result(true).environment;
+  return fmt::format("infermeter {} on {}\n\nDevices\n{}\nRuntimes\n{}", environment.infermeter,
+                     printable(environment.os), devices(environment, found, width),
+                     runtimes(found, !environment.gpus.empty(), width));
+}
+
+}  // namespace infermeter

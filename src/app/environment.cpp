@@ -1,0 +1,27 @@
+#include "app/environment.hpp"
+
+#include <array>
+#include <ctime>
+
+#include "device/gpu.hpp"
+#include "device/host.hpp"
+
+namespace infermeter {
+
+const char* version() { return INFERMETER_VERSION; }
+
+Result begin_result(bool with_gpus) {
+  Result result;
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 32> text{};
+  result.started.assign(text.data(),
+                        std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &utc)));
+  result.environment.infermeter = version();
+  result.environment.os = describe_os();
+  result.environment.cpu = describe_cpu();
+  if (with_gpus) result.environment.gpus = survey_gpus().gpus;
+  return result;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,119 @@
+#include "app/lineup.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "app/devices.hpp"
+#include "backends/kind.hpp"
+#include "device/gpu.hpp"
+#include "io/installation.hpp"
+
+namespace infermeter {
+namespace {
+
+/// A starter whose device may still be open.
+struct Draft {
+  Starter starter;
+  Runtime runtime;
+  bool automatic = false;
+};
+
+/// Keys such as `provider=cpu` overrule `--device`, as keys overrule flags everywhere.
+void choose_device(const RunPlan& plan, const BackendKind& kind, Draft& draft) {
+  BackendSpec& spec = draft.starter.launch.spec;
+  const bool own = spec.settings.contains("device");
+  const DeviceChoice choice =
+      parse_device(setting(spec.settings, "device", plan.device), own ? "device" : "--device");
+  const std::optional<bool> wants_gpu = kind.wants_gpu(spec.settings);
+  draft.automatic = choice.automatic && !wants_gpu;
+  if (wants_gpu == false) return;
+  spec.gpu = choice.gpu;
+  if (wants_gpu != true || spec.gpu) return;
+  if (!choice.automatic) reject("its keys need a GPU, but the device is cpu");
+  if (survey_gpus().gpus.empty()) reject("its keys need a CUDA GPU: {}", survey_gpus().why_none);
+  spec.gpu = 0;
+}
+
+Draft draft_for(const RunPlan& plan, const ContenderPlan& contender) {
+  const BackendKind& kind = backend_for(contender.target);
+  Draft draft;
+  Launch& launch = draft.starter.launch;
+  launch.spec = {kind.name, contender.target, contender.settings, {}, plan.timing, plan.seed, {},
+                 {}};
+  const PythonEnvironment* python = find_python(setting(contender.settings, "python", plan.python));
+  try {
+    choose_device(plan, kind, draft);
+    draft.runtime = kind.locate(contender.settings, python);
+  } catch (const Error& error) {
+    draft.starter.obstacle = error;
+    return draft;
+  }
+  launch.spec.library = draft.runtime.location;
+  if (python != nullptr) launch.spec.paths = python->paths;
+  launch.command = worker_command(
+      kind.runs_in_python && python != nullptr ? std::optional(python->executable) : std::nullopt);
+  return draft;
+}
+
+/// `auto` means the GPU if every contender that it applies to can use it, so that like meets like.
+void settle_automatic(std::vector<Draft>& drafts, std::vector<Warning>& warnings) {
+  const auto open = [](const Draft& draft) { return draft.automatic && !draft.starter.obstacle; };
+  if (std::ranges::none_of(drafts, open) || survey_gpus().gpus.empty()) return;
+  const auto unable = std::ranges::find_if(
+      drafts, [&](const Draft& draft) { return open(draft) && !draft.runtime.has_cuda; });
+  if (unable != drafts.end()) {
+    warnings.push_back(
+        {"gpu-unused",
+         fmt::format("there is a GPU, but this {} cannot use it, so --device auto means "
+                     "the CPU. To use the GPU, {}.",
+                     unable->starter.launch.spec.backend, unable->runtime.how_to_get_cuda)});
+    return;
+  }
+  for (Draft& draft : drafts) {
+    if (open(draft)) draft.starter.launch.spec.gpu = 0;
+  }
+}
+
+}  // namespace
+
+std::vector<Key> model_keys(const std::string& target) {
+  std::vector<Key> keys = backend_for(target).keys(target);
+  keys.push_back({"device", Key::Type::text, {}});
+  keys.push_back({"python", Key::Type::text, {}});
+  return keys;
+}
+
+std::vector<std::string> worker_command(const std::optional<std::string>& python) {
+  const Installation& here = installation();
+  if (!python) return {here.program, "__worker"};
+  return {*python, "-u", here.python_package + "/_worker.py", here.library};
+}
+
+Lineup line_up(const RunPlan& plan) {
+  std::ignore = parse_device(plan.device, "--device");
+  Lineup lineup;
+  std::set<std::string> checked;
+  for (const ContenderPlan& contender : plan.contenders) {
+    if (!checked.insert(contender.target).second) continue;
+    for (std::string& file : backend_for(contender.target).check(contender.target)) {
+      lineup.files.push_back(std::move(file));
+    }
+  }
+  std::vector<Draft> drafts;
+  drafts.reserve(plan.contenders.size());
+  for (const ContenderPlan& contender : plan.contenders)
+    drafts.push_back(draft_for(plan, contender));
+  settle_automatic(drafts, lineup.warnings);
+  for (Draft& draft : drafts) {
+    const BackendSpec& spec = draft.starter.launch.spec;
+    if (spec.gpu && !draft.starter.obstacle && !draft.runtime.has_cuda) {
+      draft.starter.obstacle.emplace(
+          Cause::input, fmt::format("this {} cannot use a GPU; {}, or pass --device cpu",
+                                    spec.backend, draft.runtime.how_to_get_cuda));
+    }
+    lineup.starters.push_back(std::move(draft.starter));
+  }
+  return lineup;
+}
+
+}  // namespace infermeter

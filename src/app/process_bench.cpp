@@ -1,0 +1,75 @@
+#include "app/process_bench.hpp"
+
+#include "app/devices.hpp"
+#include "core/text.hpp"
+#include "io/interrupt.hpp"
+#include "measure/scheduler.hpp"
+
+namespace infermeter {
+
+ProcessBench::ProcessBench(std::vector<Starter> starters, Result header, Observer& observer)
+    : starters_(std::move(starters)), header_(std::move(header)), observer_(observer) {}
+
+Result ProcessBench::run(Study study, const std::vector<ContenderPlan>& contenders) {
+  int on_exclusive_gpus = 0;
+  for (std::size_t i = 0; i < contenders.size(); ++i) {
+    const BackendSpec& spec = starters_[i].launch.spec;
+    Entrant& entrant = study.contenders.emplace_back();
+    entrant.gpu = spec.gpu;
+    entrant.row.name = contenders[i].name;
+    entrant.row.target = contenders[i].target;
+    entrant.row.settings = contenders[i].settings;
+    entrant.row.backend = spec.backend;
+    entrant.row.device = device_name(spec.gpu);
+    if (is_exclusive(spec.gpu)) ++on_exclusive_gpus;
+  }
+  if (on_exclusive_gpus > 1) study.schedule.interleave = false;
+  header_.order_seed = study.schedule.order_seed;
+
+  Scheduler scheduler(study, *this);
+  const auto so_far = [&] {
+    Result result = header_;
+    result.cases = scheduler.results();
+    complete(result);
+    return result;
+  };
+  checkpoint_ = [&] {
+    if (scheduler.has_measurements()) observer_.checkpoint(so_far);
+  };
+  try {
+    scheduler.run();
+    header_.complete = true;
+  } catch (const Interrupted&) {
+    header_.complete = false;
+  }
+  checkpoint_ = nullptr;
+  return so_far();
+}
+
+Seconds ProcessBench::now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+std::unique_ptr<Worker> ProcessBench::start(std::size_t contender) {
+  const Starter& starter = starters_[contender];
+  if (starter.obstacle) throw Error(*starter.obstacle);
+  return start_worker(
+      starter.launch, [this](const std::string& text) { observer_.model_printed(text); },
+      [this] { observer_.tick(); });
+}
+
+void ProcessBench::review(std::span<const ModelInfo* const> models) {
+  for (const ModelInfo* model : models) {
+    if (model == nullptr) continue;
+    for (const auto& [runtime, version] : model->versions) {
+      std::string& known = header_.environment.runtimes[runtime];
+      if (!contains(known, version)) known += (known.empty() ? "" : ", ") + version;
+    }
+  }
+}
+
+void ProcessBench::report(const std::string& activity, std::optional<double> done) {
+  throw_if_interrupted();
+  observer_.progress(activity, done);
+  checkpoint_();
+}
+
+}  // namespace infermeter

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "app/lineup.hpp"
+#include "app/observer.hpp"
+#include "measure/study.hpp"
+
+namespace infermeter {
+
+/// The bench of real workers and the real clock. What the contenders are given is left to
+/// subclasses.
+class ProcessBench : public Bench {
+ public:
+  /// `header` is the result without its cases.
+  ProcessBench(std::vector<Starter> starters, Result header, Observer& observer);
+
+  /// Carries out `study` with these starters as its contenders. After Ctrl-C the result is partial.
+  [[nodiscard]] Result run(Study study, const std::vector<ContenderPlan>& contenders);
+
+  Seconds now() override;
+  std::unique_ptr<Worker> start(std::size_t contender) override;
+  void review(std::span<const ModelInfo* const> models) override;
+  void report(const std::string& activity, std::optional<double> done) override;
+
+ protected:
+  /// Adds what only the subclass knows to a result that is about to be saved or returned.
+  virtual void complete(Result& /*result*/) {}
+  [[nodiscard]] Observer& observer() const { return observer_; }
+
+ private:
+  std::vector<Starter> starters_;
+  Result header_;
+  Observer& observer_;
+  std::function<void()> checkpoint_;
+};
+
+}  // namespace infermeter

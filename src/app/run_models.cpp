@@ -1,0 +1,98 @@
+#include "app/run_models.hpp"
+
+#include <algorithm>
+
+#include "app/environment.hpp"
+#include "app/process_bench.hpp"
+#include "core/inputs.hpp"
+#include "device/host.hpp"
+#include "io/files.hpp"
+#include "io/npy.hpp"
+
+namespace infermeter {
+namespace {
+
+/// An input exists here, in the worker's inbox and in the runtime's own tensor.
+constexpr double copies_of_an_input = 3;
+
+void require_room(const ResolvedInputs& inputs) {
+  double bytes = 0;
+  for (const InputRecipe& recipe : inputs.recipes) bytes += recipe.info.bytes();
+  const auto available = static_cast<double>(available_memory());
+  if (bytes * copies_of_an_input <= available) return;
+  const TensorInfo& largest =
+      std::ranges::max_element(inputs.recipes, {}, [](auto& r) { return r.info.bytes(); })->info;
+  reject(
+      "input '{}' of {} {} is too large for memory: the inputs take {}, passing them needs {}, and "
+      "{} is available",
+      largest.name, format_shape(largest.shape), name_of(largest.dtype), format_bytes(bytes),
+      format_bytes(bytes * copies_of_an_input), format_bytes(available));
+}
+
+class ModelBench final : public ProcessBench {
+ public:
+  ModelBench(const RunPlan& plan, InputFiles files, std::vector<Starter> starters, Result header,
+             Observer& observer)
+      : ProcessBench(std::move(starters), std::move(header), observer),
+        plan_(plan),
+        files_(std::move(files)) {}
+
+  void review(std::span<const ModelInfo* const> models) override {
+    ProcessBench::review(models);
+    models_.assign(models.begin(), models.end());
+  }
+
+  Assignment assign(std::size_t case_index, std::size_t contender) override {
+    const CasePlan& plan = plan_.cases[case_index];
+    const ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    require_room(inputs);
+    if (inputs.batch_defaulted && !std::exchange(said_batch_, true)) {
+      observer().notice("the batch axis is free, so the batch size is 1; --batch sets another");
+    }
+    Assignment assignment{{plan.params, {}}, inputs.items};
+    for (const InputRecipe& recipe : inputs.recipes) {
+      assignment.workload.inputs.push_back(make_input(recipe, plan_.seed));
+    }
+    return assignment;
+  }
+
+ private:
+  const RunPlan& plan_;
+  InputFiles files_;
+  std::vector<const ModelInfo*> models_;
+  bool said_batch_ = false;
+};
+
+}  // namespace
+
+Result run_models(const RunPlan& plan, Observer& observer) {
+  InputFiles files;
+  for (const CasePlan& one : plan.cases) {
+    for (const InputRequest& input : one.inputs) {
+      if (input.file.empty() || files.contains(input.file)) continue;
+      observer.reads(input.file);
+      files[input.file] = read_npy(input.file);
+    }
+  }
+  Lineup lineup = line_up(plan);
+  Result header = begin_result(std::ranges::any_of(
+      lineup.starters, [](auto& starter) { return starter.launch.spec.gpu.has_value(); }));
+  header.seed = plan.seed;
+  for (const std::string& file : lineup.files) {
+    observer.reads(file);
+    observer.progress("hashing " + file, std::nullopt);
+    header.environment.models[file] = sha256(MappedFile(file, "model").bytes());
+  }
+
+  Study study{{}, {}, plan.timing, plan.schedule, plan.judging};
+  for (const CasePlan& one : plan.cases) {
+    CaseResult& result = study.cases.emplace_back();
+    result.name = one.name;
+    result.params = one.params;
+    result.warnings = lineup.warnings;
+  }
+  ModelBench bench(plan, std::move(files), std::move(lineup.starters), std::move(header), observer);
+  return bench.run(std::move(study), plan.contenders);
+}
+
+}  // namespace infermeter

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "app/observer.hpp"
+#include "core/plan.hpp"
+#include "core/result.hpp"
+
+namespace infermeter {
+
+/// Carries out `infermeter run`. Throws `Error` for bad input that stops it from starting; a
+/// contender's failure is a row in the result.
+[[nodiscard]] Result run_models(const RunPlan& plan, Observer& observer);
+
+}  // namespace infermeter

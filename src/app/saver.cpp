@@ -1,0 +1,58 @@
+#include "app/saver.hpp"
+
+#include <algorithm>
+
+#include "io/files.hpp"
+
+namespace infermeter {
+
+Saver::Saver(const std::vector<std::string>& outputs) {
+  for (const std::string& output : outputs) {
+    const Destination destination = parse_destination(output);
+    for (const Destination& earlier : destinations_) {
+      if (earlier.format != destination.format && same_file(earlier.path, destination.path)) {
+        reject("'{}' is named as two different outputs", destination.path);
+      }
+    }
+    require_writable(destination.path);
+    destinations_.push_back(destination);
+  }
+}
+
+void Saver::protect(const std::string& input) const {
+  for (const Destination& destination : destinations_) {
+    if (same_file(input, destination.path))
+      reject("--output would overwrite the input '{}'", input);
+  }
+}
+
+void Saver::save_if_due(const std::function<Result()>& so_far) {
+  using Clock = std::chrono::steady_clock;
+  const auto start = Clock::now();
+  if (destinations_.empty() || start < due_) return;
+  const Result result = so_far();
+  for (const Destination& destination : destinations_) {
+    try {
+      if (!is_stream(destination.path))
+        write_atomically(destination.path, destination.format->render(result));
+    } catch (const Error&) {
+      continue;  // the final save tries again, and reports it
+    }
+  }
+  const auto end = Clock::now();
+  due_ = end + std::max<Clock::duration>(std::chrono::seconds(1), 30 * (end - start));
+}
+
+std::vector<std::string> Saver::save(const Result& result) const {
+  std::vector<std::string> errors;
+  for (const Destination& destination : destinations_) {
+    try {
+      write_atomically(destination.path, destination.format->render(result));
+    } catch (const Error& error) {
+      errors.emplace_back(error.what());
+    }
+  }
+  return errors;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,181 @@
+#include "backends/onnxruntime/backend.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "backends/onnxruntime/binding.hpp"
+#include "backends/onnxruntime/model_file.hpp"
+#include "backends/onnxruntime/session.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/files.hpp"
+
+namespace infermeter::ort {
+namespace {
+
+/// Arithmetic on shapes is put on the CPU on purpose, and is no cause for a warning.
+bool is_shape_arithmetic(const std::string& op) {
+  static const std::set<std::string> ops{
+      "Shape",    "Size",   "Gather",  "Unsqueeze",  "Squeeze", "Concat",
+      "Slice",    "Cast",   "Reshape", "Add",        "Sub",     "Mul",
+      "Div",      "Mod",    "Equal",   "Where",      "Range",   "ConstantOfShape",
+      "Constant", "Expand", "Floor",   "Ceil",       "Sqrt",    "Identity",
+      "Split",    "Min",    "Max",     "ReduceProd", "Neg"};
+  return ops.contains(op);
+}
+
+std::optional<Warning> check_placement(const Placement& placement) {
+  const auto cpu = placement.find("CPUExecutionProvider");
+  if (cpu == placement.end()) return std::nullopt;
+  std::vector<std::string> ops;
+  for (const auto& [op, count] : cpu->second) {
+    if (placement.size() == 1 || !is_shape_arithmetic(op))
+      ops.push_back(fmt::format("{} {}", count, op));
+  }
+  if (ops.empty()) return std::nullopt;
+  return Warning{"cpu-nodes",
+                 fmt::format("runs nodes on the CPU ({}). Export it with operators and "
+                             "types that its provider supports.",
+                             join(ops, ", "))};
+}
+
+class OnnxRuntime final : public Backend {
+ public:
+  explicit OnnxRuntime(BackendSpec spec)
+      : spec_(std::move(spec)), api_(spec_.library), factory_(api_, spec_) {
+    if (lower(spec_.target).ends_with(".onnx")) {
+      facts_ = scan_model(MappedFile(spec_.target, "model").bytes(), spec_.target);
+    }
+  }
+
+  void use_gpu(Gpu& gpu) override { gpu_ = &gpu; }
+
+  ModelInfo load() override {
+    session_ = factory_.create(gpu_);
+    ModelInfo model;
+    model.versions["onnxruntime"] = api_.version();
+    model.compiles = factory_.provider() != "cpu" && factory_.provider() != "cuda";
+    const auto count = api_.get<std::size_t>(api_->SessionGetInputCount, session_.get());
+    for (std::size_t i = 0; i < count; ++i) model.inputs.push_back(describe_input(i));
+    return model;
+  }
+
+  // A session keeps its arena, its tuning and any captured graph, so each case gets a new one.
+  void unbind() override {
+    if (!binding_) return;
+    binding_.reset();
+    session_.reset();
+    session_ = factory_.create(gpu_);
+  }
+
+  void bind(Workload workload) override {
+    for (const Tensor& input : workload.inputs) {
+      if (!facts_.precision && is_float(input.info.dtype))
+        facts_.precision = name_of(input.info.dtype);
+    }
+    Signature signature{api_, session_.get(), std::move(workload.inputs), {}};
+    const auto count = api_.get<std::size_t>(api_->SessionGetOutputCount, session_.get());
+    for (std::size_t i = 0; i < count; ++i)
+      signature.output_names.push_back(name(api_->SessionGetOutputName, i));
+    const bool graph = setting(spec_.settings, "cuda_graph") == "on" ||
+                       enabled("enable_cuda_graph") || enabled("trt_cuda_graph_enable");
+    binding_ = gpu_ == nullptr ? bind_on_host(std::move(signature))
+                               : bind_on_gpu(std::move(signature), *gpu_,
+                                             spec_.timing == Timing::end_to_end, graph);
+  }
+
+  void call() override { binding_->call(); }
+  std::vector<Tensor> outputs() override { return binding_->outputs(); }
+
+  BackendStatus status() override {
+    BackendStatus status;
+    status.precision = facts_.precision;
+    status.details["version"] = api_.version();
+    status.details["provider"] = factory_.provider();
+    status.placement = read_placement(api_, session_.get());
+    if (gpu_ != nullptr) add_gpu_precision(status);
+    if (factory_.provider() != "cpu" && status.placement) {
+      if (auto warning = check_placement(*status.placement)) status.warnings.push_back(*warning);
+    }
+    return status;
+  }
+
+ private:
+  [[nodiscard]] bool enabled(const std::string& option, const std::string& fallback = "0") const {
+    const std::string value = lower(setting(spec_.settings, "provider." + option, fallback));
+    return value == "1" || value == "true";
+  }
+
+  void add_gpu_precision(BackendStatus& status) const {
+    const GpuInfo& gpu = survey_gpus().gpus.at(static_cast<std::size_t>(gpu_->ordinal()));
+    const bool tf32 = to_number(gpu.compute_capability) >= 8 && enabled("use_tf32", "1");
+    status.details["tf32"] = tf32;
+    if (status.precision != "fp32") return;
+    if (tf32) status.precision = "tf32";
+    for (const std::string type : {"fp16", "bf16", "int8"}) {
+      if (enabled("trt_" + type + "_enable")) status.precision = type;
+    }
+  }
+
+  template <class Function>
+  std::string name(Function* function, std::size_t index) const {
+    auto* allocator = api_.get<OrtAllocator*>(api_->GetAllocatorWithDefaultOptions);
+    auto* text = api_.get<char*>(function, session_.get(), index, allocator);
+    std::string copy = text;
+    allocator->Free(allocator, text);
+    return copy;
+  }
+
+  [[nodiscard]] InputSpec describe_input(std::size_t index) const {
+    InputSpec input;
+    input.name = name(api_->SessionGetInputName, index);
+    const auto type =
+        api_.make(api_->ReleaseTypeInfo, api_->SessionGetInputTypeInfo, session_.get(), index);
+    if (api_.get<ONNXType>(api_->GetOnnxTypeFromTypeInfo, type.get()) == ONNX_TYPE_OPTIONAL) {
+      input.required = false;
+      return input;
+    }
+    const auto* tensor =
+        api_.get<const OrtTensorTypeAndShapeInfo*>(api_->CastTypeInfoToTensorInfo, type.get());
+    if (tensor != nullptr) {
+      input.dtype =
+          dtype_from_onnx(api_.get<ONNXTensorElementDataType>(api_->GetTensorElementType, tensor));
+    }
+    if (!input.dtype)
+      reject("input '{}' is not a tensor of numbers or bools, so it cannot be made up", input.name);
+    if (facts_.index_bounds.contains(input.name))
+      input.index_bound = facts_.index_bounds.at(input.name);
+    if (api_.has(24) && !api_->TensorTypeAndShape_HasShape(tensor)) return input;
+
+    const auto rank = api_.get<std::size_t>(api_->GetDimensionsCount, tensor);
+    Shape sizes(rank);
+    std::vector<const char*> symbols(rank);
+    api_.check(api_->GetDimensions(tensor, sizes.data(), rank));
+    api_.check(api_->GetSymbolicDimensions(tensor, symbols.data(), rank));
+    auto& axes = input.axes.emplace();
+    for (std::size_t i = 0; i < rank; ++i) {
+      // Some exporters call every open axis "?" or "None" without meaning that they are equal.
+      const std::string symbol = symbols[i] != nullptr ? symbols[i] : "";
+      const bool placeholder = symbol == "?" || symbol == "None" || symbol == "-1";
+      axes.push_back(sizes[i] >= 0 ? Axis{sizes[i], true, {}}
+                                   : Axis{{}, false, placeholder ? "" : symbol});
+    }
+    return input;
+  }
+
+  BackendSpec spec_;
+  Api api_;
+  SessionFactory factory_;
+  ModelFacts facts_;
+  Gpu* gpu_ = nullptr;
+  Owned<OrtSession> session_{nullptr, nullptr};
+  std::unique_ptr<Binding> binding_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const BackendSpec& spec) {
+  return std::make_unique<OnnxRuntime>(spec);
+}
+
+}  // namespace infermeter::ort

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/onnxruntime/api.hpp"
+#include "core/tensor.hpp"
+#include "device/gpu.hpp"
+
+namespace infermeter::ort {
+
+/// A session tied to one case's inputs. Outputs are allocated by the runtime in every call, as they
+/// are in PyTorch, so their shapes need not be known and may change.
+class Binding {
+ public:
+  Binding() = default;
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+  virtual ~Binding() = default;
+
+  virtual void call() = 0;
+  /// Makes a call and returns those of its outputs that are numeric tensors.
+  virtual std::vector<Tensor> outputs() = 0;
+};
+
+struct Signature {
+  const Api& api;
+  OrtSession* session;
+  std::vector<Tensor> inputs;
+  std::vector<std::string> output_names;
+};
+
+[[nodiscard]] std::unique_ptr<Binding> bind_on_host(Signature signature);
+
+/// With `copies`, each call moves the inputs and outputs from and to pinned memory. With `graph`,
+/// the outputs keep their addresses, as a captured graph needs.
+[[nodiscard]] std::unique_ptr<Binding> bind_on_gpu(Signature signature, Gpu& gpu, bool copies,
+                                                   bool graph);
+
+}  // namespace infermeter::ort

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "core/dtype.hpp"
+
+namespace infermeter::ort {
+
+/// What an ONNX file says that the runtime's API does not tell.
+struct ModelFacts {
+  std::set<std::string> external_files;  ///< Relative to the model.
+  /// For each tensor that is used to look rows up, the number of rows in the smallest such table.
+  std::map<std::string, std::int64_t> index_bounds;
+  std::optional<std::string> precision;  ///< The lowest among its weights and operators.
+};
+
+/// Refuses what is not a whole ONNX model. `path` is for the messages.
+[[nodiscard]] ModelFacts scan_model(std::string_view bytes, const std::string& path);
+
+/// ONNX's number for an element type, which ONNX Runtime shares.
+[[nodiscard]] std::optional<DType> dtype_from_onnx(int code);
+[[nodiscard]] int dtype_to_onnx(DType type);
+
+}  // namespace infermeter::ort

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace infermeter {
+
+struct PythonPackage {
+  std::string folder;
+  std::string version;
+};
+
+struct PythonEnvironment {
+  std::string executable;
+  std::string version;
+  std::vector<std::string> paths;
+  std::map<std::string, PythonPackage> packages;  ///< Those of the runtimes, by module name.
+
+  [[nodiscard]] const PythonPackage* package(const std::string& module) const;
+  /// A command that installs `requirement` there.
+  [[nodiscard]] std::string install_command(const std::string& requirement) const;
+};
+
+/// Asks an interpreter what it has, without importing any of it. `requested` is an interpreter or
+/// an environment's folder, and is refused if it does not work. When it is empty, the Python beside
+/// this program is tried, then the one on PATH, and null means that there is none.
+[[nodiscard]] const PythonEnvironment* find_python(const std::string& requested);
+
+}  // namespace infermeter

@@ -1,0 +1,31 @@
+#include "backends/kind.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/files.hpp"
+
+namespace infermeter {
+
+// Each is defined in its folder's kind.cpp.
+namespace ort {
+BackendKind kind();
+}
+namespace torch {
+BackendKind kind();
+}
+
+const std::vector<BackendKind>& backend_kinds() {
+  static const std::vector<BackendKind> kinds{torch::kind(), ort::kind()};
+  return kinds;
+}
+
+const BackendKind& backend_for(const std::string& target) {
+  std::vector<std::string> forms;
+  for (const BackendKind& kind : backend_kinds()) {
+    if (kind.accepts(target)) return kind;
+    forms.push_back(kind.forms);
+  }
+  if (!contains(target, ":")) require_content(target, MappedFile(target, "model").bytes());
+  reject("cannot tell what kind of model '{}' is. Targets are {}", target, join(forms, "; "));
+}
+
+}  // namespace infermeter

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace infermeter {
+
+/// The exit statuses, which scripts rely on.
+namespace exit_status {
+inline constexpr int measured = 0;
+inline constexpr int not_measured = 1;
+inline constexpr int bad_input = 2;
+inline constexpr int gate_failed = 3;
+inline constexpr int interrupted = 130;
+}  // namespace exit_status
+
+struct Flag {
+  std::string names;  ///< "-o,--output", or a bare word for the positional arguments.
+  std::string value;  ///< What follows it in the help; empty for a switch.
+  std::string help;
+  bool repeatable = false;
+};
+
+struct FlagGroup {
+  std::string title;
+  std::vector<Flag> flags;
+};
+
+/// What the user typed, by each flag's long name. A switch that was given has one empty value.
+class Arguments {
+ public:
+  std::vector<std::string> command_line;
+  std::map<std::string, std::vector<std::string>> values;
+
+  [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
+  [[nodiscard]] std::vector<std::string> all(const std::string& name) const {
+    return has(name) ? values.at(name) : std::vector<std::string>{};
+  }
+  [[nodiscard]] std::optional<std::string> last(const std::string& name) const {
+    return has(name) ? std::optional(values.at(name).back()) : std::nullopt;
+  }
+};
+
+/// A subcommand as data, from which its parser and its help are made.
+struct Subcommand {
+  std::string name;
+  std::string summary;
+  std::vector<FlagGroup> groups;
+  std::string examples;
+  int (*execute)(const Arguments&) = nullptr;
+};
+
+[[nodiscard]] Subcommand run_command();
+[[nodiscard]] Subcommand doctor_command();
+
+[[nodiscard]] std::vector<Subcommand> subcommands();
+
+}  // namespace infermeter

@@ -1,0 +1,98 @@
+#include "cli/common_flags.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "core/names.hpp"
+
+namespace infermeter {
+
+std::vector<Flag> contender_flags() {
+  return {{"--vary", "KEY=V1,V2", "One contender for each value; repeat it for a product", true},
+          {"--set", "KEY=V", "Set a key for all contenders; TARGET@KEY=V sets it for one", true}};
+}
+
+ContenderFlags read_contender_flags(const Arguments& arguments, std::vector<std::string> targets) {
+  return {std::move(targets), arguments.all("--vary"), arguments.all("--set")};
+}
+
+FlagGroup schedule_flags() {
+  return {"Measuring",
+          {{"--warmup", "N", "Calls after the first and before timing (default: until stable)"},
+           {"--iterations", "N", "An exact count of timed calls for each contender"},
+           {"--ci-width", "PERCENT", "Stop a case at this half-width of its interval (0.5%)"},
+           {"--max-time", "TIME", "Or after this much measuring (10s)"},
+           {"--repeats", "N", "Sets of fresh workers (default: 3 to 20, as restarts allow)"},
+           {"--no-interleave", "", "Load one contender at a time; comparisons are unpaired"},
+           {"--timeout", "TIME", "For one call (10m); a bare number is seconds"},
+           {"--load-timeout", "TIME", "For loading and compiling (30m)"},
+           {"--order-seed", "N", "For the order of turns (default: random, and recorded)"}}};
+}
+
+Schedule read_schedule(const Arguments& arguments, Schedule defaults) {
+  Schedule schedule = defaults;
+  const auto count = [&](const char* flag, std::optional<std::int64_t>& field, std::int64_t least) {
+    if (const auto text = arguments.last(flag)) field = parse_count(*text, flag, least);
+  };
+  const auto duration = [&](const char* flag, Seconds& field) {
+    if (const auto text = arguments.last(flag)) field = parse_duration(*text, flag);
+  };
+  count("--warmup", schedule.warmup, 0);
+  count("--iterations", schedule.iterations, 1);
+  count("--repeats", schedule.repeats, 1);
+  duration("--max-time", schedule.max_time);
+  duration("--timeout", schedule.timeout);
+  duration("--load-timeout", schedule.load_timeout);
+  if (const auto text = arguments.last("--ci-width"))
+    schedule.ci_width = parse_percent(*text, "--ci-width");
+  schedule.max_time_is_strict = arguments.has("--max-time");
+  schedule.interleave = !arguments.has("--no-interleave");
+  // Someone who types only --timeout expects it to catch a first call that hangs. Lazy set-up gets
+  // a few seconds all the same.
+  const bool only_call_timeout = arguments.has("--timeout") && !arguments.has("--load-timeout");
+  schedule.first_call_timeout =
+      only_call_timeout ? std::max(schedule.timeout, Seconds{5}) : schedule.load_timeout;
+  schedule.order_seed = read_seed(arguments, "--order-seed", std::random_device{}());
+  return schedule;
+}
+
+FlagGroup judging_flags() {
+  return {"Judging",
+          {{"--statistic", "median|mean", "What is compared in each round (median)"},
+           {"--threshold", "PERCENT", "Differences within this count as the same (1%)"}}};
+}
+
+Judging read_judging(const Arguments& arguments) {
+  Judging judging;
+  if (const auto text = arguments.last("--statistic"))
+    judging.statistic = parse_name<Statistic>(*text, "--statistic");
+  if (const auto text = arguments.last("--threshold"))
+    judging.threshold = parse_percent(*text, "--threshold");
+  if (const auto text = arguments.last("--tolerance")) {
+    judging.tolerance =
+        text->ends_with('%') ? parse_percent(*text, "--tolerance") : to_number(*text);
+    if (!(judging.tolerance >= 0))
+      reject("--tolerance: '{}' is not a relative error such as 1e-3", *text);
+  }
+  return judging;
+}
+
+FlagGroup output_flags() {
+  return {
+      "Output",
+      {{"-o,--output", "[FORMAT:]FILE", "Save the result; the extension picks the format", true},
+       {"-q,--quiet", "", "Print the tables and errors only"},
+       {"-v,--verbose", "", "Show what models print, and their tracebacks"}}};
+}
+
+Flag python_flag() {
+  return {"--python", "PATH", "The Python environment whose runtimes are used"};
+}
+
+std::uint64_t read_seed(const Arguments& arguments, const std::string& flag,
+                        std::uint64_t fallback) {
+  const auto text = arguments.last(flag);
+  return text ? static_cast<std::uint64_t>(parse_count(*text, flag, 0)) : fallback;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "core/contenders.hpp"
+#include "core/plan.hpp"
+
+// The flags that measuring commands share.
+namespace infermeter {
+
+[[nodiscard]] std::vector<Flag> contender_flags();
+[[nodiscard]] ContenderFlags read_contender_flags(const Arguments& arguments,
+                                                  std::vector<std::string> targets);
+
+[[nodiscard]] FlagGroup schedule_flags();
+[[nodiscard]] Schedule read_schedule(const Arguments& arguments, Schedule defaults = {});
+
+[[nodiscard]] FlagGroup judging_flags();
+[[nodiscard]] Judging read_judging(const Arguments& arguments);
+
+[[nodiscard]] FlagGroup output_flags();
+
+[[nodiscard]] Flag python_flag();
+[[nodiscard]] std::uint64_t read_seed(const Arguments& arguments, const std::string& flag,
+                                      std::uint64_t fallback);
+
+}  // namespace infermeter

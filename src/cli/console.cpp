@@ -1,0 +1,66 @@
+#include "cli/console.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "report/terminal.hpp"
+#include "report/terminal_text.hpp"
+
+namespace infermeter {
+namespace {
+
+std::size_t width_of(int descriptor) {
+  winsize size{};
+  const bool known = ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return known ? std::clamp<std::size_t>(size.ws_col, 40, 140) : default_width;
+}
+
+void print(std::FILE* stream, std::string_view text) {
+  // A closed pipe is the reader's choice, and no reason to lose the files that are yet to be saved.
+  std::ignore = std::fwrite(text.data(), 1, text.size(), stream);
+  std::ignore = std::fflush(stream);
+}
+
+bool can_redraw() {
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(STDERR_FILENO) == 1 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+}  // namespace
+
+std::size_t output_width() { return width_of(STDOUT_FILENO); }
+void print_out(std::string_view text) { print(stdout, text); }
+void print_err(std::string_view text) { print(stderr, text); }
+
+ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && can_redraw()) {}
+
+void ProgressBar::update(const std::string& activity, std::optional<double> done) {
+  if (activity != activity_) drawn_ = {};
+  activity_ = activity;
+  done_ = std::clamp(done.value_or(done_), done_, 1.0);
+  refresh();
+}
+
+void ProgressBar::refresh() {
+  const auto now = Clock::now();
+  if (!enabled_ || now - drawn_ < std::chrono::milliseconds(250)) return;
+  drawn_ = now;
+  constexpr std::size_t cells = 20;
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(now - start_).count();
+  const std::string line = fmt::format(
+      "[{:<{}}] {:3.0f}% {}:{:02} {}", std::string(static_cast<std::size_t>(done_ * cells), '#'),
+      cells, 100 * done_, seconds / 60, seconds % 60, printable(activity_));
+  print_err("\r" + ellipsize(line, width_of(STDERR_FILENO) - 1) + "\x1b[K");
+  visible_ = true;
+}
+
+void ProgressBar::clear() {
+  if (std::exchange(visible_, false)) print_err("\r\x1b[K");
+}
+
+}  // namespace infermeter

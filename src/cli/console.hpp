@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace infermeter {
+
+/// The terminal's width, or 100 in a pipe.
+[[nodiscard]] std::size_t output_width();
+void print_out(std::string_view text);
+void print_err(std::string_view text);
+
+/// One line on standard error that is redrawn in place. It stays silent unless that is a terminal.
+class ProgressBar {
+ public:
+  explicit ProgressBar(bool wanted);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void update(const std::string& activity, std::optional<double> done);
+  /// Redraws, at most a few times a second, since the terminal competes with what is measured.
+  void refresh();
+  void clear();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool enabled_;
+  bool visible_ = false;
+  std::string activity_;
+  double done_ = 0;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point drawn_;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,48 @@
+#include "cli/entry_points.hpp"
+
+#include "app/worker_main.hpp"
+#include "cli/console.hpp"
+#include "cli/parser.hpp"
+#include "core/error.hpp"
+#include "core/secrets.hpp"
+#include "io/process.hpp"
+#include "report/terminal_text.hpp"
+
+namespace infermeter {
+
+std::vector<Subcommand> subcommands() { return {run_command(), doctor_command()}; }
+
+namespace {
+
+int dispatch(const std::vector<std::string>& command_line) {
+  // How the program starts its own helpers; these are not for users.
+  if (command_line.size() == 2 && command_line[1] == "__worker") return worker_main();
+  if (command_line.size() == 3 && command_line[1] == "__reap") {
+    return reap_when_orphaned(static_cast<pid_t>(parse_count(command_line[2], "group")));
+  }
+  const std::vector<Subcommand> commands = subcommands();
+  const auto invocation = parse_command_line(command_line, commands);
+  return invocation ? invocation->subcommand->execute(invocation->arguments)
+                    : exit_status::measured;
+}
+
+}  // namespace
+}  // namespace infermeter
+
+int infermeter_main(int argc, char** argv) {
+  using namespace infermeter;
+  std::vector<std::string> command_line{"infermeter"};
+  if (argc > 1) command_line.insert(command_line.end(), argv + 1, argv + argc);
+  try {
+    return dispatch(command_line);
+  } catch (const Interrupted&) {
+    return exit_status::interrupted;
+  } catch (const std::exception& error) {
+    print_err(fmt::format("error: {}\n", printable(Secrets(command_line).scrub(error.what()))));
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    return ours != nullptr && ours->cause() == Cause::input ? exit_status::bad_input
+                                                            : exit_status::not_measured;
+  }
+}
+
+int infermeter_serve() { return infermeter::worker_main(); }

@@ -1,0 +1,116 @@
+#include "cli/job.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "app/saver.hpp"
+#include "cli/console.hpp"
+#include "core/secrets.hpp"
+#include "core/text.hpp"
+#include "io/interrupt.hpp"
+#include "io/result_file.hpp"
+#include "report/gates.hpp"
+#include "report/terminal.hpp"
+#include "report/terminal_text.hpp"
+
+namespace infermeter {
+namespace {
+
+class CommandObserver final : public Observer {
+ public:
+  explicit CommandObserver(const Arguments& arguments)
+      : arguments_(arguments),
+        secrets_(arguments.command_line),
+        saver_(arguments.all("--output")),
+        bar_(!arguments.has("--quiet")) {}
+
+  void progress(const std::string& activity, std::optional<double> done) override {
+    bar_.update(secrets_.scrub(activity), done);
+  }
+  void tick() override { bar_.refresh(); }
+  void notice(const std::string& text) override {
+    if (!arguments_.has("--quiet")) say(wrap("note: ", secrets_.scrub(text), output_width()));
+  }
+  void model_printed(const std::string& text) override {
+    if (arguments_.has("--verbose")) say(secrets_.scrub(text));
+  }
+  void reads(const std::string& path) override { saver_.protect(path); }
+  void checkpoint(const std::function<Result()>& so_far) override {
+    saver_.save_if_due([&] { return publishable(so_far()); });
+  }
+
+  [[nodiscard]] Result publishable(Result result) const {
+    result.command = arguments_.command_line;
+    return scrubbed(std::move(result), secrets_);
+  }
+  [[nodiscard]] Saver& saver() { return saver_; }
+  void say(std::string_view text) {
+    bar_.clear();
+    print_err(text);
+  }
+
+ private:
+  const Arguments& arguments_;
+  Secrets secrets_;
+  Saver saver_;
+  ProgressBar bar_;
+};
+
+std::vector<const ContenderResult*> rows_of(const Result& result) {
+  std::vector<const ContenderResult*> rows;
+  for (const CaseResult& one : result.cases) {
+    for (const ContenderResult& row : one.contenders) rows.push_back(&row);
+  }
+  return rows;
+}
+
+/// When bad input is all that happened, a message for each cause says more than a table would.
+bool explain_bad_input(const std::vector<const ContenderResult*>& rows) {
+  if (!std::ranges::all_of(rows, [](auto* row) { return row->cause == Cause::input; }))
+    return false;
+  std::set<std::string> messages;
+  for (const ContenderResult* row : rows) messages.insert(row->error.value_or(""));
+  const bool name_rows = messages.size() > 1;
+  for (const ContenderResult* row : rows) {
+    if (messages.erase(row->error.value_or("")) == 0) continue;
+    print_err(fmt::format("error: {}{}\n", name_rows ? printable(row->name) + ": " : "",
+                          printable(row->error.value_or(""))));
+  }
+  return true;
+}
+
+void print_errors(const std::vector<std::string>& messages, const char* label) {
+  for (const std::string& message : messages)
+    print_err(fmt::format("{}: {}\n", label, printable(message)));
+}
+
+}  // namespace
+
+int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job) {
+  catch_interrupts();
+  CommandObserver observer(arguments);
+  const Result result = observer.publishable(job(observer));
+  observer.say("");
+  const auto rows = rows_of(result);
+  if (explain_bad_input(rows)) return exit_status::bad_input;
+
+  // A run that was stopped before it learned anything leaves an earlier result in place.
+  const bool learned = std::ranges::any_of(rows, [](auto* row) { return !row->metrics.empty(); });
+  const std::vector<std::string> unsaved =
+      result.complete || learned ? observer.saver().save(result) : std::vector<std::string>{};
+  print_out(render_tables(result, output_width()));
+  if (!arguments.has("--quiet")) print_err(render_warnings(result, output_width()));
+  print_errors(unsaved, "error");
+  if (!result.complete) return exit_status::interrupted;
+
+  const auto failed = std::ranges::count(rows, Status::failed, &ContenderResult::status);
+  if (failed > 0)
+    print_err(fmt::format("error: {} of {} rows could not be measured\n", failed, rows.size()));
+  const auto breaches =
+      arguments.has("--require-agreement") ? check_agreement(result) : std::vector<std::string>{};
+  print_errors(breaches, "gate failed");
+  if (!breaches.empty()) return exit_status::gate_failed;
+  return failed > 0 || !unsaved.empty() ? exit_status::not_measured : exit_status::measured;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,93 @@
+#include "cli/parser.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "app/environment.hpp"
+#include "cli/console.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace infermeter {
+namespace {
+
+std::string long_name(const Flag& flag) { return split(flag.names, ',').back(); }
+
+void declare(CLI::App& parent, const Subcommand& command) {
+  CLI::App* app = parent.add_subcommand(command.name, command.summary);
+  app->footer(command.examples);
+  for (const FlagGroup& group : command.groups) {
+    for (const Flag& flag : group.flags) {
+      const bool positional = !flag.names.starts_with('-');
+      CLI::Option* option = flag.value.empty() && !positional
+                                ? app->add_flag(flag.names, flag.help)->disable_flag_override()
+                                : app->add_option(flag.names, flag.help)
+                                      ->option_text(positional ? "..." : flag.value);
+      option->group(group.title)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+      if (positional) option->expected(0, -1)->allow_extra_args();
+    }
+  }
+}
+
+[[noreturn]] void reject_extra(const std::string& word, const Subcommand& command) {
+  std::vector<std::string> names;
+  for (const FlagGroup& group : command.groups) {
+    for (const Flag& flag : group.flags) names.push_back(long_name(flag));
+  }
+  const std::string name = word.substr(0, word.find('='));
+  const auto near = name.starts_with('-') ? nearest(name, names) : std::nullopt;
+  reject("{} takes no '{}'; {}see infermeter {} --help", command.name, name,
+         near ? fmt::format("did you mean {}? Otherwise ", *near) : "", command.name);
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_command_line(const std::vector<std::string>& command_line,
+                                             std::span<const Subcommand> commands) {
+  CLI::App app(
+      "Says whether B is really faster than A, by how much, and whether its answer is still right.",
+      "infermeter");
+  app.get_formatter()->column_width(32);
+  app.set_version_flag("-V,--version", fmt::format("infermeter {}", version()));
+  app.allow_extras()->require_subcommand(0, 1);
+  std::vector<std::string> names;
+  for (const Subcommand& command : commands) {
+    declare(app, command);
+    names.push_back(command.name);
+  }
+  app.footer(
+      "Examples:\n  infermeter run old.onnx new.onnx\n  infermeter run --help\n\n"
+      "Exit status: 0 measured, 1 something could not be measured, 2 bad usage or input,\n"
+      "3 a gate failed, 130 interrupted.");
+  try {
+    app.parse(std::vector(command_line.rbegin(), command_line.rend() - 1));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    reject("{}", error.what());
+  }
+  if (const auto extras = app.remaining(); !extras.empty()) {
+    reject("unknown command '{}'; {}", extras[0], suggest(extras[0], names));
+  }
+  for (const Subcommand& command : commands) {
+    const CLI::App* parsed = app.get_subcommand(command.name);
+    if (!parsed->parsed()) continue;
+    for (const std::string& extra : parsed->remaining()) {
+      if (extra != "--") reject_extra(extra, command);
+    }
+    Invocation invocation{&command, {command_line, {}}};
+    for (const FlagGroup& group : command.groups) {
+      for (const Flag& flag : group.flags) {
+        const auto& values = parsed->get_option(long_name(flag))->results();
+        if (!values.empty()) invocation.arguments.values[long_name(flag)] = values;
+      }
+    }
+    return invocation;
+  }
+  print_err(app.help());
+  reject("name a command: {}", join(names, ", "));
+}
+
+}  // namespace infermeter

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/plan.hpp"
+
+namespace infermeter {
+
+/// A key that a target accepts. A name that ends in '.' stands for a family, such as `arg.NAME`.
+struct Key {
+  enum class Type : std::uint8_t { text, count, toggle, choice };
+
+  std::string name;
+  Type type = Type::text;
+  std::vector<std::string> choices;
+};
+
+struct Target {
+  std::string name;
+  Settings settings;
+};
+
+/// Splits `TARGET@KEY=V,KEY=V` at the last '@' that is followed by `KEY=`.
+[[nodiscard]] Target parse_target(std::string_view text);
+
+/// The targets and the `--vary` and `--set` flags, as typed.
+struct ContenderFlags {
+  std::vector<std::string> targets;
+  std::vector<std::string> vary;
+  std::vector<std::string> set;
+};
+
+using KeysOf = std::function<std::vector<Key>(const std::string& target)>;
+
+/// Every target with every combination of the varied keys that apply to it, under distinct names.
+/// Values are checked, and toggles come back as "on" or "off".
+[[nodiscard]] std::vector<ContenderPlan> expand_contenders(const ContenderFlags& flags,
+                                                           const KeysOf& keys_of);
+
+/// A target without its folders: "resnet18.onnx", "mlp.py:MLP".
+[[nodiscard]] std::string short_name(std::string_view target);
+
+}  // namespace infermeter

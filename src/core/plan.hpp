@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/tensor.hpp"
+#include "core/units.hpp"
+#include "core/value.hpp"
+
+namespace infermeter {
+
+enum class Timing : std::uint8_t { compute, end_to_end, pipelined };
+enum class Statistic : std::uint8_t { median, mean };
+
+/// How a difference becomes a verdict.
+struct Judging {
+  Statistic statistic = Statistic::median;
+  double threshold = 0.01;
+  std::optional<double> tolerance;  ///< For outputs; by default it follows the precision.
+};
+
+/// How long to measure, and in what order.
+struct Schedule {
+  std::optional<std::int64_t> warmup;      ///< Absent: until stable.
+  std::optional<std::int64_t> iterations;  ///< Absent: until `ci_width` or `max_time`.
+  std::optional<std::int64_t> repeats;     ///< Absent: as many as the cost of a restart allows.
+  double ci_width = 0.005;
+  Seconds max_time{10};
+  bool max_time_is_strict = false;  ///< Typed by the user, so it also cuts the least rounds short.
+  Seconds timeout{600};
+  Seconds load_timeout{1800};
+  /// For the first calls of a contender that is not known to compile.
+  Seconds first_call_timeout{1800};
+  std::uint64_t order_seed = 0;
+  bool interleave = true;
+};
+
+struct ContenderPlan {
+  std::string name;
+  std::string target;
+  Settings settings;
+};
+
+/// One `--shape` or `--input`. Without a name it stands for the input at `position`.
+struct InputRequest {
+  std::string name;
+  std::size_t position = 0;
+  Shape shape;
+  std::optional<DType> dtype;
+  std::string file;
+};
+
+struct CasePlan {
+  std::string name;
+  Params params;
+  std::vector<InputRequest> inputs;
+  std::optional<std::int64_t> batch;
+  std::optional<Shape> image_size;
+};
+
+/// What `infermeter run` is asked to do.
+struct RunPlan {
+  std::vector<ContenderPlan> contenders;
+  std::vector<CasePlan> cases;
+  Timing timing = Timing::compute;
+  std::string device = "auto";
+  std::string python;
+  std::uint64_t seed = 0;
+  Schedule schedule;
+  Judging judging;
+};
+
+}  // namespace infermeter

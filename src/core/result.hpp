@@ -1,0 +1,213 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/plan.hpp"
+#include "core/tensor.hpp"
+#include "core/units.hpp"
+#include "core/value.hpp"
+
+// The result file as plain values; docs/result.schema.json describes each field. A figure that was
+// not measured is an empty optional.
+namespace infermeter {
+
+/// Bin `i` counts the samples from `ratio`^i up to `ratio`^(i+1) seconds.
+struct Histogram {
+  double ratio = 0;
+  std::vector<std::int64_t> bins;
+  std::vector<std::int64_t> counts;
+};
+
+/// One contender's turn. Rounds with the same index were measured side by side.
+struct Round {
+  std::int64_t index = 0;
+  std::int64_t repeat = 0;
+  std::int64_t count = 0;
+  Seconds median{};
+  Seconds mean{};
+};
+
+struct Metric {
+  std::int64_t count = 0;
+  Seconds mean{};
+  Seconds median{};
+  std::optional<Seconds> std;
+  Seconds min{};
+  Seconds max{};
+  Seconds p90{};
+  Seconds p95{};
+  Seconds p99{};
+  std::optional<std::array<Seconds, 2>> ci95;  ///< Of the judged statistic.
+  std::vector<Round> rounds;
+  std::vector<Seconds> samples;
+  std::optional<Histogram> histogram;
+};
+
+struct Warmup {
+  std::int64_t calls = 0;
+  Seconds time{};
+  std::optional<bool> stable;
+};
+
+struct Memory {
+  std::optional<std::int64_t> host_peak_bytes;
+  std::optional<std::int64_t> gpu_peak_bytes;
+  std::optional<std::int64_t> gpu_allocated_bytes;
+};
+
+/// Launches and time are averages for one call.
+struct KernelUse {
+  std::string name;
+  double launches = 0;
+  Seconds time{};
+};
+
+struct Kernels {
+  double count = 0;
+  Seconds transfer_time{};  ///< Copies between host and device.
+  std::vector<KernelUse> top;
+};
+
+/// How many nodes of each operator type each provider runs.
+using Placement = std::map<std::string, std::map<std::string, std::int64_t>>;
+
+enum class Status : std::uint8_t { ok, failed, interrupted };
+
+struct ContenderResult {
+  std::string name;
+  std::string backend;
+  std::string target;
+  Settings settings;
+  std::string device;
+  Status status = Status::interrupted;
+  std::optional<std::string> error;
+  std::optional<Cause> cause;
+  std::optional<std::string> precision;
+  std::vector<TensorInfo> inputs;
+  std::optional<std::int64_t> items_per_call;
+  std::optional<std::int64_t> calls;
+  std::map<std::string, Metric> metrics;
+  std::optional<double> throughput;
+  std::optional<Seconds> load_time;
+  std::optional<Seconds> first_call_time;
+  std::optional<Warmup> warmup;
+  std::optional<Memory> memory;
+  std::optional<Kernels> kernels;
+  std::optional<Placement> placement;
+  std::optional<Params> details;
+
+  [[nodiscard]] const Metric* metric(const std::string& which) const {
+    const auto found = metrics.find(which);
+    return found == metrics.end() ? nullptr : &found->second;
+  }
+};
+
+struct Agreement {
+  bool agree = false;
+  std::optional<double> max_abs;
+  std::optional<double> rel_l2;
+  std::optional<double> cosine;
+  double tolerance = 0;
+  std::optional<std::string> reason;
+};
+
+enum class Verdict : std::uint8_t { faster, slower, same, inconclusive };
+
+struct Comparison {
+  std::string baseline;
+  std::string contender;
+  std::string metric = "latency";
+  Statistic statistic = Statistic::median;
+  bool paired = true;
+  double speedup = 1;
+  std::optional<std::array<double, 2>> ci95;
+  Verdict verdict = Verdict::inconclusive;
+  double threshold = 0;
+  std::int64_t rounds = 0;
+  std::int64_t repeats = 1;
+  std::optional<double> mean_speedup;  ///< Present when the means contradict the medians.
+  std::optional<Seconds> time_to_settle;
+  std::optional<Agreement> outputs;
+};
+
+struct Warning {
+  std::string code;
+  std::string message;
+};
+
+struct Spread {
+  double min = 0;
+  double median = 0;
+  double max = 0;
+};
+
+/// One GPU's state while a case was measured.
+struct Telemetry {
+  std::string device;
+  std::optional<Spread> sm_clock_mhz;
+  std::optional<Spread> memory_clock_mhz;
+  std::optional<Spread> power_watts;
+  std::optional<Spread> temperature_celsius;
+  std::optional<std::vector<std::string>> throttle_reasons;
+  std::optional<std::int64_t> other_processes;
+};
+
+struct CaseResult {
+  std::string name;
+  Params params;
+  std::string kind = "run";
+  std::optional<Timing> timing;
+  Seconds measuring_time{};
+  std::vector<ContenderResult> contenders;
+  std::vector<Comparison> comparisons;
+  std::vector<Warning> warnings;
+  std::vector<Telemetry> telemetry;
+};
+
+struct CpuInfo {
+  std::string model;
+  std::int64_t cores = 0;
+  std::int64_t memory_bytes = 0;
+  std::optional<std::string> governor;
+};
+
+struct GpuInfo {
+  std::string device;
+  std::string name;
+  std::string compute_capability;
+  std::int64_t memory_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  bool exclusive = false;  ///< It admits one process at a time.
+  std::string cuda;        ///< The newest CUDA version that the driver supports.
+  std::optional<std::string> driver;
+  std::optional<double> max_sm_clock_mhz;
+  std::optional<double> max_memory_clock_mhz;
+  std::optional<double> power_limit_watts;
+};
+
+struct Environment {
+  std::string infermeter;
+  std::string os;
+  CpuInfo cpu;
+  std::vector<GpuInfo> gpus;
+  Settings runtimes;  ///< Versions by name.
+  Settings models;    ///< SHA-256 by file.
+};
+
+struct Result {
+  bool complete = false;
+  std::string started;
+  std::vector<std::string> command;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::uint64_t> order_seed;
+  Environment environment;
+  std::vector<CaseResult> cases;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,55 @@
+#include "core/tensor.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace infermeter {
+
+Shape parse_shape(std::string_view text) {
+  std::string typed = lower(trim(text));
+  if (typed == "scalar") return {};
+  constexpr std::string_view times = "×";
+  for (auto at = typed.find(times); at != std::string::npos; at = typed.find(times)) {
+    typed.replace(at, times.size(), "x");
+  }
+  Shape shape;
+  for (const std::string& part : split(typed, 'x')) {
+    const auto size = to_integer(part);
+    if (!size || *size < 0 || shape.size() == limits::tensor_rank) {
+      reject("'{}' is not a shape such as 1x3x224x224", text);
+    }
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+std::string format_shape(const Shape& shape) {
+  if (shape.empty()) return "scalar";
+  std::string text;
+  for (const std::int64_t size : shape) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text;
+}
+
+std::size_t TensorInfo::elements() const {
+  std::size_t count = 1;
+  for (const std::int64_t size : shape) count *= static_cast<std::size_t>(size);
+  return count;
+}
+
+double TensorInfo::bytes() const {
+  double bits = bits_of(dtype);
+  for (const std::int64_t size : shape) bits *= static_cast<double>(size);
+  return std::ceil(bits / 8);
+}
+
+Tensor Tensor::zeros(TensorInfo info) {
+  const auto size = static_cast<std::size_t>(info.bytes());
+  return {std::move(info), Bytes(size)};
+}
+
+}  // namespace infermeter

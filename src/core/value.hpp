@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+
+namespace infermeter {
+
+using Value = std::variant<bool, std::int64_t, double, std::string>;
+/// Named scalars: a case's parameters, or facts that a runtime reports.
+using Params = std::map<std::string, Value>;
+/// A contender's keys, with their values as typed.
+using Settings = std::map<std::string, std::string>;
+
+[[nodiscard]] inline std::string setting(const Settings& settings, const std::string& key,
+                                         const std::string& fallback = {}) {
+  const auto found = settings.find(key);
+  return found == settings.end() ? fallback : found->second;
+}
+
+}  // namespace infermeter

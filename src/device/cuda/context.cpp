@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <bit>
+
+#include "core/error.hpp"
+#include "device/cuda/driver.hpp"
+#include "device/cuda/tracer.hpp"
+#include "device/gpu.hpp"
+
+namespace infermeter {
+namespace cuda {
+namespace {
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
+
+class Context final : public Gpu {
+ public:
+  explicit Context(int ordinal) : ordinal_(ordinal) {
+    CUdevice device = 0;
+    check(api_.cuDeviceGet(&device, ordinal), "find the GPU");
+    CUcontext context = nullptr;
+    check(api_.cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
+    context_ = {context, [this, device](CUcontext) { api_.cuDevicePrimaryCtxRelease(device); }};
+    check(api_.cuCtxSetCurrent(context), "open the GPU");
+    // A blocking stream, so that work which a model puts on the default stream stays in order.
+    CUstream stream = nullptr;
+    check(api_.cuStreamCreate(&stream, CU_STREAM_DEFAULT), "create a stream");
+    stream_ = {stream, api_.cuStreamDestroy};
+    start_ = make_event();
+    end_ = make_event();
+  }
+
+  [[nodiscard]] int ordinal() const override { return ordinal_; }
+  [[nodiscard]] void* stream() const override { return stream_.get(); }
+  void synchronize() override { check(api_.cuCtxSynchronize(), "finish the work on the GPU"); }
+
+  void mark_start() override { record(start_); }
+  void mark_end() override { record(end_); }
+  Seconds marked_time() override {
+    float milliseconds = 0;
+    check(api_.cuEventSynchronize(end_.get()), "finish the work on the GPU");
+    check(api_.elapsed_time(&milliseconds, start_.get(), end_.get()), "read the GPU's clock");
+    return Seconds{milliseconds / 1e3};
+  }
+
+  [[nodiscard]] std::int64_t free_memory() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(api_.cuMemGetInfo(&free, &total), "read the GPU's free memory");
+    return static_cast<std::int64_t>(free);
+  }
+
+  Buffer allocate(std::size_t bytes) override {
+    CUdeviceptr address = 0;
+    check(api_.cuMemAlloc(&address, std::max<std::size_t>(bytes, 1)), "allocate GPU memory");
+    return {std::bit_cast<void*>(address), [this, address](void*) { api_.cuMemFree(address); }};
+  }
+
+  Buffer allocate_pinned(std::size_t bytes) override {
+    void* address = nullptr;
+    check(api_.cuMemHostAlloc(&address, std::max<std::size_t>(bytes, 1), 0), "pin host memory");
+    return {address, api_.cuMemFreeHost};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    if (bytes == 0) return;
+    check(api_.cuMemcpyAsync(std::bit_cast<CUdeviceptr>(to), std::bit_cast<CUdeviceptr>(from),
+                             bytes, stream_.get()),
+          "copy memory");
+  }
+
+  std::unique_ptr<Tracer> trace(std::span<const std::string> paths) override {
+    return start_tracing(paths);
+  }
+
+ private:
+  [[nodiscard]] Owned<CUevent> make_event() const {
+    CUevent event = nullptr;
+    check(api_.cuEventCreate(&event, CU_EVENT_DEFAULT), "create an event");
+    return {event, api_.cuEventDestroy};
+  }
+
+  void record(const Owned<CUevent>& event) const {
+    check(api_.cuEventRecord(event.get(), stream_.get()), "record an event");
+  }
+
+  const Driver& api_ = driver();
+  int ordinal_;
+  Owned<CUcontext> context_;
+  Owned<CUstream> stream_;
+  Owned<CUevent> start_;
+  Owned<CUevent> end_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Gpu> open_gpu(int ordinal) { return std::make_unique<cuda::Context>(ordinal); }
+
+}  // namespace infermeter

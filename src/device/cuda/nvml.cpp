@@ -1,0 +1,141 @@
+#include "device/cuda/nvml.hpp"
+
+#include <nvml.h>
+
+#include <array>
+
+#include "core/error.hpp"
+#include "device/cuda/driver.hpp"
+#include "device/telemetry.hpp"
+
+namespace infermeter {
+namespace cuda {
+namespace {
+
+struct Nvml {
+  SharedLibrary library{"libnvidia-ml.so.1"};
+
+  INFERMETER_IMPORT(nvmlInit);
+  INFERMETER_IMPORT(nvmlSystemGetDriverVersion);
+  INFERMETER_IMPORT(nvmlDeviceGetHandleByPciBusId);
+  INFERMETER_IMPORT(nvmlDeviceGetClockInfo);
+  INFERMETER_IMPORT(nvmlDeviceGetMaxClockInfo);
+  INFERMETER_IMPORT(nvmlDeviceGetPowerUsage);
+  INFERMETER_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
+  INFERMETER_IMPORT(nvmlDeviceGetComputeRunningProcesses);
+  // By their old names, which every driver exports and new headers mark as deprecated.
+  using GetTemperature = nvmlReturn_t(nvmlDevice_t, nvmlTemperatureSensors_t, unsigned*);
+  using GetReasons = nvmlReturn_t(nvmlDevice_t, unsigned long long*);
+  GetTemperature* temperature = library.get<GetTemperature>("nvmlDeviceGetTemperature");
+  GetReasons* throttle_reasons =
+      library.get<GetReasons>("nvmlDeviceGetCurrentClocksThrottleReasons");
+};
+
+struct Card {
+  const Nvml* api;
+  nvmlDevice_t device;
+
+  template <class Function, class... Args>
+  [[nodiscard]] std::optional<double> read(Function* Nvml::* function, double scale,
+                                           Args... args) const {
+    unsigned value = 0;
+    if ((api->*function)(device, args..., &value) != NVML_SUCCESS) return std::nullopt;
+    return value * scale;
+  }
+
+  [[nodiscard]] std::optional<std::vector<nvmlProcessInfo_t>> processes() const {
+    std::vector<nvmlProcessInfo_t> list(512);
+    auto count = static_cast<unsigned>(list.size());
+    if (api->nvmlDeviceGetComputeRunningProcesses(device, &count, list.data()) != NVML_SUCCESS) {
+      return std::nullopt;
+    }
+    list.resize(count);
+    return list;
+  }
+};
+
+/// NVML numbers the cards without regard to CUDA_VISIBLE_DEVICES, so they are matched by bus.
+std::optional<Card> find_card(int ordinal) {
+  static const std::optional<Nvml> api = []() -> std::optional<Nvml> {
+    try {
+      Nvml loaded;
+      if (loaded.nvmlInit() == NVML_SUCCESS) return loaded;
+      return std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }();
+  CUdevice device = 0;
+  std::array<char, 32> bus{};
+  nvmlDevice_t handle{};
+  if (!api || driver().cuDeviceGet(&device, ordinal) != CUDA_SUCCESS ||
+      driver().cuDeviceGetPCIBusId(bus.data(), bus.size(), device) != CUDA_SUCCESS ||
+      api->nvmlDeviceGetHandleByPciBusId(bus.data(), &handle) != NVML_SUCCESS) {
+    return std::nullopt;
+  }
+  return Card{&*api, handle};
+}
+
+/// Being idle, and clocks that someone set, are not throttling.
+std::vector<std::string> name_reasons(unsigned long long mask) {
+  static constexpr std::array<std::pair<unsigned long long, const char*>, 6> names{{
+      {nvmlClocksEventReasonSwPowerCap, "power cap"},
+      {nvmlClocksThrottleReasonHwSlowdown, "hardware slowdown"},
+      {nvmlClocksEventReasonSyncBoost, "sync boost"},
+      {nvmlClocksEventReasonSwThermalSlowdown, "software thermal"},
+      {nvmlClocksThrottleReasonHwThermalSlowdown, "hardware thermal"},
+      {nvmlClocksThrottleReasonHwPowerBrakeSlowdown, "power brake"},
+  }};
+  std::vector<std::string> reasons;
+  for (const auto& [bit, name] : names) {
+    if ((mask & bit) != 0) reasons.emplace_back(name);
+  }
+  return reasons;
+}
+
+}  // namespace
+
+void add_limits(int ordinal, GpuInfo& gpu) {
+  const auto card = find_card(ordinal);
+  if (!card) return;
+  std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{};
+  if (card->api->nvmlSystemGetDriverVersion(version.data(), version.size()) == NVML_SUCCESS) {
+    gpu.driver = version.data();
+  }
+  gpu.max_sm_clock_mhz = card->read(&Nvml::nvmlDeviceGetMaxClockInfo, 1, NVML_CLOCK_SM);
+  gpu.max_memory_clock_mhz = card->read(&Nvml::nvmlDeviceGetMaxClockInfo, 1, NVML_CLOCK_MEM);
+  gpu.power_limit_watts = card->read(&Nvml::nvmlDeviceGetEnforcedPowerLimit, 1e-3);
+}
+
+}  // namespace cuda
+
+GpuSample sample_gpu(int ordinal) {
+  using cuda::Nvml;
+  GpuSample sample;
+  const auto card = cuda::find_card(ordinal);
+  if (!card) return sample;
+  sample.sm_clock_mhz = card->read(&Nvml::nvmlDeviceGetClockInfo, 1, NVML_CLOCK_SM);
+  if (unsigned long long mask = 0;
+      card->api->throttle_reasons(card->device, &mask) == NVML_SUCCESS) {
+    sample.throttle_reasons = cuda::name_reasons(mask);
+  }
+  sample.memory_clock_mhz = card->read(&Nvml::nvmlDeviceGetClockInfo, 1, NVML_CLOCK_MEM);
+  sample.power_watts = card->read(&Nvml::nvmlDeviceGetPowerUsage, 1e-3);
+  sample.temperature_celsius = card->read(&Nvml::temperature, 1, NVML_TEMPERATURE_GPU);
+  if (const auto processes = card->processes()) sample.processes = std::ssize(*processes);
+  return sample;
+}
+
+std::map<std::uint32_t, std::int64_t> gpu_memory_by_process(int ordinal) {
+  std::map<std::uint32_t, std::int64_t> memory;
+  const auto card = cuda::find_card(ordinal);
+  const auto processes = card ? card->processes() : std::nullopt;
+  if (!processes) return memory;
+  for (const nvmlProcessInfo_t& process : *processes) {
+    const auto bytes = static_cast<std::int64_t>(process.usedGpuMemory);
+    if (bytes > 0) memory[process.pid] = bytes;  // "not available" is -1
+  }
+  return memory;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/result.hpp"
+#include "core/units.hpp"
+
+namespace infermeter {
+
+/// Device or pinned host memory, which must not outlive its `Gpu`.
+using Buffer = std::unique_ptr<void, std::function<void(void*)>>;
+
+/// One piece of work that ran on the GPU.
+struct Activity {
+  enum class Kind : std::uint8_t {
+    kernel,
+    transfer,
+    other
+  };  // other: fills and copies on the device
+
+  Kind kind = Kind::kernel;
+  std::string name;
+  std::uint64_t start = 0;
+  Seconds duration{};
+};
+
+/// Records what this process runs on the GPU. Tracing slows launches for the rest of the process's
+/// life, so nothing is timed after it has started.
+class Tracer {
+ public:
+  Tracer() = default;
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  virtual ~Tracer() = default;
+  /// The finished work since the last call, in the order that it started.
+  virtual std::vector<Activity> take() = 0;
+};
+
+/// This process's hold on one GPU: the context that all runtimes share, and one stream.
+class Gpu {
+ public:
+  Gpu() = default;
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  virtual ~Gpu() = default;
+
+  [[nodiscard]] virtual int ordinal() const = 0;
+  /// A `cudaStream_t`.
+  [[nodiscard]] virtual void* stream() const = 0;
+  /// Waits for all streams, since a model may use its own.
+  virtual void synchronize() = 0;
+
+  virtual void mark_start() = 0;
+  virtual void mark_end() = 0;
+  /// The GPU's time between the two marks, once the second is reached.
+  virtual Seconds marked_time() = 0;
+
+  [[nodiscard]] virtual std::int64_t free_memory() const = 0;
+  [[nodiscard]] virtual Buffer allocate(std::size_t bytes) = 0;
+  [[nodiscard]] virtual Buffer allocate_pinned(std::size_t bytes) = 0;
+  /// Queues a copy in any direction.
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+
+  /// `paths` are searched for NVIDIA's Python packages.
+  [[nodiscard]] virtual std::unique_ptr<Tracer> trace(std::span<const std::string> paths) = 0;
+};
+
+struct GpuSurvey {
+  std::vector<GpuInfo> gpus;
+  std::string why_none;
+};
+
+/// The GPUs that CUDA can see. Creates no context.
+[[nodiscard]] const GpuSurvey& survey_gpus();
+[[nodiscard]] std::unique_ptr<Gpu> open_gpu(int ordinal);
+
+/// Whether the library that `Gpu::trace` needs can be loaded.
+[[nodiscard]] bool can_trace(std::span<const std::string> paths);
+
+}  // namespace infermeter

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/result.hpp"
+
+namespace infermeter {
+
+[[nodiscard]] CpuInfo describe_cpu();
+[[nodiscard]] std::string describe_os();
+
+/// What can still be allocated without swapping, within any container limit.
+[[nodiscard]] std::int64_t available_memory();
+
+/// This process's highest resident memory since the last reset.
+[[nodiscard]] std::optional<std::int64_t> peak_memory();
+void reset_peak_memory();
+
+/// Moves the calling thread to `cpu` without binding it there.
+void move_to_cpu(int cpu);
+
+}  // namespace infermeter

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace infermeter {
+
+/// A whole file, read-only, without the cost of reading it.
+class MappedFile {
+ public:
+  /// Refuses what is missing, unreadable or not a regular file. `what` names it in the message.
+  MappedFile(const std::string& path, std::string_view what);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  [[nodiscard]] std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
+
+ private:
+  void* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// Refuses a file that is empty or is a Git LFS pointer in place of its content.
+void require_content(const std::string& path, std::string_view bytes);
+
+/// The text of a small system file, or nothing if it cannot be read.
+[[nodiscard]] std::string read_or_empty(const std::string& path);
+
+[[nodiscard]] std::string sha256(std::string_view bytes);
+
+/// Creates the parent folders and proves that `write_atomically` can work, leaving `path` as it is.
+void require_writable(const std::string& path);
+
+/// Replaces `path` so that it is at every moment either the old file or the whole new one.
+void write_atomically(const std::string& path, std::string_view content);
+
+/// Whether two paths lead to one file, existing or not.
+[[nodiscard]] bool same_file(const std::string& a, const std::string& b);
+/// Whether `path` is a device or a pipe, which can be written once but not replaced.
+[[nodiscard]] bool is_stream(const std::string& path);
+
+}  // namespace infermeter

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace infermeter {
+
+/// Where this copy of infermeter lies. All of it is found from the loaded library, so the tree can
+/// be moved.
+struct Installation {
+  std::string library;
+  std::string program;
+  std::string python_package;
+};
+
+[[nodiscard]] const Installation& installation();
+
+}  // namespace infermeter

@@ -1,0 +1,35 @@
+#include "io/interrupt.hpp"
+
+#include <atomic>
+#include <csignal>
+
+#include "core/error.hpp"
+
+namespace infermeter {
+namespace {
+
+std::atomic<bool> pending{false};
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { pending = true; };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGINT, &action, nullptr);
+  ::sigaction(SIGTERM, &action, nullptr);
+  struct sigaction hangup{};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);  // respect nohup
+  // A reader that goes away, such as `head`, must not end the program before its results are saved.
+  action.sa_handler = SIG_IGN;
+  ::sigaction(SIGPIPE, &action, nullptr);
+}
+
+bool interrupt_pending() { return pending; }
+
+void throw_if_interrupted() {
+  if (pending) throw Interrupted();
+}
+
+}  // namespace infermeter

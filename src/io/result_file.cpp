@@ -1,0 +1,106 @@
+#include "io/result_file.hpp"
+
+#include <algorithm>
+
+#include "core/limits.hpp"
+#include "io/archive.hpp"
+
+namespace infermeter {
+
+INFERMETER_FIELDS(Histogram, ratio, bins, counts)
+INFERMETER_FIELDS(Round, index, repeat, count, median, mean)
+INFERMETER_FIELDS(Metric, count, mean, median, std, min, max, p90, p95, p99, ci95, rounds, samples,
+                  histogram)
+INFERMETER_FIELDS(Warmup, calls, time, stable)
+INFERMETER_FIELDS(Kernels, count, transfer_time, top)
+INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
+                  precision, inputs, items_per_call, calls, throughput, load_time, first_call_time,
+                  warmup, memory, kernels, placement, details, metrics)
+INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
+                  verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs)
+INFERMETER_FIELDS(Spread, min, median, max)
+INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts,
+                  temperature_celsius, throttle_reasons, other_processes)
+INFERMETER_FIELDS(CaseResult, name, params, kind, timing, measuring_time, comparisons, warnings,
+                  telemetry, contenders)
+INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, governor)
+INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
+                  cuda, driver, max_sm_clock_mhz, max_memory_clock_mhz, power_limit_watts)
+INFERMETER_FIELDS(Environment, infermeter, os, cpu, gpus, runtimes, models)
+INFERMETER_FIELDS(Result, complete, started, command, seed, order_seed, environment, cases)
+
+namespace {
+
+/// Indents the structure but keeps each list of numbers, and each round, on one line.
+void append_indented(const Json& json, std::size_t depth, std::string& text) {
+  if (!json.is_structured() || std::ranges::none_of(json, &Json::is_structured)) {
+    text += to_text(json);
+    return;
+  }
+  text += json.is_object() ? '{' : '[';
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    text += item == json.begin() ? "\n" : ",\n";
+    text.append(depth + 1, ' ');
+    if (json.is_object()) text += to_text(item.key()) + ": ";
+    append_indented(*item, depth + 1, text);
+  }
+  text += '\n';
+  text.append(depth, ' ');
+  text += json.is_object() ? '}' : ']';
+}
+
+template <class T>
+void scrub_strings(T& value, const Secrets& secrets) {
+  using namespace archive_detail;
+  if constexpr (std::same_as<T, std::string>) {
+    value = secrets.scrub(std::move(value));
+  } else if constexpr (Record<T>) {
+    visit_fields(value, [&](const char* /*name*/, auto& field) { scrub_strings(field, secrets); });
+  } else if constexpr (is_a<T, std::optional>) {
+    if (value) scrub_strings(*value, secrets);
+  } else if constexpr (is_a<T, std::vector>) {
+    for (auto& item : value) scrub_strings(item, secrets);
+  } else if constexpr (is_a<T, std::map>) {
+    for (auto& entry : value) scrub_strings(entry.second, secrets);
+  } else if constexpr (std::same_as<T, Value>) {
+    std::visit([&](auto& item) { scrub_strings(item, secrets); }, value);
+  }
+}
+
+}  // namespace
+
+Result scrubbed(Result result, const Secrets& secrets) {
+  scrub_strings(result, secrets);
+  return result;
+}
+
+std::string format_result(const Result& result) {
+  Json document{{"format", "infermeter"}, {"version", result_version}};
+  Json fields = to_document(result);
+  for (auto& [name, value] : fields.get_ref<Json::object_t&>()) document[name] = std::move(value);
+  std::string text;
+  append_indented(document, 0, text);
+  return text + '\n';
+}
+
+Result parse_result(std::string_view text, const std::string& path) {
+  try {
+    const Json document = Json::parse(text, [&](int depth, Json::parse_event_t, const Json&) {
+      if (depth > limits::json_depth) reject("'{}' is nested too deeply to be a result", path);
+      return true;
+    });
+    if (!document.is_object() || document.value("format", Json()) != "infermeter") {
+      reject("'{}' is not an infermeter result", path);
+    }
+    if (const int version = document.at("version"); version > result_version) {
+      reject("'{}' has format version {}; upgrade infermeter to read it", path, version);
+    }
+    Result result;
+    from_document(document, result);
+    return result;
+  } catch (const Json::exception& error) {
+    reject("'{}' is damaged or cut short: {}", path, error.what());
+  }
+}
+
+}  // namespace infermeter

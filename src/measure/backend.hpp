@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model.hpp"
+#include "core/plan.hpp"
+#include "core/result.hpp"
+
+namespace infermeter {
+
+class Gpu;
+
+/// All that a worker needs to become one contender.
+struct BackendSpec {
+  std::string backend;
+  std::string target;
+  Settings settings;
+  std::optional<int> gpu;  ///< Absent on the CPU.
+  Timing timing = Timing::compute;
+  std::uint64_t seed = 0;
+  std::string library;             ///< The runtime's library, for a native backend.
+  std::vector<std::string> paths;  ///< Python's search paths, where NVIDIA's packages may lie.
+};
+
+/// What a runtime says about the case that is bound.
+struct BackendStatus {
+  std::optional<std::string> precision;  ///< The lowest in use.
+  Params details;
+  std::optional<Placement> placement;
+  std::int64_t compilations = 0;
+  std::optional<std::int64_t> gpu_allocated_bytes;
+  std::vector<Warning> warnings;
+};
+
+/// One runtime inside a worker. It loads, binds and calls; it holds no clock and prints nothing.
+/// The constructor loads the runtime itself, and may run while other workers do the same.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// Comes before `load` when the contender runs on a GPU. All work must go on its stream.
+  virtual void use_gpu(Gpu& gpu) = 0;
+  virtual ModelInfo load() = 0;
+  /// Frees what the last case needed, so that memory is counted for one case at a time.
+  virtual void unbind() = 0;
+  virtual void bind(Workload workload) = 0;
+  /// The first call after `bind`, with any compiling and capturing.
+  virtual void first_call() { call(); }
+  /// Queues one call, without waiting for the GPU. For `Timing::end_to_end` that includes the
+  /// copies.
+  virtual void call() = 0;
+  /// The outputs of one more call on the inputs as they were bound.
+  virtual std::vector<Tensor> outputs() = 0;
+  virtual BackendStatus status() = 0;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,176 @@
+#include "measure/case_record.hpp"
+
+#include <algorithm>
+
+#include "measure/diagnose.hpp"
+#include "stats/agreement.hpp"
+#include "stats/interval.hpp"
+#include "stats/verdict.hpp"
+
+namespace infermeter {
+namespace {
+
+constexpr std::size_t top_kernels = 10;
+
+Kernels summarize_kernels(const Turn& traced, std::int64_t calls) {
+  const auto each = static_cast<double>(calls);
+  Kernels kernels{static_cast<double>(traced.kernel_launches) / each, traced.transfer_time / each,
+                  traced.activities};
+  std::ranges::sort(kernels.top, std::greater{}, &KernelUse::time);
+  kernels.top.resize(std::min(kernels.top.size(), top_kernels));
+  for (KernelUse& use : kernels.top) {
+    use.launches /= each;
+    use.time /= each;
+  }
+  return kernels;
+}
+
+ContenderResult summarize(const Entry& entry, Statistic statistic, bool finished) {
+  ContenderResult row = entry.row;
+  if (entry.failed() || entry.calls == 0) return row;
+  if (finished) row.status = Status::ok;
+  for (const auto& [name, series] : entry.series) row.metrics[name] = series.summarize(statistic);
+  row.calls = entry.calls;
+  if (entry.elapsed > Seconds{}) {
+    row.throughput = static_cast<double>(entry.calls) *
+                     static_cast<double>(row.items_per_call.value_or(1)) / entry.elapsed.count();
+  }
+  if (entry.traced_calls > 0) row.kernels = summarize_kernels(entry.traced, entry.traced_calls);
+  return row;
+}
+
+/// Rounding in any input or output limits agreement as much as rounding inside the model does.
+double tolerance_of(const Entry& entry) {
+  double tolerance = tolerance_for(entry.row.precision.value_or("fp32"));
+  const auto consider = [&](DType type) {
+    if (is_float(type) && bits_of(type) <= 32)
+      tolerance = std::max(tolerance, tolerance_for(name_of(type)));
+  };
+  for (const TensorInfo& input : entry.row.inputs) consider(input.dtype);
+  if (entry.outputs) {
+    for (const Tensor& output : *entry.outputs) consider(output.info.dtype);
+  }
+  return tolerance;
+}
+
+}  // namespace
+
+std::span<const Round> Entry::rounds(const std::string& metric) const {
+  const auto found = series.find(metric);
+  return found == series.end() ? std::span<const Round>{} : found->second.rounds();
+}
+
+void Entry::add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest& request,
+                     const Turn& turn) {
+  for (const auto& [metric, samples] : turn.samples)
+    series[metric].add_round(round, repeat, samples);
+  if (request.probe == Probe::clock) {
+    calls += request.calls;
+    elapsed += turn.elapsed;
+    call_time = rounds().back().median;
+  } else if (request.probe == Probe::trace) {
+    traced_calls += request.calls;
+    traced.kernel_launches += turn.kernel_launches;
+    traced.transfer_time += turn.transfer_time;
+    for (const KernelUse& use : turn.activities) {
+      auto total = std::ranges::find(traced.activities, use.name, &KernelUse::name);
+      if (total == traced.activities.end())
+        total = traced.activities.insert(total, {use.name, 0, {}});
+      total->launches += use.launches;
+      total->time += use.time;
+    }
+  }
+}
+
+void Entry::add_status(const WorkerStatus& status) {
+  row.precision = status.backend.precision;
+  row.details = status.backend.details;
+  row.placement = status.backend.placement;
+  warnings = status.backend.warnings;
+  const Memory earlier = row.memory.value_or(Memory{});
+  row.memory = {std::max(earlier.host_peak_bytes, status.memory.host_peak_bytes),
+                std::max(earlier.gpu_peak_bytes, status.memory.gpu_peak_bytes),
+                std::max(earlier.gpu_allocated_bytes, status.memory.gpu_allocated_bytes)};
+}
+
+void Entry::set_failed(const Error& error) {
+  row.status = Status::failed;
+  row.error = error.what();
+  row.cause = error.cause();
+  outputs.reset();
+}
+
+CaseRecord::CaseRecord(const Study& study, std::size_t case_index)
+    : index(case_index), header(study.cases[case_index]), judging(study.judging) {
+  header.timing = study.timing;
+  for (const Entrant& contender : study.contenders) entries.emplace_back().row = contender.row;
+}
+
+std::vector<std::size_t> CaseRecord::survivors() const {
+  std::vector<std::size_t> indices;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!entries[i].failed()) indices.push_back(i);
+  }
+  return indices;
+}
+
+std::optional<double> CaseRecord::half_width(std::span<const std::size_t> contenders,
+                                             std::optional<std::int64_t> repeat) const {
+  const auto rounds_of = [&](std::size_t contender) {
+    const std::span<const Round> all = entries[contender].rounds();
+    return repeat
+               ? std::span<const Round>(std::ranges::equal_range(all, *repeat, {}, &Round::repeat))
+               : all;
+  };
+  if (contenders.size() == 1)
+    return estimate_level(rounds_of(contenders[0]), judging.statistic).half_width;
+  std::optional<double> widest;
+  for (std::size_t i = 1; i < contenders.size(); ++i) {
+    const auto width = estimate_speedup(rounds_of(contenders[0]), rounds_of(contenders[i]),
+                                        judging.statistic, paired)
+                           .half_width;
+    if (!width) return std::nullopt;
+    widest = std::max(widest, width);
+  }
+  return widest;
+}
+
+void CaseRecord::compare_outputs() {
+  const std::vector<std::size_t> alive = survivors();
+  for (std::size_t i = 1; i < alive.size(); ++i) {
+    const Entry& baseline = entries[alive[0]];
+    Entry& entry = entries[alive[i]];
+    if (!baseline.outputs || !entry.outputs || entry.agreement.contains(alive[0])) continue;
+    if (baseline.outputs->empty() && entry.outputs->empty()) continue;
+    const double tolerance =
+        judging.tolerance.value_or(std::max(tolerance_of(baseline), tolerance_of(entry)));
+    entry.agreement[alive[0]] =
+        infermeter::compare_outputs(*baseline.outputs, *entry.outputs, tolerance);
+  }
+}
+
+CaseResult CaseRecord::result() const {
+  CaseResult result = header;
+  for (const Entry& entry : entries) {
+    result.contenders.push_back(summarize(entry, judging.statistic, finished));
+  }
+  const std::vector<std::size_t> alive = survivors();
+  for (std::size_t i = 1; i < alive.size(); ++i) {
+    const Entry& baseline = entries[alive[0]];
+    const Entry& entry = entries[alive[i]];
+    auto comparison =
+        judge(baseline.rounds(), entry.rounds(), judging, paired, header.measuring_time);
+    if (!comparison) continue;
+    comparison->baseline = baseline.row.name;
+    comparison->contender = entry.row.name;
+    if (entry.agreement.contains(alive[0])) comparison->outputs = entry.agreement.at(alive[0]);
+    result.comparisons.push_back(std::move(*comparison));
+  }
+  for (const auto& [gpu, log] : telemetry) {
+    result.telemetry.push_back(log.summarize(fmt::format("cuda:{}", gpu)));
+  }
+  diagnose(*this, result);
+  return result;
+}
+
+}  // namespace infermeter

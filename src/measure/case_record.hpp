@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "measure/study.hpp"
+#include "stats/distribution.hpp"
+
+namespace infermeter {
+
+/// What has been learned about one contender in one case.
+struct Entry {
+  ContenderResult row;
+  std::map<std::string, Series> series;
+  std::int64_t calls = 0;
+  Seconds elapsed{};
+  Seconds call_time{};  ///< The latest estimate, which sizes its turns.
+  bool recompiled = false;
+  std::string weights_digest;
+  std::vector<Warning> warnings;
+
+  std::optional<std::vector<Tensor>> outputs;  ///< Held only until they are compared.
+  std::map<std::size_t, Agreement> agreement;  ///< By the index of the baseline.
+
+  Turn traced;  ///< Totals over `traced_calls`.
+  std::int64_t traced_calls = 0;
+
+  [[nodiscard]] bool failed() const { return row.status == Status::failed; }
+  [[nodiscard]] std::span<const Round> rounds(const std::string& metric = "latency") const;
+  void add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest& request,
+                const Turn& turn);
+  void add_status(const WorkerStatus& status);
+  void set_failed(const Error& error);
+};
+
+/// Gathers one case's measurements, and can turn them into a result at any moment.
+struct CaseRecord {
+  CaseRecord(const Study& study, std::size_t case_index);
+
+  std::size_t index;
+  CaseResult header;
+  Judging judging;
+  std::vector<Entry> entries;
+  std::map<int, TelemetryLog> telemetry;
+  std::int64_t next_round = 0;
+  bool paired = true;
+  bool finished = false;
+
+  /// The contenders that have not failed. The first of them is the baseline.
+  [[nodiscard]] std::vector<std::size_t> survivors() const;
+  /// The widest interval among `contenders`, from all their rounds or from those of one repeat.
+  [[nodiscard]] std::optional<double> half_width(std::span<const std::size_t> contenders,
+                                                 std::optional<std::int64_t> repeat = {}) const;
+  /// Compares the outputs that are at hand with the baseline's.
+  void compare_outputs();
+  [[nodiscard]] CaseResult result() const;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "core/error.hpp"
+#include "io/descriptor.hpp"
+#include "measure/worker.hpp"
+
+namespace infermeter {
+
+/// The descriptor on which a worker finds its channel.
+inline constexpr int worker_channel = 3;
+
+/// One for each method of `Worker`.
+enum class Step : std::uint8_t { start, load, bind, first_call, turn, outputs, status };
+
+/// A request or its reply; only what the step needs is filled in.
+struct Message {
+  Step step = Step::start;
+  std::optional<BackendSpec> spec;
+  std::optional<Workload> workload;
+  std::optional<TurnRequest> request;
+
+  std::optional<std::string> error;
+  Cause cause = Cause::runtime;
+  std::optional<ModelInfo> model;
+  std::optional<Turn> turn;
+  std::optional<std::vector<Tensor>> outputs;
+  std::optional<WorkerStatus> status;
+};
+
+class ChannelClosed : public std::exception {};
+
+/// Messages over a socket: JSON, with tensors and samples following it as raw bytes.
+class Channel {
+ public:
+  /// Called several times a second while the other side is silent; it may throw to give up.
+  using OnWait = std::function<void()>;
+
+  explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
+
+  void send(const Message& message, const OnWait& on_wait = {});
+  [[nodiscard]] Message receive(const OnWait& on_wait = {});
+  void close() { socket_.close(); }
+
+ private:
+  void write(std::span<const std::byte> data, const OnWait& on_wait);
+  void read(std::span<std::byte> data, const OnWait& on_wait);
+  void wait(short event, const OnWait& on_wait) const;
+
+  Descriptor socket_;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,182 @@
+#include "measure/diagnose.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "measure/case_record.hpp"
+#include "stats/interval.hpp"
+#include "stats/trend.hpp"
+
+namespace infermeter {
+namespace {
+
+constexpr double launch_bound_below = 0.6;
+constexpr double copy_bound_above = 0.4;
+constexpr std::int64_t samples_for_p99 = 100;
+
+template <class... Args>
+void warn(CaseResult& result, const char* code, fmt::format_string<Args...> text, Args&&... args) {
+  result.warnings.push_back({code, fmt::format(text, std::forward<Args>(args)...)});
+}
+
+const char* launch_advice(const ContenderResult& row) {
+  const bool graphed = setting(row.settings, "cuda_graph") == "on" ||
+                       setting(row.settings, "compile") == "reduce-overhead" ||
+                       setting(row.settings, "compile") == "max-autotune";
+  return graphed ? "Try a larger --batch." : "Try cuda_graph=on or a larger --batch.";
+}
+
+void check_gpu_use(const ContenderResult& row, const Metric& latency, CaseResult& result) {
+  if (!row.kernels) return;
+  const Metric* kernel = row.metric("kernel");
+  if (kernel == nullptr) {
+    warn(result, "no-gpu-work",
+         "{} ran nothing on the GPU. Make it use its inputs' device, or pass --device cpu.",
+         row.name);
+    return;
+  }
+  const double busy = kernel->median / latency.median;
+  if (const double copying = row.kernels->transfer_time / latency.median;
+      copying > copy_bound_above) {
+    warn(result, "copy-bound",
+         "{} is copy-bound: transfers between host and GPU take {:.0f}% of a call. Send narrower "
+         "types, or overlap copies with compute.",
+         row.name, 100 * std::min(copying, 1.0));
+  } else if (busy < launch_bound_below) {
+    warn(result, "launch-bound",
+         "{} is launch-bound: {:.0f} kernels keep the GPU busy for {:.0f}% of a call. {}", row.name,
+         row.kernels->count, 100 * busy, launch_advice(row));
+  }
+}
+
+void check_contenders(const CaseRecord& record, CaseResult& result) {
+  std::vector<std::string> drifting;
+  std::optional<std::int64_t> fewest;
+  for (std::size_t i = 0; i < record.entries.size(); ++i) {
+    const Entry& entry = record.entries[i];
+    const ContenderResult& row = result.contenders[i];
+    const Metric* latency = row.metric("latency");
+    if (latency == nullptr) continue;
+    for (const Warning& warning : entry.warnings) {
+      result.warnings.push_back({warning.code, row.name + " " + warning.message});
+    }
+    check_gpu_use(row, *latency, result);
+    if (entry.recompiled) {
+      warn(result, "recompiling",
+           "{} compiled again while it was timed. Find the cause with TORCH_LOGS=recompiles and "
+           "--verbose, or raise --warmup.",
+           row.name);
+    }
+    if (const auto drift = drift_of(latency->rounds)) {
+      drifting.push_back(fmt::format("{} by {:+.0f}%", row.name, 100 * *drift));
+    } else if (row.warmup && row.warmup->stable == false) {
+      warn(result, "unsettled",
+           "{} was still getting faster after {} warm-up calls. Raise --warmup.", row.name,
+           row.warmup->calls);
+    }
+    // Pipelined samples are averages, which have no p99 worth collecting more of.
+    if (latency->count == entry.calls) fewest = std::min(fewest.value_or(entry.calls), entry.calls);
+  }
+  if (!drifting.empty()) {
+    warn(result, "drifting",
+         "times drifted during the run: {}. Interleaving cancels drift that all share; for steady "
+         "absolute times, use a quieter machine or a longer --warmup.",
+         join(drifting, ", "));
+  }
+  if (fewest && *fewest < samples_for_p99) {
+    warn(result, "few-samples",
+         "{} samples are too few for a p99. Use --iterations 1000 if you need it.", *fewest);
+  }
+}
+
+/// Keys that leave a model's weights as they are.
+bool same_model(const ContenderResult& a, const ContenderResult& b) {
+  const auto identity = [](Settings settings) {
+    std::erase_if(settings, [](auto& key) {
+      return !key.first.starts_with("init.") && key.first != "weights";
+    });
+    return settings;
+  };
+  return a.target == b.target && identity(a.settings) == identity(b.settings);
+}
+
+void check_fairness(const CaseRecord& record, CaseResult& result) {
+  const std::vector<std::size_t> alive = record.survivors();
+  if (result.comparisons.empty()) return;
+  const Entry& baseline = record.entries[alive[0]];
+  if (alive[0] != 0) {
+    warn(result, "baseline-failed", "{} failed, so {} is the baseline.", record.entries[0].row.name,
+         baseline.row.name);
+  }
+  if (!record.paired) {
+    warn(result, "unpaired",
+         "the contenders ran one after another, so a change in the machine's speed counts as a "
+         "difference between them. More --repeats even that out.");
+  }
+  for (const std::size_t index : std::span(alive).subspan(1)) {
+    const Entry& entry = record.entries[index];
+    if (entry.calls == 0) continue;
+    if (!std::ranges::is_permutation(entry.row.inputs, baseline.row.inputs, {}, &TensorInfo::shape,
+                                     &TensorInfo::shape)) {
+      warn(result, "inputs-differ",
+           "{} and {} take inputs of different shapes, so they do different work. Give both the "
+           "same --shape if they can take it.",
+           entry.row.name, baseline.row.name);
+    }
+    if (same_model(entry.row, baseline.row) && entry.weights_digest != baseline.weights_digest) {
+      warn(result, "weights-differ",
+           "{} and {} were built with different weights. Draw them from PyTorch's seeded generator "
+           "on the CPU, or load them from a file.",
+           entry.row.name, baseline.row.name);
+    }
+  }
+}
+
+void check_comparisons(CaseResult& result) {
+  for (const Comparison& comparison : result.comparisons) {
+    if (comparison.outputs && comparison.outputs->reason) {
+      warn(result, "outputs-differ", "{} does not give the answer of {}: {}.", comparison.contender,
+           comparison.baseline, *comparison.outputs->reason);
+    }
+    if (comparison.mean_speedup) {
+      warn(result, "means-disagree",
+           "the speed-up of {} is {:.2f}x by medians but {:.2f}x by means, so one side has "
+           "occasional slow calls. Judge those with --statistic mean.",
+           comparison.contender, comparison.speedup, *comparison.mean_speedup);
+    }
+  }
+  const auto shortest = std::ranges::min_element(result.comparisons, {}, &Comparison::rounds);
+  if (shortest != result.comparisons.end() && shortest->rounds < least_rounds) {
+    warn(result, "few-rounds",
+         "a verdict needs {} rounds, and there were {}. Raise --max-time or --iterations.",
+         least_rounds, shortest->rounds);
+  }
+}
+
+void check_telemetry(CaseResult& result) {
+  for (const Telemetry& gpu : result.telemetry) {
+    if (gpu.throttle_reasons && !gpu.throttle_reasons->empty()) {
+      warn(result, "throttled",
+           "{} was throttled ({}){}. Times depend on its power and cooling; compare within this "
+           "run only.",
+           gpu.device, join(*gpu.throttle_reasons, ", "),
+           gpu.sm_clock_mhz ? fmt::format(", down to {:.0f} MHz", gpu.sm_clock_mhz->min) : "");
+    }
+    if (const std::int64_t others = gpu.other_processes.value_or(0); others > 0) {
+      warn(result, "gpu-shared",
+           "{} is shared with {} other process{}. Use an idle GPU if you can.", gpu.device, others,
+           others == 1 ? "" : "es");
+    }
+  }
+}
+
+}  // namespace
+
+void diagnose(const CaseRecord& record, CaseResult& result) {
+  check_comparisons(result);
+  check_fairness(record, result);
+  check_contenders(record, result);
+  check_telemetry(result);
+}
+
+}  // namespace infermeter

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/result.hpp"
+
+namespace infermeter {
+
+struct CaseRecord;
+
+/// Adds the warnings that the measurements call for; docs/warnings.md lists their codes.
+void diagnose(const CaseRecord& record, CaseResult& result);
+
+}  // namespace infermeter

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "core/random.hpp"
+#include "measure/case_record.hpp"
+#include "measure/warmup.hpp"
+#include "measure/worker_pool.hpp"
+#include "stats/stopping.hpp"
+
+namespace infermeter {
+
+/// A contender ran out of memory while others were loaded, so it may yet fit alone.
+struct Crowded : std::exception {
+  explicit Crowded(std::size_t index) : contender(index) {}
+  std::size_t contender;
+};
+
+/// What all heats of a run share.
+struct Venue {
+  const Study& study;
+  Bench& bench;
+  WorkerPool& pool;
+  Random& random;
+};
+
+/// One set of workers taking turns at one case. A contender that fails becomes a failed row, and
+/// the others go on.
+class Heat {
+ public:
+  Heat(Venue venue, CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
+
+  /// Binds the case, makes the first call, warms up, and checks the outputs.
+  void prepare();
+  /// The timed rounds. `on_round` gets the share of them that is done.
+  void measure(const StoppingRule& rule, const std::function<void(double)>& on_round);
+  /// Rounds with an instrument other than the clock, for the contenders on a GPU.
+  void profile(Probe probe);
+
+ private:
+  template <class Step>
+  void attempt(std::size_t contender, Step step);
+  [[nodiscard]] std::vector<std::size_t> alive() const;
+  [[nodiscard]] bool pipelined(std::size_t contender) const;
+  [[nodiscard]] Limit call_limit() const { return {venue_.study.schedule.timeout, "--timeout"}; }
+  [[nodiscard]] WarmupRules warmup_rules(std::size_t contender) const;
+
+  WarmupOutcome bind_and_warm(std::size_t contender);
+  void take_turn(std::size_t contender, TurnRequest request);
+  void sample_gpus();
+
+  Venue venue_;
+  CaseRecord& record_;
+  std::vector<std::size_t> contenders_;
+  std::int64_t repeat_;
+  std::map<std::size_t, std::int64_t> compilations_;  ///< When each one's warm-up ended.
+  int cpu_ = -1;
+};
+
+}  // namespace infermeter

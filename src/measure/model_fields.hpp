@@ -1,0 +1,19 @@
+#pragma once
+
+#include "io/archive.hpp"
+#include "measure/backend.hpp"
+
+// The values that pass between the scheduler, a worker and a Python adapter.
+namespace infermeter {
+
+INFERMETER_FIELDS(Tensor, info, data)
+INFERMETER_FIELDS(Axis, size, fixed, symbol)
+INFERMETER_FIELDS(InputSpec, name, dtype, float_type, float_type_is_forced, axes, required,
+                  index_bound, example)
+INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_time)
+INFERMETER_FIELDS(Workload, params, inputs)
+INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths)
+INFERMETER_FIELDS(BackendStatus, precision, details, placement, compilations, gpu_allocated_bytes,
+                  warnings)
+
+}  // namespace infermeter

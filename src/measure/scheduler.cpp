@@ -1,0 +1,134 @@
+#include "measure/scheduler.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace infermeter {
+
+Scheduler::Scheduler(const Study& study, Bench& bench)
+    : study_(study),
+      bench_(bench),
+      pool_(study, bench),
+      random_(study.schedule.order_seed),
+      rules_(study.cases.size()) {
+  for (std::size_t i = 0; i < study.cases.size(); ++i) records_.emplace_back(study, i);
+}
+
+void Scheduler::run() {
+  load_all();
+  for (std::int64_t repeat = 0; !std::ranges::all_of(records_, &CaseRecord::finished); ++repeat) {
+    for (CaseRecord& record : records_) {
+      if (record.finished) continue;
+      visit(record, repeat);
+      for (Entry& entry : record.entries) entry.outputs.reset();
+      const std::vector<std::size_t> alive = record.survivors();
+      const auto& rule = rules_[record.index];
+      record.finished = alive.empty() || !rule ||
+                        rule->case_is_done(repeat + 1, {0, record.header.measuring_time,
+                                                        record.half_width(alive)});
+    }
+    if (repeat == 0) trace_paired_cases();
+    pool_.stop_all();
+  }
+}
+
+/// Every model is loaded before any is run, because one may say the shapes that another leaves
+/// open.
+void Scheduler::load_all() {
+  const Seconds start = bench_.now();
+  std::vector<std::size_t> all(study_.contenders.size());
+  std::iota(all.begin(), all.end(), 0);
+  bool together = study_.schedule.interleave;
+  if (together) pool_.start(all);
+  std::vector<const ModelInfo*> models;
+  for (const std::size_t contender : all) {
+    for (bool alone = !together;; alone = true) {
+      try {
+        if (alone) pool_.stop_all();
+        pool_.loaded(contender);
+        together = !alone;
+      } catch (const Error& error) {
+        pool_.stop(contender);
+        if (error.cause() == Cause::memory && pool_.others_loaded(contender)) continue;
+        for (CaseRecord& record : records_) record.entries[contender].set_failed(error);
+      }
+      break;
+    }
+    models.push_back(pool_.model(contender));
+  }
+  for (CaseRecord& record : records_) record.paired = together;
+  load_cost_ = bench_.now() - start;
+  bench_.review(models);
+}
+
+void Scheduler::visit(CaseRecord& record, std::int64_t repeat) {
+  std::vector<std::size_t> waiting = record.survivors();
+  while (record.paired && !waiting.empty()) {
+    try {
+      run_heat(record, waiting, repeat);
+      return;
+    } catch (const Crowded& crowded) {
+      // If it fails alone too, that is its own failure, and the others can still take turns.
+      visit_in_turn(record, {crowded.contender}, repeat);
+      record.paired = record.entries[crowded.contender].failed();
+      waiting = record.survivors();
+      std::erase(waiting, crowded.contender);
+    }
+  }
+  visit_in_turn(record, waiting, repeat);
+}
+
+void Scheduler::visit_in_turn(CaseRecord& record, std::vector<std::size_t> contenders,
+                              std::int64_t repeat) {
+  if (repeat % 2 == 1) std::ranges::reverse(contenders);  // so that steady drift favours nobody
+  for (const std::size_t contender : contenders) {
+    pool_.stop_all();
+    run_heat(record, {contender}, repeat);
+    if (repeat == 0) Heat(venue(), record, {contender}, repeat).profile(Probe::trace);
+    pool_.stop_all();
+  }
+}
+
+void Scheduler::run_heat(CaseRecord& record, std::vector<std::size_t> contenders,
+                         std::int64_t repeat) {
+  const Seconds start = bench_.now();
+  Heat heat(venue(), record, std::move(contenders), repeat);
+  heat.prepare();
+  auto& rule = rules_[record.index];
+  if (!rule) {
+    const Seconds share_of_load = load_cost_ / records_.size();
+    rule.emplace(study_.schedule, share_of_load + (bench_.now() - start));
+  }
+  const auto planned = static_cast<double>(rule->planned_repeats());
+  const std::string label = records_.size() > 1 ? " " + record.header.name : "";
+  const std::string activity = fmt::format("measuring{}, repeat {}", label, repeat + 1);
+  heat.measure(*rule, [&](double share) {
+    const double cases =
+        (static_cast<double>(record.index) + share) / static_cast<double>(records_.size());
+    bench_.report(activity, (static_cast<double>(repeat) + cases) / planned);
+  });
+  if (repeat == 0) heat.profile(Probe::events);
+}
+
+/// Tracing comes last in these workers' lives. The last case goes first, since it is still bound.
+void Scheduler::trace_paired_cases() {
+  for (auto record = records_.rbegin(); record != records_.rend(); ++record) {
+    if (record->paired) Heat(venue(), *record, record->survivors(), 0).profile(Probe::trace);
+  }
+}
+
+std::vector<CaseResult> Scheduler::results() const {
+  std::vector<CaseResult> results;
+  results.reserve(records_.size());
+  for (const CaseRecord& record : records_) results.push_back(record.result());
+  return results;
+}
+
+bool Scheduler::has_measurements() const {
+  return std::ranges::any_of(records_, [](const CaseRecord& record) {
+    return std::ranges::any_of(record.entries,
+                               [](const Entry& e) { return e.calls > 0 && !e.failed(); });
+  });
+}
+
+}  // namespace infermeter

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "measure/heat.hpp"
+
+namespace infermeter {
+
+/// Carries out a study: for each repeat, fresh workers go through the cases that are not settled.
+class Scheduler {
+ public:
+  Scheduler(const Study& study, Bench& bench);
+
+  /// Throws `Interrupted`, or what `Bench::review` throws.
+  void run();
+  /// What is known so far, at any moment.
+  [[nodiscard]] std::vector<CaseResult> results() const;
+  [[nodiscard]] bool has_measurements() const;
+
+ private:
+  void load_all();
+  void visit(CaseRecord& record, std::int64_t repeat);
+  void visit_in_turn(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
+  void run_heat(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
+  void trace_paired_cases();
+  [[nodiscard]] Venue venue() { return {study_, bench_, pool_, random_}; }
+
+  const Study& study_;
+  Bench& bench_;
+  WorkerPool pool_;
+  Random random_;
+  std::vector<CaseRecord> records_;
+  std::vector<std::optional<StoppingRule>> rules_;
+  Seconds load_cost_{};
+};
+
+}  // namespace infermeter

@@ -1,0 +1,177 @@
+#include "measure/serve.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+
+#include "device/host.hpp"
+#include "device/telemetry.hpp"
+#include "measure/channel.hpp"
+#include "measure/timed_loop.hpp"
+
+namespace infermeter {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+class Server {
+ public:
+  explicit Server(const BackendFactory& make_backend) : make_backend_(make_backend) {}
+
+  Message answer(Message request) {
+    Message reply;
+    switch (request.step) {
+      case Step::start:
+        spec_ = std::move(request.spec).value_or(BackendSpec{});
+        backend_ = make_backend_(spec_);
+        break;
+      case Step::load:
+        reply.model = load();
+        break;
+      case Step::bind:
+        bind(std::move(request.workload).value_or(Workload{}));
+        break;
+      case Step::first_call:
+        reply.turn.emplace().elapsed = timed([&] { backend_->first_call(); });
+        break;
+      case Step::turn:
+        reply.turn = take_turn(request.request.value_or(TurnRequest{}));
+        break;
+      case Step::outputs:
+        reply.outputs = backend_->outputs();
+        break;
+      case Step::status:
+        reply.status = status();
+        break;
+    }
+    drain();  // the reply says that this worker may be suspended
+    return reply;
+  }
+
+ private:
+  void drain() {
+    if (gpu_) gpu_->synchronize();
+  }
+
+  template <class Work>
+  Seconds timed(Work work) {
+    const auto start = Clock::now();
+    work();
+    drain();
+    return Clock::now() - start;
+  }
+
+  ModelInfo load() {
+    if (spec_.gpu) open(*spec_.gpu);
+    ModelInfo model;
+    const Seconds time = timed([&] { model = backend_->load(); });
+    model.load_time = time;
+    return model;
+  }
+
+  /// Also learns the driver's number for this process: in a container, it is the one that appears.
+  void open(int ordinal) {
+    const auto before = gpu_memory_by_process(ordinal);
+    gpu_ = open_gpu(ordinal);
+    auto appeared = gpu_memory_by_process(ordinal);
+    std::erase_if(appeared, [&](const auto& entry) { return before.contains(entry.first); });
+    gpu_process_ =
+        appeared.size() == 1 ? appeared.begin()->first : static_cast<std::uint32_t>(::getpid());
+    backend_->use_gpu(*gpu_);
+  }
+
+  void bind(Workload workload) {
+    backend_->unbind();
+    if (gpu_) {
+      double needed = 0;
+      for (const Tensor& input : workload.inputs) needed += input.info.bytes();
+      if (const auto free = static_cast<double>(gpu_->free_memory()); needed > free) {
+        fail(Cause::memory, "the inputs need {} of GPU memory, and {} is free",
+             format_bytes(needed), format_bytes(free));
+      }
+    }
+    reset_peak_memory();
+    gpu_peak_.reset();
+    single_threaded_ = true;
+    backend_->bind(std::move(workload));
+  }
+
+  Turn take_turn(const TurnRequest& request) {
+    if (request.probe == Probe::trace && !tracer_) tracer_ = gpu_->trace(spec_.paths);
+    // A thread pool has its own claim on the cores, and moving into it would start a fight.
+    if (single_threaded_) move_to_cpu(request.cpu);
+    const std::clock_t processor_start = std::clock();
+    const auto start = Clock::now();
+    Turn turn = TimedLoop(*backend_, gpu_.get(), spec_.timing).run(request, tracer_.get());
+    const Seconds processor{static_cast<double>(std::clock() - processor_start) / CLOCKS_PER_SEC};
+    single_threaded_ = single_threaded_ && processor < 1.3 * (Clock::now() - start);
+    turn.cpu = single_threaded_ ? ::sched_getcpu() : request.cpu;
+    return turn;
+  }
+
+  WorkerStatus status() {
+    WorkerStatus status{backend_->status(), {}};
+    if (gpu_) {
+      // Runtimes keep what they have allocated, so a reading after the calls is their high mark.
+      const auto memory = gpu_memory_by_process(gpu_->ordinal());
+      if (const auto own = memory.find(gpu_process_); own != memory.end()) {
+        gpu_peak_ = std::max(gpu_peak_.value_or(0), own->second);
+      }
+    }
+    status.memory = {peak_memory(), gpu_peak_, status.backend.gpu_allocated_bytes};
+    return status;
+  }
+
+  const BackendFactory& make_backend_;
+  BackendSpec spec_;
+  std::unique_ptr<Gpu> gpu_;
+  std::unique_ptr<Tracer> tracer_;
+  std::unique_ptr<Backend> backend_;
+  std::uint32_t gpu_process_ = 0;
+  std::optional<std::int64_t> gpu_peak_;
+  bool single_threaded_ = true;  ///< As far as has been seen.
+};
+
+/// When memory runs out, the kernel should end a worker and not the scheduler.
+void volunteer_for_oom_killer() {
+  const Descriptor file(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  [[maybe_unused]] const auto written = file ? ::write(file.get(), "1000", 4) : 0;
+}
+
+Message answer_or_explain(Server& server, Message request) {
+  Message failure;
+  try {
+    return server.answer(std::move(request));
+  } catch (const Error& error) {
+    failure.error = error.what();
+    failure.cause = error.cause();
+  } catch (const std::bad_alloc&) {
+    failure.error = "out of host memory";
+    failure.cause = Cause::memory;
+  } catch (const std::exception& error) {
+    failure.error = error.what();
+  }
+  return failure;
+}
+
+}  // namespace
+
+int serve(const BackendFactory& make_backend) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  volunteer_for_oom_killer();
+  // Out of the way of a model that writes to low descriptors, and of the programs that it starts.
+  Channel channel(Descriptor(::fcntl(worker_channel, F_DUPFD_CLOEXEC, 100)));
+  ::close(worker_channel);
+  Server server(make_backend);
+  try {
+    for (;;) channel.send(answer_or_explain(server, channel.receive()));
+  } catch (const ChannelClosed&) {
+    return 0;
+  }
+}
+
+}  // namespace infermeter

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/result.hpp"
+#include "device/telemetry.hpp"
+#include "measure/worker.hpp"
+
+namespace infermeter {
+
+struct Entrant {
+  ContenderResult row;  ///< Its name and what else is known before measuring.
+  std::optional<int> gpu;
+};
+
+/// Every contender in every case.
+struct Study {
+  std::vector<Entrant> contenders;
+  std::vector<CaseResult> cases;  ///< Without contenders yet.
+  Timing timing = Timing::compute;
+  Schedule schedule;
+  Judging judging;
+};
+
+/// One contender's part in one case.
+struct Assignment {
+  Workload workload;
+  std::int64_t items = 1;  ///< For each call.
+};
+
+/// All that the scheduler needs from outside itself. Tests supply fake workers and a fake clock.
+class Bench {
+ public:
+  Bench() = default;
+  Bench(const Bench&) = delete;
+  Bench& operator=(const Bench&) = delete;
+  virtual ~Bench() = default;
+
+  virtual Seconds now() = 0;
+  virtual std::unique_ptr<Worker> start(std::size_t contender) = 0;
+  /// Once, when all have loaded; null stands for one that could not. It may throw to end the run.
+  virtual void review(std::span<const ModelInfo* const> models) = 0;
+  /// Throws `Error` to fail this row alone.
+  virtual Assignment assign(std::size_t case_index, std::size_t contender) = 0;
+  virtual GpuSample sample(int gpu) { return sample_gpu(gpu); }
+  /// Called only while every worker is suspended, so this is the moment to draw and to save.
+  /// An empty `done` leaves the share of the run that is done as it was.
+  virtual void report(const std::string& activity, std::optional<double> done) = 0;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "device/gpu.hpp"
+#include "measure/worker.hpp"
+
+namespace infermeter {
+
+/// Turns a trace of `calls` calls into the turn's kernel figures.
+void add_trace(const std::vector<Activity>& activities, std::int64_t calls, Turn& turn);
+
+/// The one definition of latency that every runtime is measured by.
+template <class Clock = std::chrono::steady_clock>
+class TimedLoop {
+ public:
+  /// `gpu` is null on the CPU, where calls are synchronous and the timing modes coincide.
+  TimedLoop(Backend& backend, Gpu* gpu, Timing timing)
+      : backend_(backend), gpu_(gpu), pipelined_(gpu != nullptr && timing == Timing::pipelined) {}
+
+  /// `tracer` is needed for `Probe::trace` only.
+  Turn run(const TurnRequest& request, Tracer* tracer) {
+    const auto calls = static_cast<std::size_t>(request.calls);
+    // Sized and touched now, so that the loops neither allocate nor fault.
+    stamps_.assign((2 * calls) + 1, {});
+    call_untimed(request.rewarm);
+    Turn turn;
+    if (request.probe == Probe::trace) {
+      tracer->take();
+      call_untimed(request.calls);
+      add_trace(tracer->take(), request.calls, turn);
+    } else if (request.probe == Probe::events) {
+      time_with_events(calls, turn);
+    } else if (gpu_ == nullptr) {
+      time_synchronous(calls, turn);
+    } else if (pipelined_) {
+      time_pipelined(calls, turn);
+    } else {
+      time_one_by_one(calls, turn);
+    }
+    return turn;
+  }
+
+ private:
+  using Stamp = typename Clock::time_point;
+
+  static Seconds between(Stamp from, Stamp to) { return to - from; }
+
+  void call_untimed(std::int64_t calls) {
+    for (std::int64_t i = 1; i <= calls; ++i) {
+      backend_.call();
+      if (gpu_ != nullptr && (!pipelined_ || i == calls)) gpu_->synchronize();
+    }
+  }
+
+  // One reading ends a call and starts the next, which halves what the clock adds.
+  void time_synchronous(std::size_t calls, Turn& turn) {
+    stamps_[0] = Clock::now();
+    for (std::size_t i = 1; i <= calls; ++i) {
+      backend_.call();
+      stamps_[i] = Clock::now();
+    }
+    auto& latency = turn.samples["latency"];
+    for (std::size_t i = 0; i < calls; ++i) latency.push_back(between(stamps_[i], stamps_[i + 1]));
+    turn.elapsed = between(stamps_[0], stamps_[calls]);
+  }
+
+  void time_one_by_one(std::size_t calls, Turn& turn) {
+    stamps_[0] = Clock::now();
+    for (std::size_t i = 0; i < 2 * calls; i += 2) {
+      backend_.call();
+      stamps_[i + 1] = Clock::now();
+      gpu_->synchronize();
+      stamps_[i + 2] = Clock::now();
+    }
+    auto& host = turn.samples["host"];
+    auto& latency = turn.samples["latency"];
+    for (std::size_t i = 0; i < 2 * calls; i += 2) {
+      host.push_back(between(stamps_[i], stamps_[i + 1]));
+      latency.push_back(between(stamps_[i], stamps_[i + 2]));
+    }
+    turn.elapsed = between(stamps_[0], stamps_[2 * calls]);
+  }
+
+  void time_pipelined(std::size_t calls, Turn& turn) {
+    const auto start = Clock::now();
+    for (std::size_t i = 0; i < calls; ++i) backend_.call();
+    const auto queued = Clock::now();
+    gpu_->synchronize();
+    turn.elapsed = between(start, Clock::now());
+    turn.samples["host"] = {between(start, queued) / calls};
+    turn.samples["latency"] = {turn.elapsed / calls};
+  }
+
+  void time_with_events(std::size_t calls, Turn& turn) {
+    const std::size_t together = pipelined_ ? calls : 1;
+    auto& device = turn.samples["device"];
+    device.reserve(calls);
+    for (std::size_t done = 0; done < calls; done += together) {
+      gpu_->mark_start();
+      for (std::size_t i = 0; i < together; ++i) backend_.call();
+      gpu_->mark_end();
+      gpu_->synchronize();
+      device.push_back(gpu_->marked_time() / together);
+    }
+  }
+
+  Backend& backend_;
+  Gpu* gpu_;
+  bool pipelined_;
+  std::vector<Stamp> stamps_;
+};
+
+}  // namespace infermeter

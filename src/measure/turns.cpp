@@ -1,0 +1,58 @@
+#include "measure/turns.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace infermeter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Seconds turn_length = 8ms;
+/// Longer, so that the one wait at the end is a small part of it.
+constexpr Seconds pipelined_turn_length = 25ms;
+constexpr Seconds rewarm_length = 2ms;
+/// Next to a call this slow, cold caches are too small a cost to spend a whole call on.
+constexpr Seconds slow_call = 100ms;
+constexpr double most_calls = 2000;
+
+}  // namespace
+
+std::vector<std::size_t> BalancedOrder::next() {
+  if (block_.empty()) {
+    std::vector<std::size_t> order(count_);
+    std::iota(order.begin(), order.end(), 0);
+    random_.shuffle(order);
+    for (std::size_t i = 0; i < count_; ++i) {
+      block_.push_back(order);
+      std::rotate(order.begin(), order.begin() + 1, order.end());
+    }
+    random_.shuffle(block_);
+  }
+  std::vector<std::size_t> order = std::move(block_.back());
+  block_.pop_back();
+  return order;
+}
+
+TurnRequest size_turn(Seconds call_time, bool pipelined, double jitter) {
+  TurnRequest request;
+  if (call_time >= slow_call) {
+    request.calls = pipelined ? 2 : 1;
+    return request;
+  }
+  call_time = std::max(call_time, Seconds{1ns});
+  const double fitting = (pipelined ? pipelined_turn_length : turn_length) / call_time;
+  const double calls = std::floor(std::clamp(fitting, pipelined ? 8.0 : 1.0, most_calls));
+  request.calls = static_cast<std::int64_t>(calls + (jitter * std::max(2.0, calls / 2)));
+  request.rewarm =
+      static_cast<std::int64_t>(std::clamp(rewarm_length / call_time, 1.0, most_calls));
+  return request;
+}
+
+Limit turn_limit(Limit limit, const TurnRequest& request, Seconds call_time) {
+  limit.time += call_time * (request.rewarm + request.calls - 1) * 2;
+  return limit;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "core/random.hpp"
+#include "measure/worker.hpp"
+
+namespace infermeter {
+
+/// The order of turns. In every `count` rounds, each contender has each place once.
+class BalancedOrder {
+ public:
+  BalancedOrder(std::size_t count, Random& random) : count_(count), random_(random) {}
+  [[nodiscard]] std::vector<std::size_t> next();
+
+ private:
+  std::size_t count_;
+  Random& random_;
+  std::vector<std::vector<std::size_t>> block_;
+};
+
+/// A turn for a contender whose calls take `call_time`: short, so that its neighbours meet the same
+/// conditions. `jitter`, in [0, 1), varies the length from round to round; otherwise a call that is
+/// slow every n-th time could always fall among the re-warm calls.
+[[nodiscard]] TurnRequest size_turn(Seconds call_time, bool pipelined, double jitter);
+
+/// `limit` is for one call; this adds the time that the turn's other calls are expected to take.
+[[nodiscard]] Limit turn_limit(Limit limit, const TurnRequest& request, Seconds call_time);
+
+}  // namespace infermeter

@@ -1,0 +1,47 @@
+#include "measure/warmup.hpp"
+
+#include <algorithm>
+
+#include "measure/turns.hpp"
+#include "stats/distribution.hpp"
+#include "stats/trend.hpp"
+
+namespace infermeter {
+namespace {
+
+/// TorchScript optimises on its second and third call, and CUDA graph trees record on the second.
+constexpr std::int64_t early_calls = 2;
+constexpr std::size_t turns_to_judge = 6;
+
+}  // namespace
+
+WarmupOutcome warm_up(Worker& worker, Seconds first_call, const WarmupRules& rules) {
+  WarmupOutcome outcome{{}, first_call};
+  Warmup& summary = outcome.summary;
+  std::vector<double> medians;
+  Seconds steady_time{};
+  while (!rules.calls || summary.calls < *rules.calls) {
+    const bool early = summary.calls < early_calls;
+    TurnRequest request = early ? TurnRequest{} : size_turn(outcome.call_time, rules.pipelined, 0);
+    request.rewarm = 0;
+    if (rules.calls) request.calls = std::min(request.calls, *rules.calls - summary.calls);
+    Turn turn = worker.take_turn(
+        request, early ? rules.early_limit : turn_limit(rules.limit, request, outcome.call_time));
+
+    std::vector<double> latencies;
+    for (const Seconds sample : turn.samples["latency"]) latencies.push_back(sample.count());
+    outcome.call_time = Seconds{median_of(std::move(latencies))};
+    summary.calls += request.calls;
+    summary.time += turn.elapsed;
+    if (rules.calls || summary.calls < early_calls) continue;
+
+    medians.push_back(outcome.call_time.count());
+    steady_time += turn.elapsed;
+    // Slow calls may use up the budget before there are enough of them to tell.
+    if (medians.size() >= turns_to_judge) summary.stable = has_settled(medians);
+    if (summary.stable == true || steady_time >= rules.budget) break;
+  }
+  return outcome;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "measure/worker.hpp"
+
+namespace infermeter {
+
+struct WarmupOutcome {
+  Warmup summary;
+  Seconds call_time{};
+};
+
+struct WarmupRules {
+  std::optional<std::int64_t> calls;  ///< Absent: until the calls stop getting faster.
+  Seconds budget{2};
+  bool pipelined = false;
+  Limit
+      early_limit;  ///< For the first few calls, in which runtimes still profile, tune and capture.
+  Limit limit;
+};
+
+/// Warms up a worker that has made its first call, which took `first_call`.
+[[nodiscard]] WarmupOutcome warm_up(Worker& worker, Seconds first_call, const WarmupRules& rules);
+
+}  // namespace infermeter

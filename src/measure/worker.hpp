@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/model.hpp"
+#include "core/result.hpp"
+#include "measure/backend.hpp"
+
+namespace infermeter {
+
+/// Which instrument a turn uses. Each has turns of its own, because events and tracing slow a call.
+enum class Probe : std::uint8_t { clock, events, trace };
+
+struct TurnRequest {
+  Probe probe = Probe::clock;
+  std::int64_t rewarm = 0;  ///< Calls before the measured ones.
+  std::int64_t calls = 1;
+  int cpu = -1;  ///< Where to start, so that no contender keeps a quieter core to itself.
+};
+
+struct Turn {
+  /// By metric. Pipelined calls overlap, so they give one sample: their average.
+  std::map<std::string, std::vector<Seconds>> samples;
+  Seconds elapsed{};  ///< Of the measured calls together.
+  int cpu = -1;
+  // For Probe::trace, as totals over the turn.
+  std::vector<KernelUse> activities;
+  std::int64_t kernel_launches = 0;
+  Seconds transfer_time{};
+};
+
+struct WorkerStatus {
+  BackendStatus backend;
+  Memory memory;
+};
+
+/// A time-out, and the flag that sets it.
+struct Limit {
+  Seconds time{};
+  const char* flag = "--timeout";
+};
+
+/// One contender, as the scheduler sees it. It starts when it is made, and after `await_start` it
+/// runs only during these calls. Any of them may throw `Error`, after which it is of no further
+/// use.
+class Worker {
+ public:
+  Worker() = default;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  virtual ~Worker() = default;
+
+  virtual void await_start(Limit limit) = 0;
+  virtual ModelInfo load(Limit limit) = 0;
+  virtual void bind(Workload workload, Limit limit) = 0;
+  virtual Seconds first_call(Limit limit) = 0;
+  virtual Turn take_turn(const TurnRequest& request, Limit limit) = 0;
+  virtual std::vector<Tensor> outputs(Limit limit) = 0;
+  virtual WorkerStatus status(Limit limit) = 0;
+  /// Lets it begin to shut down, so that several can do so at once.
+  virtual void dismiss() {}
+};
+
+}  // namespace infermeter

@@ -1,0 +1,173 @@
+#include "measure/worker_process.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "core/text.hpp"
+#include "io/interrupt.hpp"
+#include "io/process.hpp"
+#include "measure/channel.hpp"
+
+namespace infermeter {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+Message message_for(Step step) {
+  Message message;
+  message.step = step;
+  return message;
+}
+
+template <class T>
+T required(std::optional<T> part) {
+  if (!part) fail(Cause::crash, "the worker's reply is incomplete");
+  return std::move(*part);
+}
+
+class WorkerProcess final : public Worker {
+ public:
+  WorkerProcess(const Launch& launch, std::function<void(const std::string&)> on_output,
+                std::function<void()> on_wait)
+      : on_output_(std::move(on_output)), on_wait_(std::move(on_wait)) {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      fail(Cause::runtime, "cannot create a socket: {}", system_message());
+    }
+    channel_ = Channel(Descriptor(ends[0]));
+    const Descriptor theirs(ends[1]);
+    process_ = std::make_unique<ProcessGroup>(Command{launch.command,
+                                                      {{output_.descriptor(), STDOUT_FILENO},
+                                                       {output_.descriptor(), STDERR_FILENO},
+                                                       {theirs.get(), worker_channel}}});
+    Message start = message_for(Step::start);
+    start.spec = launch.spec;
+    channel_.send(start);
+  }
+
+  /// An orderly exit lets profilers write their data; a worker that is stuck is simply killed.
+  ~WorkerProcess() override {
+    hang_up();
+    if (idle_) std::ignore = process_->ending(Seconds{5});
+  }
+
+  void dismiss() override { hang_up(); }
+
+  void await_start(Limit limit) override { exchange(nullptr, limit, "starting"); }
+
+  ModelInfo load(Limit limit) override {
+    return required(ask(message_for(Step::load), limit, "loading").model);
+  }
+
+  void bind(Workload workload, Limit limit) override {
+    Message message = message_for(Step::bind);
+    message.workload = std::move(workload);
+    ask(message, limit, "preparing the inputs");
+  }
+
+  Seconds first_call(Limit limit) override {
+    return required(ask(message_for(Step::first_call), limit, "the first call").turn).elapsed;
+  }
+
+  Turn take_turn(const TurnRequest& request, Limit limit) override {
+    Message message = message_for(Step::turn);
+    message.request = request;
+    return required(ask(message, limit, "a call").turn);
+  }
+
+  std::vector<Tensor> outputs(Limit limit) override {
+    return required(ask(message_for(Step::outputs), limit, "reading the outputs").outputs);
+  }
+
+  WorkerStatus status(Limit limit) override {
+    return required(ask(message_for(Step::status), limit, "reporting").status);
+  }
+
+ private:
+  void hang_up() {
+    channel_.close();
+    if (idle_) process_->resume();
+  }
+
+  Message ask(const Message& request, Limit limit, const char* activity) {
+    return exchange(&request, limit, activity);
+  }
+
+  Message exchange(const Message* request, Limit limit, const char* activity) {
+    throw_if_interrupted();
+    const auto deadline = Clock::now() + limit.time;
+    const auto on_wait = [&] {
+      throw_if_interrupted();
+      collect_output();
+      if (process_->ending()) throw ChannelClosed();  // a forked child may hold the socket open
+      if (Clock::now() > deadline) {
+        fail(Cause::timeout, "timed out: {} took longer than {} ({})", activity,
+             format_duration(limit.time), limit.flag);
+      }
+      on_wait_();
+    };
+    idle_ = false;
+    process_->resume();
+    Message reply;
+    try {
+      if (request != nullptr) channel_.send(*request, on_wait);
+      reply = channel_.receive(on_wait);
+    } catch (const ChannelClosed&) {
+      explain_death(activity);
+    }
+    process_->suspend();
+    collect_output();
+    if (reply.error) throw Error(reply.cause, *reply.error);
+    idle_ = true;
+    return reply;
+  }
+
+  void collect_output() {
+    constexpr std::size_t kept = 600;
+    const std::string text = output_.take(1U << 16U);
+    if (text.empty()) return;
+    on_output_(text);
+    last_output_ += text;
+    if (last_output_.size() > kept) last_output_.erase(0, last_output_.size() - kept);
+  }
+
+  [[noreturn]] void explain_death(const char* activity) {
+    const auto ending = process_->ending(Seconds{5});
+    collect_output();
+    const std::vector<std::string> lines = split(trim(last_output_), '\n');
+    const std::string words = lines.back().empty() ? "" : "; its last output was: " + lines.back();
+    if (!ending) fail(Cause::crash, "the worker stopped answering during {}{}", activity, words);
+    if (ending->signal == SIGKILL) {
+      fail(Cause::memory,
+           "the worker was killed during {}, most likely for running out of memory{}", activity,
+           words);
+    }
+    if (ending->signal != 0) {
+      fail(Cause::crash, "the worker crashed during {}: {} (signal {}){}", activity,
+           ::strsignal(ending->signal), ending->signal, words);
+    }
+    fail(Cause::crash, "the worker exited with status {} during {}{}", ending->status, activity,
+         words);
+  }
+
+  std::function<void(const std::string&)> on_output_;
+  std::function<void()> on_wait_;
+  CapturedOutput output_;
+  std::string last_output_;
+  Channel channel_;
+  std::unique_ptr<ProcessGroup> process_;
+  bool idle_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Worker> start_worker(const Launch& launch,
+                                     std::function<void(const std::string&)> on_output,
+                                     std::function<void()> on_wait) {
+  return std::make_unique<WorkerProcess>(launch, std::move(on_output), std::move(on_wait));
+}
+
+}  // namespace infermeter

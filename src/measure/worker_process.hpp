@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "measure/worker.hpp"
+
+namespace infermeter {
+
+/// How to start one contender.
+struct Launch {
+  std::vector<std::string> command;  ///< A program that ends up in `serve`.
+  BackendSpec spec;
+};
+
+/// Starts a worker in a process of its own. What it prints goes to `on_output`;
+/// `on_wait` is called several times a second during a long step.
+[[nodiscard]] std::unique_ptr<Worker> start_worker(
+    const Launch& launch, std::function<void(const std::string&)> on_output,
+    std::function<void()> on_wait);
+
+}  // namespace infermeter

@@ -1,0 +1,20 @@
+#include "report/gates.hpp"
+
+namespace infermeter {
+
+std::vector<std::string> check_agreement(const Result& result) {
+  std::vector<std::string> breaches;
+  for (const CaseResult& one : result.cases) {
+    for (const Comparison& comparison : one.comparisons) {
+      if (comparison.outputs && comparison.outputs->agree) continue;
+      const auto reason = comparison.outputs ? comparison.outputs->reason : std::nullopt;
+      breaches.push_back(fmt::format("{}{} does not agree with {}: {}",
+                                     result.cases.size() > 1 ? one.name + ": " : "",
+                                     comparison.contender, comparison.baseline,
+                                     reason.value_or("there are no outputs to compare")));
+    }
+  }
+  return breaches;
+}
+
+}  // namespace infermeter

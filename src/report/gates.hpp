@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/result.hpp"
+
+namespace infermeter {
+
+/// One message for each comparison whose outputs differ or could not be compared.
+[[nodiscard]] std::vector<std::string> check_agreement(const Result& result);
+
+}  // namespace infermeter

@@ -1,0 +1,222 @@
+#include "report/model_table.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/contenders.hpp"
+#include "core/names.hpp"
+#include "report/phrases.hpp"
+#include "report/terminal_text.hpp"
+
+namespace infermeter {
+namespace {
+
+using Align = TextTable::Align;
+using Row = ContenderResult;
+
+constexpr std::size_t kernels_shown = 3;
+
+/// The distinct, non-empty values that `get` gives for the rows.
+template <class Get>
+std::set<std::string> distinct(const CaseResult& result, Get get) {
+  std::set<std::string> values;
+  for (const Row& row : result.contenders) values.insert(get(row));
+  values.erase("");
+  return values;
+}
+
+std::set<std::string> precisions(const CaseResult& result) {
+  return distinct(result, [](const Row& row) { return row.precision.value_or(""); });
+}
+
+std::set<std::string> devices(const CaseResult& result) {
+  return distinct(result, [](const Row& row) { return row.device; });
+}
+
+/// Pipelined samples are averages over a turn, whose percentiles say nothing about single calls.
+bool has_percentiles(const Row& row, const Metric& latency) {
+  return row.calls.value_or(latency.count) == latency.count;
+}
+
+std::string heading(const CaseResult& result, const Environment& environment) {
+  std::vector<std::string> parts;
+  const auto targets = distinct(result, [](const Row& row) { return short_name(row.target); });
+  if (targets.size() == 1) parts.push_back(*targets.begin());
+  if (result.name != "default") parts.push_back(result.name);
+  const auto fed =
+      std::ranges::find_if(result.contenders, [](auto& row) { return !row.inputs.empty(); });
+  if (fed != result.contenders.end()) parts.push_back(describe_inputs(fed->inputs));
+  if (const auto all = precisions(result); all.size() == 1) parts.push_back(*all.begin());
+  if (const auto all = devices(result); all.size() == 1)
+    parts.push_back(describe_device(*all.begin(), environment));
+  if (result.timing) parts.emplace_back(name_of(*result.timing));
+  return join(parts, "  ");
+}
+
+std::string answer_table(const CaseResult& result, std::size_t width) {
+  const Comparison* any = result.comparisons.empty() ? nullptr : result.comparisons.data();
+  const bool by_means = any != nullptr && any->statistic == Statistic::mean;
+  const std::string centre = by_means ? "mean" : "median";
+  const std::string versus =
+      any == nullptr ? "vs" : "vs " + ellipsize(printable(any->baseline), 30);
+  TextTable table;
+  for (const std::string& name :
+       std::vector<std::string>{centre, "±", "p95", "items/s", "GPU busy"})
+    table.add_column(name);
+  table.add_column(versus, Align::left);
+  table.add_column("outputs", Align::left);
+  for (const Row& row : result.contenders) {
+    table.add_row(row.name);
+    const Metric* latency = row.metric("latency");
+    if (latency == nullptr) {
+      table.set_remark(row.error ? "failed: " + *row.error : "not measured");
+      continue;
+    }
+    table.set(centre, format_duration(by_means ? latency->mean : latency->median));
+    if (any == nullptr && latency->ci95) {
+      const auto [low, high] = *latency->ci95;
+      table.set("±", fmt::format("{:.1f}%", 100 * (high - low) / (high + low)));
+    }
+    if (has_percentiles(row, *latency)) table.set("p95", format_duration(latency->p95));
+    if (row.throughput) table.set("items/s", format_quantity(*row.throughput));
+    if (const Metric* kernel = row.metric("kernel")) {
+      table.set("GPU busy", fmt::format("{:.0f}%", 100 * kernel->median / latency->median));
+    }
+    if (const Comparison* comparison = comparison_for(result, row.name)) {
+      table.set(versus, describe_speedup(*comparison));
+      if (comparison->outputs) table.set("outputs", describe_agreement(*comparison->outputs));
+    }
+  }
+  return table.render(width);
+}
+
+std::string spread_table(const CaseResult& result, std::size_t width) {
+  TextTable table;
+  for (const char* name : {"mean", "std", "min", "p90", "p99", "max", "calls"})
+    table.add_column(name);
+  for (const Row& row : result.contenders) {
+    const Metric* latency = row.metric("latency");
+    if (latency == nullptr) continue;
+    table.add_row(row.name);
+    table.set("mean", format_duration(latency->mean));
+    const std::int64_t calls = row.calls.value_or(latency->count);
+    table.set("calls",
+              calls < 1000 ? std::to_string(calls) : format_quantity(static_cast<double>(calls)));
+    if (!has_percentiles(row, *latency)) continue;
+    if (latency->std) table.set("std", format_duration(*latency->std));
+    table.set("min", format_duration(latency->min));
+    table.set("p90", format_duration(latency->p90));
+    table.set("p99", format_duration(latency->p99));
+    table.set("max", format_duration(latency->max));
+  }
+  return table.render(width);
+}
+
+void set_bytes(TextTable& table, const char* column, std::optional<std::int64_t> bytes) {
+  if (bytes) table.set(column, format_bytes(static_cast<double>(*bytes)));
+}
+
+std::string cost_table(const CaseResult& result, std::size_t width) {
+  TextTable table;
+  for (const char* name : {"on", "precision", "load", "first call", "host memory", "output error"})
+    table.add_column(name);
+  for (const Row& row : result.contenders) {
+    if (row.metrics.empty()) continue;
+    table.add_row(row.name);
+    if (devices(result).size() > 1) table.set("on", row.device);
+    if (precisions(result).size() > 1) table.set("precision", row.precision.value_or(""));
+    if (row.load_time) table.set("load", format_duration(*row.load_time));
+    if (row.first_call_time) table.set("first call", format_duration(*row.first_call_time));
+    if (row.memory) set_bytes(table, "host memory", row.memory->host_peak_bytes);
+    const Comparison* comparison = comparison_for(result, row.name);
+    if (comparison != nullptr && comparison->outputs && comparison->outputs->rel_l2) {
+      table.set("output error", fmt::format("{:.2g}", *comparison->outputs->rel_l2));
+    }
+  }
+  return table.render(width);
+}
+
+std::string gpu_table(const CaseResult& result, std::size_t width) {
+  TextTable table;
+  for (const char* name : {"host", "device", "kernel", "kernels", "GPU memory", "in tensors"})
+    table.add_column(name);
+  for (const Row& row : result.contenders) {
+    if (row.metrics.empty()) continue;
+    table.add_row(row.name);
+    for (const char* name : {"host", "device", "kernel"}) {
+      if (const Metric* metric = row.metric(name)) table.set(name, format_duration(metric->median));
+    }
+    if (row.kernels) table.set("kernels", fmt::format("{:.5g}", row.kernels->count));
+    if (!row.memory) continue;
+    set_bytes(table, "GPU memory", row.memory->gpu_peak_bytes);
+    set_bytes(table, "in tensors", row.memory->gpu_allocated_bytes);
+  }
+  return table.render(width);
+}
+
+std::string top_kernels(const CaseResult& result, std::size_t width) {
+  std::string text;
+  for (const Row& row : result.contenders) {
+    if (!row.kernels || row.kernels->top.empty()) continue;
+    text += wrap("  ", "top kernels of " + row.name, width);
+    for (const KernelUse& use :
+         std::span(row.kernels->top).first(std::min(kernels_shown, row.kernels->top.size()))) {
+      text += ellipsize(fmt::format("  {:>9} {:>4.4g}x  {}", format_duration(use.time),
+                                    use.launches, printable(short_kernel_name(use.name))),
+                        width) +
+              '\n';
+    }
+  }
+  for (const Telemetry& gpu : result.telemetry) {
+    if (const std::string state = describe_telemetry(gpu); !state.empty()) {
+      text += wrap("  ", gpu.device + ": " + state, width);
+    }
+  }
+  return text;
+}
+
+std::string remarks(const CaseResult& result, std::size_t width) {
+  std::string text;
+  for (const Comparison& comparison : result.comparisons) {
+    if (!comparison.time_to_settle) continue;
+    const double seconds = std::ceil(comparison.time_to_settle->count());
+    text +=
+        wrap("  ",
+             seconds > 3600
+                 ? fmt::format("{} is too close to the threshold to settle within an hour.",
+                               comparison.contender)
+                 : fmt::format(
+                       "{} needs about {:.0f} s of measuring to settle (--max-time, --ci-width).",
+                       comparison.contender, seconds),
+             width);
+  }
+  if (std::ranges::any_of(result.comparisons,
+                          [](auto& comparison) { return !comparison.paired; })) {
+    text += "  unpaired: the contenders were not interleaved.\n";
+  }
+  for (const Row& row : result.contenders) {
+    if (!row.placement || row.placement->size() < 2) continue;
+    std::vector<std::string> parts;
+    for (const auto& [provider, operators] : *row.placement) {
+      std::int64_t nodes = 0;
+      for (const auto& entry : operators) nodes += entry.second;
+      parts.push_back(fmt::format("{} on {}", nodes, provider));
+    }
+    text += wrap("  ", fmt::format("nodes of {}: {}", row.name, join(parts, ", ")), width);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_model_case(const CaseResult& result, const Environment& environment,
+                              std::size_t width) {
+  std::vector<std::string> blocks{wrap("", heading(result, environment), width) +
+                                      answer_table(result, width) + remarks(result, width),
+                                  spread_table(result, width), cost_table(result, width),
+                                  gpu_table(result, width), top_kernels(result, width)};
+  std::erase(blocks, "");
+  return join(blocks, "\n");
+}
+
+}  // namespace infermeter

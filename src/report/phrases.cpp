@@ -1,0 +1,87 @@
+#include "report/phrases.hpp"
+
+#include <algorithm>
+
+#include "core/names.hpp"
+#include "core/text.hpp"
+
+namespace infermeter {
+
+std::string describe_speedup(const Comparison& comparison) {
+  const bool inverted = comparison.verdict == Verdict::slower;
+  const double ratio = inverted ? 1 / comparison.speedup : comparison.speedup;
+  int digits = ratio >= 10 ? 1 : 2;
+  if (!comparison.ci95)
+    return fmt::format("{:.{}f}x {}", ratio, digits, name_of(comparison.verdict));
+  auto [low, high] = *comparison.ci95;
+  if (inverted) low = 1 / std::exchange(high, 1 / low);
+  // Near 1, the third decimal is what shows on which side of it the interval ends.
+  if (ratio < 1.05) digits = 3;
+  return fmt::format("{1:.{0}f}x {2} [{3:.{0}f}, {4:.{0}f}]", digits, ratio,
+                     name_of(comparison.verdict), low, high);
+}
+
+std::string describe_agreement(const Agreement& agreement) {
+  return agreement.agree ? "agree" : "DIFFER";
+}
+
+std::string describe_inputs(const std::vector<TensorInfo>& inputs) {
+  if (inputs.size() == 1) return "input " + format_shape(inputs[0].shape);
+  constexpr std::size_t most = 4;
+  std::vector<std::string> parts;
+  for (const TensorInfo& input : inputs) {
+    if (parts.size() < most)
+      parts.push_back(fmt::format("{} {}", input.name, format_shape(input.shape)));
+  }
+  if (inputs.size() > most) parts.push_back(fmt::format("{} more", inputs.size() - most));
+  return join(parts, ", ");
+}
+
+std::string describe_device(const std::string& device, const Environment& environment) {
+  const auto gpu = std::ranges::find(environment.gpus, device, &GpuInfo::device);
+  if (gpu != environment.gpus.end()) return gpu->name;
+  return device == "cpu" ? fmt::format("CPU ({})", environment.cpu.model) : device;
+}
+
+std::string describe_telemetry(const Telemetry& gpu) {
+  std::vector<std::string> parts;
+  const auto add = [&](const std::optional<Spread>& spread, const char* label, const char* unit) {
+    if (!spread) return;
+    const std::string low = fmt::format("{:.0f}", spread->min);
+    const std::string high = fmt::format("{:.0f}", spread->max);
+    parts.push_back(fmt::format("{}{} {}", label, low == high ? low : low + "-" + high, unit));
+  };
+  add(gpu.sm_clock_mhz, "clock ", "MHz");
+  add(gpu.memory_clock_mhz, "memory ", "MHz");
+  add(gpu.power_watts, "", "W");
+  add(gpu.temperature_celsius, "", "°C");
+  if (gpu.throttle_reasons)
+    parts.emplace_back(gpu.throttle_reasons->empty() ? "not throttled" : "throttled");
+  return join(parts, ", ");
+}
+
+std::string short_kernel_name(std::string name) {
+  for (const std::string_view noise :
+       {"void ", "(anonymous namespace)::", "at::native::", "std::", "c10::"}) {
+    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise, at)) {
+      name.erase(at, noise.size());
+    }
+  }
+  int depth = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (name[i] == '<') ++depth;
+    if (name[i] == '>') --depth;
+    if (name[i] == '(' && depth == 0 && i > 0) return name.substr(0, i);
+  }
+  return name;
+}
+
+const Comparison* comparison_for(const CaseResult& result, const std::string& contender,
+                                 const std::string& metric) {
+  const auto found = std::ranges::find_if(result.comparisons, [&](const Comparison& comparison) {
+    return comparison.contender == contender && comparison.metric == metric;
+  });
+  return found == result.comparisons.end() ? nullptr : &*found;
+}
+
+}  // namespace infermeter

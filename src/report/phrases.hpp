@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "core/result.hpp"
+
+// The words for a result's parts, shared by every way of showing it.
+namespace infermeter {
+
+/// "5.40x faster [5.36, 5.45]". A slowdown is shown as its inverse, "1.25x slower [1.20, 1.30]".
+[[nodiscard]] std::string describe_speedup(const Comparison& comparison);
+[[nodiscard]] std::string describe_agreement(const Agreement& agreement);
+/// "input 1x3x224x224", or each input by name when there are several.
+[[nodiscard]] std::string describe_inputs(const std::vector<TensorInfo>& inputs);
+/// The model name of the CPU or GPU that `device` stands for.
+[[nodiscard]] std::string describe_device(const std::string& device,
+                                          const Environment& environment);
+[[nodiscard]] std::string describe_telemetry(const Telemetry& gpu);
+/// A kernel's name without its return type, namespaces and parameters.
+[[nodiscard]] std::string short_kernel_name(std::string name);
+
+[[nodiscard]] const Comparison* comparison_for(const CaseResult& result,
+                                               const std::string& contender,
+                                               const std::string& metric = "latency");
+
+}  // namespace infermeter

@@ -1,0 +1,40 @@
+#include "report/terminal.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.hpp"
+#include "report/model_table.hpp"
+#include "report/terminal_text.hpp"
+
+namespace infermeter {
+
+std::string render_tables(const Result& result, std::size_t width) {
+  std::vector<std::string> blocks;
+  blocks.reserve(result.cases.size());
+  for (const CaseResult& one : result.cases)
+    blocks.push_back(render_model_case(one, result.environment, width));
+  if (!result.complete) blocks.emplace_back("This result is partial: the run did not finish.\n");
+  return join(blocks, "\n");
+}
+
+std::string render_warnings(const Result& result, std::size_t width) {
+  std::vector<const Warning*> distinct;
+  std::map<std::string, std::vector<std::string>> cases_by_message;
+  for (const CaseResult& one : result.cases) {
+    for (const Warning& warning : one.warnings) {
+      auto& cases = cases_by_message[warning.message];
+      if (cases.empty()) distinct.push_back(&warning);
+      cases.push_back(one.name);
+    }
+  }
+  std::string text;
+  for (const Warning* warning : distinct) {
+    const auto& cases = cases_by_message[warning->message];
+    const std::string where = cases.size() == result.cases.size() ? "" : join(cases, ", ") + ": ";
+    text += wrap("note: ", fmt::format("{}{} [{}]", where, warning->message, warning->code), width);
+  }
+  return text;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,131 @@
+#include "stats/distribution.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/limits.hpp"
+#include "stats/interval.hpp"
+
+namespace infermeter {
+namespace {
+
+constexpr double bin_ratio = 1.001;
+constexpr double smallest_binned = 1e-9;
+
+}  // namespace
+
+double quantile(std::span<const double> sorted, double q) {
+  const double position = q * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<std::size_t>(position);
+  const std::size_t above = std::min(below + 1, sorted.size() - 1);
+  return std::lerp(sorted[below], sorted[above], position - static_cast<double>(below));
+}
+
+double median_of(std::vector<double> values) { return spread_of(std::move(values)).median; }
+
+double mean_of(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+Spread spread_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return {values.front(), quantile(values, 0.5), values.back()};
+}
+
+void Distribution::add(Seconds sample) {
+  const double value = sample.count();
+  min_ = count_ == 0 ? value : std::min(min_, value);
+  max_ = count_ == 0 ? value : std::max(max_, value);
+  ++count_;
+  const double step = value - mean_;
+  mean_ += step / static_cast<double>(count_);
+  squares_ += step * (value - mean_);
+  if (raw_.size() < limits::raw_samples) {
+    raw_.push_back(value);
+    return;
+  }
+  if (bins_.empty()) {
+    for (const double earlier : raw_) count_in_bin(earlier);
+  }
+  count_in_bin(value);
+}
+
+void Distribution::count_in_bin(double value) {
+  const auto bin = static_cast<std::int64_t>(
+      std::floor(std::log(std::max(value, smallest_binned)) / std::log(bin_ratio)));
+  if (bins_.empty()) first_bin_ = bin;
+  if (bin < first_bin_) {
+    bins_.insert(bins_.begin(), static_cast<std::size_t>(first_bin_ - bin), 0);
+    first_bin_ = bin;
+  }
+  const auto index = static_cast<std::size_t>(bin - first_bin_);
+  if (index >= bins_.size()) bins_.resize(index + 1);
+  ++bins_[index];
+}
+
+double Distribution::binned_quantile(double q) const {
+  const auto at_rank = [&](double rank) {
+    std::size_t index = 0;
+    for (auto seen = bins_[0]; static_cast<double>(seen) <= rank;) seen += bins_[++index];
+    const double centre = static_cast<double>(first_bin_) + static_cast<double>(index) + 0.5;
+    return std::clamp(std::pow(bin_ratio, centre), min_, max_);
+  };
+  const double position = q * static_cast<double>(count_ - 1);
+  const double below = std::floor(position);
+  return std::lerp(at_rank(below), at_rank(std::ceil(position)), position - below);
+}
+
+Metric Distribution::summarize() const {
+  std::vector<double> sorted = raw_;
+  std::ranges::sort(sorted);
+  const auto at = [&](double q) {
+    return Seconds{bins_.empty() ? quantile(sorted, q) : binned_quantile(q)};
+  };
+  Metric metric;
+  metric.count = count_;
+  metric.mean = Seconds{mean_};
+  if (count_ > 1) metric.std = Seconds{std::sqrt(squares_ / static_cast<double>(count_ - 1))};
+  metric.min = Seconds{min_};
+  metric.max = Seconds{max_};
+  metric.median = at(0.5);
+  metric.p90 = at(0.9);
+  metric.p95 = at(0.95);
+  metric.p99 = at(0.99);
+  for (const double value : raw_) metric.samples.emplace_back(value);
+  if (!bins_.empty()) {
+    Histogram& histogram = metric.histogram.emplace();
+    histogram.ratio = bin_ratio;
+    for (std::size_t i = 0; i < bins_.size(); ++i) {
+      if (bins_[i] == 0) continue;
+      histogram.bins.push_back(first_bin_ + static_cast<std::int64_t>(i));
+      histogram.counts.push_back(bins_[i]);
+    }
+  }
+  return metric;
+}
+
+void Series::add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples) {
+  if (samples.empty()) return;
+  std::vector<double> values;
+  values.reserve(samples.size());
+  for (const Seconds sample : samples) {
+    samples_.add(sample);
+    values.push_back(sample.count());
+  }
+  const Seconds mean{mean_of(values)};
+  rounds_.push_back(
+      {index, repeat, std::ssize(samples), Seconds{median_of(std::move(values))}, mean});
+}
+
+Metric Series::summarize(Statistic statistic) const {
+  Metric metric = samples_.summarize();
+  metric.rounds = rounds_;
+  if (const auto half_width = estimate_level(rounds_, statistic).half_width) {
+    const Seconds centre = statistic == Statistic::median ? metric.median : metric.mean;
+    metric.ci95 = {centre * std::exp(-*half_width), centre * std::exp(*half_width)};
+  }
+  return metric;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/result.hpp"
+
+namespace infermeter {
+
+/// The `q` quantile of sorted values, interpolated as NumPy does (Hyndman and Fan's type 7).
+[[nodiscard]] double quantile(std::span<const double> sorted, double q);
+[[nodiscard]] double median_of(std::vector<double> values);
+[[nodiscard]] double mean_of(std::span<const double> values);
+[[nodiscard]] Spread spread_of(std::vector<double> values);
+
+/// Samples in bounded memory. Count, mean, deviation and extremes are always exact. Percentiles are
+/// exact up to `limits::raw_samples` and within 0.05% beyond.
+class Distribution {
+ public:
+  void add(Seconds sample);
+  [[nodiscard]] std::int64_t count() const { return count_; }
+  /// Needs at least one sample.
+  [[nodiscard]] Metric summarize() const;
+
+ private:
+  void count_in_bin(double value);
+  [[nodiscard]] double binned_quantile(double q) const;
+
+  std::int64_t count_ = 0;
+  double mean_ = 0;
+  double squares_ = 0;  // about the mean (Welford, 1962)
+  double min_ = 0;
+  double max_ = 0;
+  std::vector<double> raw_;
+  std::int64_t first_bin_ = 0;
+  std::vector<std::int64_t> bins_;
+};
+
+/// One metric of one contender: its samples, and the rounds that they came in.
+class Series {
+ public:
+  /// An empty round is ignored.
+  void add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples);
+  [[nodiscard]] const std::vector<Round>& rounds() const { return rounds_; }
+  [[nodiscard]] Metric summarize(Statistic statistic) const;
+
+ private:
+  Distribution samples_;
+  std::vector<Round> rounds_;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,144 @@
+#include "stats/interval.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <vector>
+
+#include "stats/distribution.hpp"
+#include "stats/student.hpp"
+
+// Every estimate is written as the mean of one "score" a round (its influence values, in the sense
+// of Hampel, 1974), so that a single interval serves medians, means, ratios and repeats.
+namespace infermeter {
+namespace {
+
+using Scores = std::map<std::int64_t, std::vector<double>>;  // by repeat, in order of time
+
+constexpr double trimmed_share = 0.2;
+constexpr std::size_t batch_count = 10;
+
+double log_of(Seconds time) { return std::log(std::max(time.count(), 1e-12)); }
+
+/// Turns values into scores whose mean is their trimmed mean and whose variance is the winsorized
+/// one (Tukey and McLaughlin, 1963). A burst of noise then spoils a round, not the estimate.
+void trim(std::vector<double>& values) {
+  const auto cut = static_cast<std::size_t>(trimmed_share * static_cast<double>(values.size()));
+  if (cut == 0) return;
+  std::vector<double> sorted = values;
+  std::ranges::sort(sorted);
+  const auto kept = std::span(sorted).subspan(cut, sorted.size() - (2 * cut));
+  for (double& value : values) value = std::clamp(value, kept.front(), kept.back());
+  const double centre = mean_of(kept);
+  const double winsorized = mean_of(values);
+  const double scale =
+      static_cast<double>(values.size() - 1) / static_cast<double>(kept.size() - 1);
+  for (double& value : values) value = centre + ((value - winsorized) * scale);
+}
+
+double t_half_width(std::span<const double> values) {
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  const auto n = static_cast<double>(values.size());
+  return student_quantile(0.975, n - 1) * std::sqrt(squares / (n - 1) / n);
+}
+
+/// Neighbouring rounds share slow noise; the means of long batches hardly do (Schmeiser, 1982).
+std::vector<double> batch_means(std::span<const double> values) {
+  std::vector<double> means;
+  for (std::size_t i = 0; i < batch_count; ++i) {
+    const std::size_t first = i * values.size() / batch_count;
+    const std::size_t end = (i + 1) * values.size() / batch_count;
+    means.push_back(mean_of(values.subspan(first, end - first)));
+  }
+  return means;
+}
+
+/// The widest of three views: rounds as independent, batches of rounds, and whole repeats, which
+/// alone see what differs between processes (Kalibera and Jones, 2013).
+Estimate from_scores(Scores scores, Statistic statistic) {
+  std::vector<double> all;
+  std::vector<double> repeat_means;
+  for (auto& [repeat, values] : scores) {
+    if (statistic == Statistic::median) trim(values);
+    all.insert(all.end(), values.begin(), values.end());
+    repeat_means.push_back(mean_of(values));
+  }
+  Estimate estimate{0, std::nullopt, std::ssize(all), std::ssize(repeat_means)};
+  if (all.empty()) return estimate;
+  estimate.value = mean_of(repeat_means);
+  if (all.size() < 2) return estimate;
+  double half_width = t_half_width(all);
+  if (repeat_means.size() > 1) {
+    half_width = std::max(half_width, t_half_width(repeat_means));
+  } else if (all.size() >= 2 * batch_count) {
+    half_width = std::max(half_width, t_half_width(batch_means(all)));
+  }
+  estimate.half_width = half_width;
+  return estimate;
+}
+
+/// For means, the logarithm is linearised about the overall mean. Averaging the logarithms of
+/// short rounds would give a geometric mean, which discounts the rare slow calls that means are
+/// for.
+std::vector<double> level_scores(std::span<const Round> rounds, Statistic statistic) {
+  Seconds total{};
+  double count = 0;
+  for (const Round& round : rounds) {
+    total += round.mean * round.count;
+    count += static_cast<double>(round.count);
+  }
+  std::vector<double> scores;
+  for (const Round& round : rounds) {
+    if (statistic == Statistic::median || total <= Seconds{}) {
+      scores.push_back(log_of(round.median));
+      continue;
+    }
+    const Seconds mean = total / count;
+    const double weight = static_cast<double>(round.count * std::ssize(rounds)) / count;
+    scores.push_back(log_of(mean) + (weight * ((round.mean / mean) - 1)));
+  }
+  return scores;
+}
+
+Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round> contender,
+                         Statistic statistic) {
+  const auto shared = [](std::span<const Round> rounds, std::span<const Round> others) {
+    std::vector<Round> result;
+    std::ranges::set_intersection(rounds, others, std::back_inserter(result), {}, &Round::index,
+                                  &Round::index);
+    return result;
+  };
+  const std::vector<Round> rounds = shared(baseline, contender);
+  const std::vector<double> above = level_scores(rounds, statistic);
+  const std::vector<double> below = level_scores(shared(contender, baseline), statistic);
+  Scores scores;
+  for (std::size_t i = 0; i < rounds.size(); ++i) {
+    scores[rounds[i].repeat].push_back(above[i] - below[i]);
+  }
+  return from_scores(std::move(scores), statistic);
+}
+
+}  // namespace
+
+Estimate estimate_level(std::span<const Round> rounds, Statistic statistic) {
+  const std::vector<double> values = level_scores(rounds, statistic);
+  Scores scores;
+  for (std::size_t i = 0; i < rounds.size(); ++i) scores[rounds[i].repeat].push_back(values[i]);
+  return from_scores(std::move(scores), statistic);
+}
+
+Estimate estimate_speedup(std::span<const Round> baseline, std::span<const Round> contender,
+                          Statistic statistic, bool paired) {
+  if (paired) return estimate_paired(baseline, contender, statistic);
+  const Estimate a = estimate_level(baseline, statistic);
+  const Estimate b = estimate_level(contender, statistic);
+  Estimate estimate{a.value - b.value, std::nullopt, std::min(a.rounds, b.rounds),
+                    std::min(a.repeats, b.repeats)};
+  // Adding half-widths in quadrature is conservative for unequal variances (Banerjee, 1961).
+  if (a.half_width && b.half_width) estimate.half_width = std::hypot(*a.half_width, *b.half_width);
+  return estimate;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "core/result.hpp"
+
+namespace infermeter {
+
+/// The fewest rounds from which a verdict is drawn.
+inline constexpr std::int64_t least_rounds = 10;
+
+/// A logarithm of a time or of a ratio of times, with the half-width of its 95% interval.
+struct Estimate {
+  double value = 0;
+  std::optional<double> half_width;  ///< Needs two rounds.
+  std::int64_t rounds = 0;
+  std::int64_t repeats = 0;
+};
+
+/// One contender's time.
+[[nodiscard]] Estimate estimate_level(std::span<const Round> rounds, Statistic statistic);
+
+/// Baseline over contender, from the rounds that they share or, unpaired, from each one's level.
+[[nodiscard]] Estimate estimate_speedup(std::span<const Round> baseline,
+                                        std::span<const Round> contender, Statistic statistic,
+                                        bool paired);
+
+}  // namespace infermeter

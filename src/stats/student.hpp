@@ -1,0 +1,9 @@
+#pragma once
+
+namespace infermeter {
+
+/// The quantile of Student's t distribution. It has a file of its own because Boost.Math is slow
+/// to compile.
+[[nodiscard]] double student_quantile(double probability, double degrees_of_freedom);
+
+}  // namespace infermeter

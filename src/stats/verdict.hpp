@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/result.hpp"
+
+namespace infermeter {
+
+/// Judges a contender's rounds against the baseline's, leaving the names for the caller.
+/// `spent` is the measuring time behind them. Gives nothing when they have no round to compare.
+[[nodiscard]] std::optional<Comparison> judge(std::span<const Round> baseline,
+                                              std::span<const Round> contender,
+                                              const Judging& judging, bool paired, Seconds spent);
+
+}  // namespace infermeter

@@ -1,0 +1,100 @@
+"""Runs the installed program as a user would. INFERMETER names another copy of it."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = os.environ.get("INFERMETER", str(Path(sys.executable).parent / "infermeter"))
+TORCH_MODELS = ROOT / "tests/models/torch_models.py"
+QUICK = ("--iterations", "10", "--warmup", "1")
+
+
+@dataclasses.dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    result: dict | None
+
+    @property
+    def case(self):
+        assert self.result, self.stderr
+        return self.result["cases"][0]
+
+    @property
+    def rows(self):
+        return self.case["contenders"]
+
+    @property
+    def codes(self):
+        return {warning["code"] for warning in self.case["warnings"]}
+
+    def ok(self):
+        assert self.status == 0, self.stdout + self.stderr
+        return self
+
+    def agrees(self):
+        comparisons = [c for case in self.ok().result["cases"] for c in case["comparisons"]]
+        return bool(comparisons) and all(c["outputs"]["agree"] for c in comparisons)
+
+    def refused(self, *words):
+        """Bad input: status 2, one message that has all of `words`, and nothing else."""
+        assert self.status == 2, self.stdout + self.stderr
+        assert self.stdout == ""
+        (line,) = (line for line in self.stderr.splitlines() if line.startswith("error: "))
+        assert "Traceback" not in self.stderr
+        return all(word in line for word in words) or pytest.fail(line)
+
+
+def read_result(path):
+    result = json.loads(Path(path).read_text())
+    try:
+        import jsonschema
+    except ImportError:
+        return result
+    jsonschema.validate(result, json.loads((ROOT / "docs/result.schema.json").read_text()))
+    return result
+
+
+@pytest.fixture
+def infermeter(tmp_path):
+    """Runs a command in the test's own folder. Measuring commands also save their result."""
+
+    def invoke(*arguments, env=None, save=True):
+        saved = tmp_path / "saved.json"
+        saved.unlink(missing_ok=True)
+        command = [PROGRAM, *map(str, arguments), *(["-o", str(saved)] if save else [])]
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+        )
+        result = read_result(saved) if saved.exists() else None
+        return Outcome(done.returncode, done.stdout, done.stderr, result)
+
+    return invoke
+
+
+@pytest.fixture
+def run(infermeter):
+    """A brief `infermeter run` on the CPU."""
+    return lambda *arguments, **options: infermeter(
+        "run", "--device", "cpu", *QUICK, *arguments, **options
+    )
+
+
+def pytest_collection_modifyitems(items):
+    report = subprocess.run([PROGRAM, "doctor"], capture_output=True, text=True, check=True).stdout
+    for item in items:
+        if "gpu" in item.path.parts[-2:-1] and "cuda:0" not in report:
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "measure/scheduler.hpp"
+#include "support.hpp"
+
+namespace infermeter {
+
+/// Workers whose calls take what a function says, on a clock that only they advance.
+class FakeBench final : public Bench {
+ public:
+  struct Call {
+    std::size_t contender;
+    std::int64_t number;   ///< In this process, from 1.
+    std::int64_t process;  ///< Counts every worker that was started.
+    Seconds now;
+    int loaded;  ///< Workers that hold a model, this one included.
+  };
+  using Behaviour = std::function<Seconds(const Call&)>;
+
+  FakeBench(std::size_t contenders, Behaviour behaviour) : behaviour_(std::move(behaviour)) {
+    for (std::size_t i = 0; i < contenders; ++i)
+      study.contenders.emplace_back().row.name = std::to_string(i);
+    study.cases.emplace_back();
+  }
+
+  Study study;
+  Seconds load_time{0.1};
+  GpuSample gpu_state;
+  /// Fills in what a GPU worker adds to a turn.
+  std::function<void(const TurnRequest&, Turn&)> on_turn = [](const TurnRequest&, Turn&) {};
+  std::vector<std::size_t> turns;  ///< Who took each turn.
+
+  std::vector<CaseResult> run() {
+    Scheduler scheduler(study, *this);
+    try {
+      scheduler.run();
+    } catch (const Interrupted&) {
+      return scheduler.results();
+    }
+    return scheduler.results();
+  }
+
+  Seconds now() override { return now_; }
+  std::unique_ptr<Worker> start(std::size_t contender) override {
+    return std::make_unique<Fake>(*this, contender);
+  }
+  void review(std::span<const ModelInfo* const> /*models*/) override {}
+  Assignment assign(std::size_t /*case_index*/, std::size_t /*contender*/) override {
+    return {{}, 4};
+  }
+  GpuSample sample(int /*gpu*/) override { return gpu_state; }
+  void report(const std::string& /*activity*/, std::optional<double> /*done*/) override {}
+
+ private:
+  class Fake final : public Worker {
+   public:
+    Fake(FakeBench& bench, std::size_t contender)
+        : bench_(bench), contender_(contender), process_(bench.started_++) {}
+    ~Fake() override { bench_.loaded_ -= loaded_; }
+
+    void await_start(Limit /*limit*/) override {}
+    ModelInfo load(Limit /*limit*/) override {
+      bench_.now_ += bench_.load_time;
+      bench_.loaded_ += loaded_ = 1;
+      return {};
+    }
+    void bind(Workload /*workload*/, Limit /*limit*/) override {}
+    Seconds first_call(Limit /*limit*/) override { return call(); }
+    Turn take_turn(const TurnRequest& request, Limit /*limit*/) override {
+      bench_.turns.push_back(contender_);
+      for (std::int64_t i = 0; i < request.rewarm; ++i) call();
+      Turn turn;
+      for (std::int64_t i = 0; request.probe == Probe::clock && i < request.calls; ++i) {
+        turn.elapsed += turn.samples["latency"].emplace_back(call());
+      }
+      bench_.on_turn(request, turn);
+      return turn;
+    }
+    std::vector<Tensor> outputs(Limit /*limit*/) override {
+      return {tensor_of("y", DType::fp32, {1})};
+    }
+    WorkerStatus status(Limit /*limit*/) override { return {}; }
+
+   private:
+    Seconds call() {
+      const Seconds time =
+          bench_.behaviour_({contender_, ++calls_, process_, bench_.now_, bench_.loaded_});
+      bench_.now_ += time;
+      return time;
+    }
+
+    FakeBench& bench_;
+    std::size_t contender_;
+    std::int64_t process_;
+    std::int64_t calls_ = 0;
+    int loaded_ = 0;
+  };
+
+  Behaviour behaviour_;
+  Seconds now_{};
+  std::int64_t started_ = 0;
+  int loaded_ = 0;
+};
+
+}  // namespace infermeter

@@ -135,6 +135,9 @@ std::vector<Draft> expand_target(const Target& target, const std::vector<Key>& k
 }
 
 std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts) {
+  const auto shared_by_all = [&](const std::string& word) {
+    return std::ranges::all_of(drafts, [&](auto& d) { return std::ranges::count(d.labels, word) > 0; });
+  };
   std::map<std::string, std::set<std::string>> targets_by_short_name;
   for (const Draft& draft : drafts) {
     targets_by_short_name[short_name(draft.target)].insert(draft.target);
@@ -145,6 +148,7 @@ std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts) {
     const std::string brief = short_name(draft.target);
     const bool ambiguous = targets_by_short_name[brief].size() > 1;
     std::vector<std::string> words = draft.labels;
+    std::erase_if(words, shared_by_all);
     if (words.empty() || ambiguous || targets_by_short_name.size() > 1) {
       words.insert(words.begin(), ambiguous ? draft.target : brief);
     }

@@ -42,6 +42,12 @@ std::string heading(const CaseResult& result, const Environment& environment) {
   std::vector<std::string> parts;
   const auto targets = distinct(result, [](const Row& row) { return short_name(row.target); });
   if (targets.size() == 1) parts.push_back(*targets.begin());
+  for (const auto& entry : result.contenders.front().settings) {
+    const auto has_it = [&](const Row& row) { return setting(row.settings, entry.first) == entry.second; };
+    if (entry.first != "dtype" && std::ranges::all_of(result.contenders, has_it)) {
+      parts.push_back(entry.first + "=" + entry.second);
+    }
+  }
   if (result.name != "default") parts.push_back(result.name);
   const auto fed =
       std::ranges::find_if(result.contenders, [](auto& row) { return !row.inputs.empty(); });

@@ -12,8 +12,9 @@ namespace infermeter {
 std::string render_tables(const Result& result, std::size_t width) {
   std::vector<std::string> blocks;
   blocks.reserve(result.cases.size());
-  for (const CaseResult& one : result.cases)
-    blocks.push_back(render_model_case(one, result.environment, width));
+  for (const CaseResult& one : result.cases) {
+    if (!one.contenders.empty()) blocks.push_back(render_model_case(one, result.environment, width));
+  }
   if (!result.complete) blocks.emplace_back("This result is partial: the run did not finish.\n");
   return join(blocks, "\n");
 }

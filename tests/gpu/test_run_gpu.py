@@ -1,10 +1,12 @@
-import onnx_models as models
-import onnxruntime
-import pytest
-from conftest import QUICK, TORCH_MODELS
+import subprocess
 
+import onnx_models as models
+import pytest
+from conftest import PROGRAM, QUICK, TORCH_MODELS
+
+RUNTIMES = subprocess.run([PROGRAM, "doctor"], capture_output=True, text=True, check=True).stdout
 needs_cuda_provider = pytest.mark.skipif(
-    "CUDAExecutionProvider" not in onnxruntime.get_available_providers(),
+    "CPU and CUDA" not in RUNTIMES.partition("  onnxruntime")[2].partition(" at")[0],
     reason="needs onnxruntime-gpu",
 )
 

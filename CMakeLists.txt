@@ -30,7 +30,7 @@ include(CudaHeaders)
 set(private_dir lib/infermeter)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.cpp$|/src/ops/kernels/")
 if(INFERMETER_CUDA_INCLUDE_DIRS)
   list(FILTER sources EXCLUDE REGEX "/src/device/without_cuda\\.cpp$")
 else()
@@ -81,6 +81,8 @@ install(TARGETS infermeter RUNTIME DESTINATION bin)
 install(TARGETS infermeter_library LIBRARY DESTINATION ${private_dir})
 install(DIRECTORY python DESTINATION ${private_dir} PATTERN __pycache__ EXCLUDE)
 install_if_shared(${private_dir} fmt::fmt)
+
+add_subdirectory(src/ops/kernels)
 
 if(INFERMETER_TESTS)
   enable_testing()

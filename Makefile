@@ -38,12 +38,15 @@ format: $(VENV)/.checkers
 bench: build
 	cmake --build build -j $(JOBS) --target loop_overhead
 	$(BIN)/python bench/overhead.py
+	$(BIN)/python bench/ops.py --device cpu --dims 2048
 	$(BIN)/python bench/verdicts.py same
 	$(BIN)/python bench/verdicts.py planted
 	$(BIN)/python bench/verdicts.py spiky --runs 10
 
 bench-gpu: build
 	$(BIN)/python bench/gpu_models.py
+	$(BIN)/python bench/ops.py --device cuda
+	$(BIN)/python bench/kernel_truth.py
 	$(BIN)/python bench/verdicts.py same --torch --runs 20
 
 configure: $(VENV)/.runtimes

@@ -11,7 +11,7 @@ LAYERS += ["report", "app", "cli"]
 def main() -> int:
     source = Path(__file__).resolve().parent.parent / "src"
     faults = []
-    for path in sorted(source.rglob("*.*")):
+    for path in sorted(source.rglob("*.[ch]*")):
         layer = path.relative_to(source).parts[0]
         allowed = LAYERS[: LAYERS.index(layer) + 1]
         for header in re.findall(r'^#include "([^"]+)"', path.read_text(), re.MULTILINE):

@@ -15,7 +15,7 @@ TOOLS = Path(sys.executable).parent
 
 
 def tidy(unit: str) -> bool:
-    command = [TOOLS / "clang-tidy", "--quiet", "-p", ROOT / "build", unit]
+    command = [str(TOOLS / "clang-tidy"), "--quiet", "-p", str(ROOT / "build"), unit]
     options = [f"--config-file={ROOT / '.clang-tidy'}", "--extra-arg=-w"]
     done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
     print(done.stdout if done.returncode == 0 else done.stdout + done.stderr, end="", flush=True)

@@ -10,18 +10,22 @@ namespace infermeter {
 ProcessBench::ProcessBench(std::vector<Starter> starters, Result header, Observer& observer)
     : starters_(std::move(starters)), header_(std::move(header)), observer_(observer) {}
 
+Entrant ProcessBench::entrant(std::size_t index, const ContenderPlan& plan) const {
+  const BackendSpec& spec = starters_[index].launch.spec;
+  Entrant made{{}, spec.gpu};
+  made.row.name = plan.name;
+  made.row.target = plan.target;
+  made.row.settings = plan.settings;
+  made.row.backend = spec.backend;
+  made.row.device = device_name(spec.gpu);
+  return made;
+}
+
 Result ProcessBench::run(Study study, const std::vector<ContenderPlan>& contenders) {
   int on_exclusive_gpus = 0;
   for (std::size_t i = 0; i < contenders.size(); ++i) {
-    const BackendSpec& spec = starters_[i].launch.spec;
-    Entrant& entrant = study.contenders.emplace_back();
-    entrant.gpu = spec.gpu;
-    entrant.row.name = contenders[i].name;
-    entrant.row.target = contenders[i].target;
-    entrant.row.settings = contenders[i].settings;
-    entrant.row.backend = spec.backend;
-    entrant.row.device = device_name(spec.gpu);
-    if (is_exclusive(spec.gpu)) ++on_exclusive_gpus;
+    study.contenders.push_back(entrant(i, contenders[i]));
+    if (is_exclusive(study.contenders[i].gpu)) ++on_exclusive_gpus;
   }
   if (on_exclusive_gpus > 1) study.schedule.interleave = false;
   header_.order_seed = study.schedule.order_seed;
@@ -69,7 +73,7 @@ void ProcessBench::review(std::span<const ModelInfo* const> models) {
 void ProcessBench::report(const std::string& activity, std::optional<double> done) {
   throw_if_interrupted();
   observer_.progress(activity, done);
-  checkpoint_();
+  if (checkpoint_) checkpoint_();
 }
 
 }  // namespace infermeter

@@ -25,6 +25,9 @@ class ProcessBench : public Bench {
   void report(const std::string& activity, std::optional<double> done) override;
 
  protected:
+  /// A contender's row before anything is measured.
+  [[nodiscard]] Entrant entrant(std::size_t index, const ContenderPlan& plan) const;
+  [[nodiscard]] Result& header() { return header_; }
   /// Adds what only the subclass knows to a result that is about to be saved or returned.
   virtual void complete(Result& /*result*/) {}
   [[nodiscard]] Observer& observer() const { return observer_; }

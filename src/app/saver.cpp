@@ -33,8 +33,8 @@ void Saver::save_if_due(const std::function<Result()>& so_far) {
   const Result result = so_far();
   for (const Destination& destination : destinations_) {
     try {
-      if (!is_stream(destination.path))
-        write_atomically(destination.path, destination.format->render(result));
+      if (destination.format->appends || is_stream(destination.path)) continue;
+      write_atomically(destination.path, destination.format->render(result));
     } catch (const Error&) {
       continue;  // the final save tries again, and reports it
     }
@@ -47,7 +47,8 @@ std::vector<std::string> Saver::save(const Result& result) const {
   std::vector<std::string> errors;
   for (const Destination& destination : destinations_) {
     try {
-      write_atomically(destination.path, destination.format->render(result));
+      const auto write = destination.format->appends ? append_to_file : write_atomically;
+      write(destination.path, destination.format->render(result));
     } catch (const Error& error) {
       errors.emplace_back(error.what());
     }

@@ -38,6 +38,7 @@ struct BackendKind {
 };
 
 [[nodiscard]] const std::vector<BackendKind>& backend_kinds();
+[[nodiscard]] const BackendKind& backend_named(const std::string& name);
 /// Refuses a target that no backend takes.
 [[nodiscard]] const BackendKind& backend_for(const std::string& target);
 

@@ -18,6 +18,13 @@ const std::vector<BackendKind>& backend_kinds() {
   return kinds;
 }
 
+const BackendKind& backend_named(const std::string& name) {
+  for (const BackendKind& kind : backend_kinds()) {
+    if (kind.name == name) return kind;
+  }
+  fail(Cause::runtime, "there is no backend '{}'", name);
+}
+
 const BackendKind& backend_for(const std::string& target) {
   std::vector<std::string> forms;
   for (const BackendKind& kind : backend_kinds()) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/text.hpp"
+
 namespace infermeter {
 
 /// The exit statuses, which scripts rely on.
@@ -38,6 +40,10 @@ class Arguments {
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const {
     return has(name) ? values.at(name) : std::vector<std::string>{};
   }
+  /// The items of all of a flag's comma-separated values.
+  [[nodiscard]] std::vector<std::string> list(const std::string& name) const {
+    return has(name) ? split_list(join(values.at(name), ",")) : std::vector<std::string>{};
+  }
   [[nodiscard]] std::optional<std::string> last(const std::string& name) const {
     return has(name) ? std::optional(values.at(name).back()) : std::nullopt;
   }
@@ -53,6 +59,7 @@ struct Subcommand {
 };
 
 [[nodiscard]] Subcommand run_command();
+[[nodiscard]] Subcommand ops_command();
 [[nodiscard]] Subcommand doctor_command();
 
 [[nodiscard]] std::vector<Subcommand> subcommands();

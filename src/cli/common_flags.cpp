@@ -24,6 +24,7 @@ FlagGroup schedule_flags() {
            {"--max-time", "TIME", "Or after this much measuring (10s)"},
            {"--repeats", "N", "Sets of fresh workers (default: 3 to 20, as restarts allow)"},
            {"--no-interleave", "", "Load one contender at a time; comparisons are unpaired"},
+           {"--no-trace", "", "Leave out kernel times, so that another profiler can attach"},
            {"--timeout", "TIME", "For one call (10m); a bare number is seconds"},
            {"--load-timeout", "TIME", "For loading and compiling (30m)"},
            {"--order-seed", "N", "For the order of turns (default: random, and recorded)"}}};
@@ -46,6 +47,7 @@ Schedule read_schedule(const Arguments& arguments, Schedule defaults) {
   if (const auto text = arguments.last("--ci-width"))
     schedule.ci_width = parse_percent(*text, "--ci-width");
   schedule.max_time_is_strict = arguments.has("--max-time");
+  schedule.trace = !arguments.has("--no-trace");
   schedule.interleave = !arguments.has("--no-interleave");
   // Someone who types only --timeout expects it to catch a first call that hangs. Lazy set-up gets
   // a few seconds all the same.

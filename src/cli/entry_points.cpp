@@ -10,7 +10,7 @@
 
 namespace infermeter {
 
-std::vector<Subcommand> subcommands() { return {run_command(), doctor_command()}; }
+std::vector<Subcommand> subcommands() { return {run_command(), ops_command(), doctor_command()}; }
 
 namespace {
 

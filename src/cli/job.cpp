@@ -106,8 +106,9 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
   const auto failed = std::ranges::count(rows, Status::failed, &ContenderResult::status);
   if (failed > 0)
     print_err(fmt::format("error: {} of {} rows could not be measured\n", failed, rows.size()));
-  const auto breaches =
-      arguments.has("--require-agreement") ? check_agreement(result) : std::vector<std::string>{};
+  std::vector<std::string> breaches = check_soaks(result);
+  if (arguments.has("--require-agreement"))
+    std::ranges::move(check_agreement(result), std::back_inserter(breaches));
   print_errors(breaches, "gate failed");
   if (!breaches.empty()) return exit_status::gate_failed;
   return failed > 0 || !unsaved.empty() ? exit_status::not_measured : exit_status::measured;

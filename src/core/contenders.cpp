@@ -136,7 +136,8 @@ std::vector<Draft> expand_target(const Target& target, const std::vector<Key>& k
 
 std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts) {
   const auto shared_by_all = [&](const std::string& word) {
-    return std::ranges::all_of(drafts, [&](auto& d) { return std::ranges::count(d.labels, word) > 0; });
+    return std::ranges::all_of(drafts,
+                               [&](auto& d) { return std::ranges::count(d.labels, word) > 0; });
   };
   std::map<std::string, std::set<std::string>> targets_by_short_name;
   for (const Draft& draft : drafts) {

@@ -35,6 +35,13 @@ struct Schedule {
   Seconds first_call_timeout{1800};
   std::uint64_t order_seed = 0;
   bool interleave = true;
+  bool trace = true;  ///< Off when another profiler is attached, since CUPTI serves only one.
+
+  // No flags set these.
+  Seconds turn_length{0.008};
+  Seconds warmup_budget{2};
+  std::int64_t least_rounds = 10;
+  bool host_only = false;  ///< The GPU does nothing, so there is nothing to profile.
 };
 
 struct ContenderPlan {
@@ -65,6 +72,19 @@ struct RunPlan {
   std::vector<ContenderPlan> contenders;
   std::vector<CasePlan> cases;
   Timing timing = Timing::compute;
+  std::string device = "auto";
+  std::string python;
+  std::uint64_t seed = 0;
+  Schedule schedule;
+  Judging judging;
+};
+
+/// What `infermeter ops` is asked to do. Empty lists stand for the device's defaults.
+struct OpsPlan {
+  std::vector<ContenderPlan> contenders;
+  std::vector<std::string> ops;
+  std::vector<std::int64_t> dims;
+  std::optional<Seconds> soak;
   std::string device = "auto";
   std::string python;
   std::uint64_t seed = 0;

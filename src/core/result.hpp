@@ -77,6 +77,43 @@ struct Kernels {
 /// How many nodes of each operator type each provider runs.
 using Placement = std::map<std::string, std::map<std::string, std::int64_t>>;
 
+struct Agreement {
+  bool agree = false;
+  std::optional<double> max_abs;
+  std::optional<double> rel_l2;
+  std::optional<double> cosine;
+  double tolerance = 0;
+  std::optional<std::string> reason;
+};
+
+/// What one call of an operation achieves. Rates come from kernel time where there is one.
+struct Efficiency {
+  double bytes = 0;
+  std::optional<double> flops;
+  std::optional<double> bytes_per_second;
+  std::optional<double> flops_per_second;
+  std::optional<double> ceiling;  ///< In the unit of the rate that it limits.
+  std::optional<double> share;
+  std::optional<std::string> bound;
+  bool in_cache = false;
+  std::string allocation;
+};
+
+struct SoakPoint {
+  Seconds time{};
+  double throughput = 0;
+  std::optional<double> sm_clock_mhz;
+  std::optional<double> temperature_celsius;
+  std::optional<double> power_watts;
+  std::optional<std::vector<std::string>> throttle_reasons;
+};
+
+struct Soak {
+  std::int64_t changed_passes = 0;
+  std::optional<double> slowdown;  ///< The share of its first throughput that it lost by the end.
+  std::vector<SoakPoint> timeline;
+};
+
 enum class Status : std::uint8_t { ok, failed, interrupted };
 
 struct ContenderResult {
@@ -101,20 +138,14 @@ struct ContenderResult {
   std::optional<Kernels> kernels;
   std::optional<Placement> placement;
   std::optional<Params> details;
+  std::optional<Agreement> check;  ///< Against a reference in float64.
+  std::optional<Efficiency> efficiency;
+  std::optional<Soak> soak;
 
   [[nodiscard]] const Metric* metric(const std::string& which) const {
     const auto found = metrics.find(which);
     return found == metrics.end() ? nullptr : &found->second;
   }
-};
-
-struct Agreement {
-  bool agree = false;
-  std::optional<double> max_abs;
-  std::optional<double> rel_l2;
-  std::optional<double> cosine;
-  double tolerance = 0;
-  std::optional<std::string> reason;
 };
 
 enum class Verdict : std::uint8_t { faster, slower, same, inconclusive };
@@ -174,6 +205,7 @@ struct CpuInfo {
   std::string model;
   std::int64_t cores = 0;
   std::int64_t memory_bytes = 0;
+  std::int64_t cache_bytes = 0;  ///< The last level.
   std::optional<std::string> governor;
 };
 

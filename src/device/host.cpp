@@ -53,6 +53,25 @@ std::int64_t room_in_container() {
   }
 }
 
+/// The sum over the distinct last-level caches that the allowed cores use.
+std::int64_t last_level_cache(const cpu_set_t& allowed) {
+  std::map<std::string, std::int64_t> sizes;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    for (int index = 3; CPU_ISSET(cpu, &allowed) && index >= 2; --index) {
+      const std::string folder =
+          fmt::format("/sys/devices/system/cpu/cpu{}/cache/index{}/", cpu, index);
+      const std::string size = field(folder + "size", "");
+      if (!size.ends_with('K')) continue;
+      sizes[field(folder + "shared_cpu_list", "")] =
+          1024 * to_integer(size.substr(0, size.size() - 1)).value_or(0);
+      break;
+    }
+  }
+  std::int64_t total = 0;
+  for (const auto& entry : sizes) total += entry.second;
+  return total;
+}
+
 }  // namespace
 
 CpuInfo describe_cpu() {
@@ -64,6 +83,7 @@ CpuInfo describe_cpu() {
                   ? CPU_COUNT(&allowed)
                   : ::sysconf(_SC_NPROCESSORS_ONLN);
   cpu.memory_bytes = bytes_field("/proc/meminfo", "MemTotal").value_or(0);
+  cpu.cache_bytes = last_level_cache(allowed);
   const std::string governor = field("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "");
   if (!governor.empty()) cpu.governor = governor;
   return cpu;

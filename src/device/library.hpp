@@ -28,9 +28,11 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(address(symbol));
   }
 
+  /// Fails if the library lacks the symbol.
+  [[nodiscard]] void* address(const char* symbol) const;
+
  private:
   SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
-  [[nodiscard]] void* address(const char* symbol) const;
 
   void* handle_;
   std::string path_;
@@ -40,8 +42,10 @@ class SharedLibrary {
 /// needs a `library` member. Headers rename versioned functions by macro, and the name follows
 /// that.
 #define INFERMETER_IMPORT(function) INFERMETER_IMPORT_AS_NAMED(function)
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a name
 #define INFERMETER_IMPORT_AS_NAMED(function) \
   decltype(::function)* function = library.get<decltype(::function)>(#function)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The files in `folder` whose names start with `prefix`, highest name first.
 [[nodiscard]] std::vector<std::string> files_starting_with(const std::string& folder,

@@ -118,6 +118,12 @@ void require_writable(const std::string& path) {
   if (code != 0) reject("cannot write '{}': {}", path, system_message(code));
 }
 
+void append_to_file(const std::string& path, std::string_view content) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (file && write_all(file, content)) return;
+  fail(Cause::runtime, "cannot write '{}': {}", path, system_message());
+}
+
 void write_atomically(const std::string& path, std::string_view content) {
   if (is_stream(path)) {
     const Descriptor stream(::open(path.c_str(), O_WRONLY | O_CLOEXEC));

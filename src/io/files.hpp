@@ -35,6 +35,9 @@ void require_writable(const std::string& path);
 /// Replaces `path` so that it is at every moment either the old file or the whole new one.
 void write_atomically(const std::string& path, std::string_view content);
 
+/// Adds `content` to the end of `path`, creating it if need be.
+void append_to_file(const std::string& path, std::string_view content);
+
 /// Whether two paths lead to one file, existing or not.
 [[nodiscard]] bool same_file(const std::string& a, const std::string& b);
 /// Whether `path` is a device or a pipe, which can be written once but not replaced.

@@ -16,7 +16,7 @@ const Installation& installation() {
     }
     const std::filesystem::path library = std::filesystem::canonical(info.dli_fname);
     const std::filesystem::path folder = library.parent_path();  // PREFIX/lib/infermeter
-    return Installation{library, folder.parent_path().parent_path() / "bin" / "infermeter",
+    return Installation{folder, library, folder.parent_path().parent_path() / "bin" / "infermeter",
                         folder / "python" / "infermeter"};
   }();
   return found;

@@ -13,9 +13,14 @@ INFERMETER_FIELDS(Metric, count, mean, median, std, min, max, p90, p95, p99, ci9
                   histogram)
 INFERMETER_FIELDS(Warmup, calls, time, stable)
 INFERMETER_FIELDS(Kernels, count, transfer_time, top)
+INFERMETER_FIELDS(Efficiency, bytes, flops, bytes_per_second, flops_per_second, ceiling, share,
+                  bound, in_cache, allocation)
+INFERMETER_FIELDS(SoakPoint, time, throughput, sm_clock_mhz, temperature_celsius, power_watts,
+                  throttle_reasons)
+INFERMETER_FIELDS(Soak, changed_passes, slowdown, timeline)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, load_time, first_call_time,
-                  warmup, memory, kernels, placement, details, metrics)
+                  warmup, memory, kernels, placement, details, check, efficiency, soak, metrics)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
                   verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs)
 INFERMETER_FIELDS(Spread, min, median, max)
@@ -23,7 +28,7 @@ INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts
                   temperature_celsius, throttle_reasons, other_processes)
 INFERMETER_FIELDS(CaseResult, name, params, kind, timing, measuring_time, comparisons, warnings,
                   telemetry, contenders)
-INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, governor)
+INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
 INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
                   cuda, driver, max_sm_clock_mhz, max_memory_clock_mhz, power_limit_watts)
 INFERMETER_FIELDS(Environment, infermeter, os, cpu, gpus, runtimes, models)

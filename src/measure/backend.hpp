@@ -13,6 +13,8 @@ namespace infermeter {
 
 class Gpu;
 
+inline constexpr std::string_view untimed_kernel = "infermeter_untimed";
+
 /// All that a worker needs to become one contender.
 struct BackendSpec {
   std::string backend;
@@ -33,6 +35,7 @@ struct BackendStatus {
   std::int64_t compilations = 0;
   std::optional<std::int64_t> gpu_allocated_bytes;
   std::vector<Warning> warnings;
+  std::optional<Agreement> check;
 };
 
 /// One runtime inside a worker. It loads, binds and calls; it holds no clock and prints nothing.
@@ -55,6 +58,10 @@ class Backend {
   /// Queues one call, without waiting for the GPU. For `Timing::end_to_end` that includes the
   /// copies.
   virtual void call() = 0;
+  /// Work that must precede each call without being timed, such as emptying the cache. Kernels that
+  /// it launches have `untimed_kernel` in their names.
+  [[nodiscard]] virtual bool has_untimed_step() const { return false; }
+  virtual void untimed_step() {}
   /// The outputs of one more call on the inputs as they were bound.
   virtual std::vector<Tensor> outputs() = 0;
   virtual BackendStatus status() = 0;

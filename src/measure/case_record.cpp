@@ -67,7 +67,7 @@ void Entry::add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest&
   if (request.probe == Probe::clock) {
     calls += request.calls;
     elapsed += turn.elapsed;
-    call_time = rounds().back().median;
+    call_time = rounds().back().median + (turn.untimed / request.calls);
   } else if (request.probe == Probe::trace) {
     traced_calls += request.calls;
     traced.kernel_launches += turn.kernel_launches;
@@ -86,6 +86,7 @@ void Entry::add_status(const WorkerStatus& status) {
   row.precision = status.backend.precision;
   row.details = status.backend.details;
   row.placement = status.backend.placement;
+  row.check = status.backend.check;
   warnings = status.backend.warnings;
   const Memory earlier = row.memory.value_or(Memory{});
   row.memory = {std::max(earlier.host_peak_bytes, status.memory.host_peak_bytes),
@@ -101,7 +102,10 @@ void Entry::set_failed(const Error& error) {
 }
 
 CaseRecord::CaseRecord(const Study& study, std::size_t case_index)
-    : index(case_index), header(study.cases[case_index]), judging(study.judging) {
+    : index(case_index),
+      header(study.cases[case_index]),
+      judging(study.judging),
+      compared(study.compared) {
   header.timing = study.timing;
   for (const Entrant& contender : study.contenders) entries.emplace_back().row = contender.row;
 }
@@ -158,13 +162,16 @@ CaseResult CaseRecord::result() const {
   for (std::size_t i = 1; i < alive.size(); ++i) {
     const Entry& baseline = entries[alive[0]];
     const Entry& entry = entries[alive[i]];
-    auto comparison =
-        judge(baseline.rounds(), entry.rounds(), judging, paired, header.measuring_time);
-    if (!comparison) continue;
-    comparison->baseline = baseline.row.name;
-    comparison->contender = entry.row.name;
-    if (entry.agreement.contains(alive[0])) comparison->outputs = entry.agreement.at(alive[0]);
-    result.comparisons.push_back(std::move(*comparison));
+    for (const std::string& metric : compared) {
+      auto comparison = judge(baseline.rounds(metric), entry.rounds(metric), judging, paired,
+                              header.measuring_time);
+      if (!comparison) continue;
+      comparison->baseline = baseline.row.name;
+      comparison->contender = entry.row.name;
+      comparison->metric = metric;
+      if (entry.agreement.contains(alive[0])) comparison->outputs = entry.agreement.at(alive[0]);
+      result.comparisons.push_back(std::move(*comparison));
+    }
   }
   for (const auto& [gpu, log] : telemetry) {
     result.telemetry.push_back(log.summarize(fmt::format("cuda:{}", gpu)));

@@ -42,6 +42,7 @@ struct CaseRecord {
   std::size_t index;
   CaseResult header;
   Judging judging;
+  std::vector<std::string> compared;
   std::vector<Entry> entries;
   std::map<int, TelemetryLog> telemetry;
   std::int64_t next_round = 0;

@@ -8,7 +8,7 @@
 namespace infermeter {
 
 INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu)
-INFERMETER_FIELDS(Turn, samples, elapsed, cpu, activities, kernel_launches, transfer_time)
+INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
 INFERMETER_FIELDS(Message, step, spec, workload, request, error, cause, model, turn, outputs,
                   status)

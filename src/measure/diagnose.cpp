@@ -153,7 +153,9 @@ void check_comparisons(CaseResult& result) {
   }
 }
 
-void check_telemetry(CaseResult& result) {
+}  // namespace
+
+void diagnose_telemetry(CaseResult& result) {
   for (const Telemetry& gpu : result.telemetry) {
     if (gpu.throttle_reasons && !gpu.throttle_reasons->empty()) {
       warn(result, "throttled",
@@ -170,13 +172,11 @@ void check_telemetry(CaseResult& result) {
   }
 }
 
-}  // namespace
-
 void diagnose(const CaseRecord& record, CaseResult& result) {
   check_comparisons(result);
   check_fairness(record, result);
   check_contenders(record, result);
-  check_telemetry(result);
+  diagnose_telemetry(result);
 }
 
 }  // namespace infermeter

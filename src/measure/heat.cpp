@@ -10,15 +10,20 @@ namespace infermeter {
 namespace {
 
 constexpr Seconds telemetry_period{0.1};
-/// Profiling takes ten rounds, or fewer once it has taken this long.
-constexpr Seconds profile_budget{2};
+/// Profiling takes ten rounds, or fewer once a contender has had this many turns' worth of time.
+constexpr int profile_budget = 20;
+constexpr std::int64_t least_profile_rounds = 3;
 constexpr std::int64_t most_profiled_calls = 50;
 
 }  // namespace
 
 Heat::Heat(Venue venue, CaseRecord& record, std::vector<std::size_t> contenders,
            std::int64_t repeat)
-    : venue_(venue), record_(record), contenders_(std::move(contenders)), repeat_(repeat) {}
+    : venue_(venue),
+      record_(record),
+      schedule_(venue.study.schedule_for(record.index)),
+      contenders_(std::move(contenders)),
+      repeat_(repeat) {}
 
 template <class Step>
 void Heat::attempt(std::size_t contender, Step step) {
@@ -40,20 +45,22 @@ std::vector<std::size_t> Heat::alive() const {
   return indices;
 }
 
-bool Heat::pipelined(std::size_t contender) const {
-  return venue_.study.timing == Timing::pipelined && venue_.study.contenders[contender].gpu;
+Pace Heat::pace(std::size_t contender) const {
+  const bool on_gpu = venue_.study.contenders[contender].gpu.has_value();
+  return {schedule_.turn_length, on_gpu && venue_.study.timing == Timing::pipelined,
+          contenders_.size() == 1};
 }
 
 WarmupRules Heat::warmup_rules(std::size_t contender) const {
-  const Schedule& schedule = venue_.study.schedule;
   const bool may_compile = venue_.pool.model(contender)->compiles ||
-                           schedule.first_call_timeout == schedule.load_timeout;
+                           schedule_.first_call_timeout == schedule_.load_timeout;
   WarmupRules rules;
-  rules.calls = schedule.warmup;
-  rules.pipelined = pipelined(contender);
+  rules.calls = schedule_.warmup;
+  rules.budget = schedule_.warmup_budget;
+  rules.pace = pace(contender);
   rules.limit = call_limit();
-  rules.early_limit = may_compile ? Limit{schedule.load_timeout, "--load-timeout"}
-                                  : Limit{schedule.first_call_timeout,
+  rules.early_limit = may_compile ? Limit{schedule_.load_timeout, "--load-timeout"}
+                                  : Limit{schedule_.first_call_timeout,
                                           "--timeout; if it compiles, set --load-timeout too"};
   return rules;
 }
@@ -66,8 +73,7 @@ WarmupOutcome Heat::bind_and_warm(std::size_t contender) {
   entry.row.items_per_call = assignment.items;
   entry.row.inputs.clear();
   for (const Tensor& input : assignment.workload.inputs) entry.row.inputs.push_back(input.info);
-  worker.bind(std::move(assignment.workload),
-              {venue_.study.schedule.load_timeout, "--load-timeout"});
+  worker.bind(std::move(assignment.workload), {schedule_.load_timeout, "--load-timeout"});
   venue_.pool.bound_case(contender) = record_.index;
 
   const WarmupRules rules = warmup_rules(contender);
@@ -151,8 +157,8 @@ void Heat::measure(const StoppingRule& rule, const std::function<void(double)>& 
       const std::int64_t rounds_left = std::max<std::int64_t>(1, least_rounds - effort.rounds);
       common_calls = std::max<std::int64_t>(1, (*due - calls_made) / rounds_left);
       for (const std::size_t i : alive()) {
-        common_calls = std::min(
-            common_calls, size_turn(record_.entries[i].call_time, pipelined(i), jitter).calls);
+        common_calls =
+            std::min(common_calls, size_turn(record_.entries[i].call_time, pace(i), jitter).calls);
       }
       calls_made += common_calls;
     }
@@ -160,7 +166,7 @@ void Heat::measure(const StoppingRule& rule, const std::function<void(double)>& 
     for (const std::size_t place : order.next()) {
       const std::size_t contender = contenders_[place];
       attempt(contender, [&](const Entry& entry) {
-        TurnRequest request = size_turn(entry.call_time, pipelined(contender), jitter);
+        TurnRequest request = size_turn(entry.call_time, pace(contender), jitter);
         if (due) request.calls = std::min(common_calls, *due - entry.calls);
         if (request.calls > 0) take_turn(contender, request);
       });
@@ -199,7 +205,7 @@ void Heat::measure(const StoppingRule& rule, const std::function<void(double)>& 
 void Heat::profile(Probe probe) {
   std::vector<std::size_t> active = alive();
   std::erase_if(active, [&](std::size_t i) { return !venue_.study.contenders[i].gpu; });
-  if (active.empty()) return;
+  if (active.empty() || schedule_.host_only || (probe == Probe::trace && !schedule_.trace)) return;
   // The latency is already known, so a failure here costs only the figures that are being added.
   std::set<std::size_t> dropped;
   const auto tolerate = [&](std::size_t contender, auto step) {
@@ -225,17 +231,20 @@ void Heat::profile(Probe probe) {
     ++record_.next_round;
     for (const std::size_t place : order.next()) {
       const std::size_t contender = active[place];
-      TurnRequest request =
-          size_turn(record_.entries[contender].call_time, pipelined(contender), 0);
+      TurnRequest request = size_turn(record_.entries[contender].call_time, pace(contender), 0);
       request.probe = probe;
-      if (probe == Probe::trace || !pipelined(contender)) {
+      if (probe == Probe::trace || !pace(contender).pipelined) {
         request.calls = std::min(request.calls, most_profiled_calls);
         request.rewarm = std::min(request.rewarm, most_profiled_calls);
       }
       tolerate(contender, [&] { take_turn(contender, request); });
     }
     if (!start) start = venue_.bench.now();
-    if (venue_.bench.now() - *start > profile_budget) break;
+    const Seconds budget = schedule_.turn_length * profile_budget * active.size();
+    // A comparison of profiled metrics needs all its rounds for a verdict.
+    const bool compared = active.size() > 1 && venue_.study.compared.size() > 1;
+    if (!compared && round + 1 >= least_profile_rounds && venue_.bench.now() - *start > budget)
+      break;
   }
 }
 

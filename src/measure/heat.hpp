@@ -43,8 +43,8 @@ class Heat {
   template <class Step>
   void attempt(std::size_t contender, Step step);
   [[nodiscard]] std::vector<std::size_t> alive() const;
-  [[nodiscard]] bool pipelined(std::size_t contender) const;
-  [[nodiscard]] Limit call_limit() const { return {venue_.study.schedule.timeout, "--timeout"}; }
+  [[nodiscard]] Pace pace(std::size_t contender) const;
+  [[nodiscard]] Limit call_limit() const { return {schedule_.timeout, "--timeout"}; }
   [[nodiscard]] WarmupRules warmup_rules(std::size_t contender) const;
 
   WarmupOutcome bind_and_warm(std::size_t contender);
@@ -53,6 +53,7 @@ class Heat {
 
   Venue venue_;
   CaseRecord& record_;
+  const Schedule& schedule_;
   std::vector<std::size_t> contenders_;
   std::int64_t repeat_;
   std::map<std::size_t, std::int64_t> compilations_;  ///< When each one's warm-up ended.

@@ -14,6 +14,6 @@ INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_ti
 INFERMETER_FIELDS(Workload, params, inputs)
 INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths)
 INFERMETER_FIELDS(BackendStatus, precision, details, placement, compilations, gpu_allocated_bytes,
-                  warnings)
+                  warnings, check)
 
 }  // namespace infermeter

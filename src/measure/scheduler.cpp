@@ -97,7 +97,7 @@ void Scheduler::run_heat(CaseRecord& record, std::vector<std::size_t> contenders
   auto& rule = rules_[record.index];
   if (!rule) {
     const Seconds share_of_load = load_cost_ / records_.size();
-    rule.emplace(study_.schedule, share_of_load + (bench_.now() - start));
+    rule.emplace(study_.schedule_for(record.index), share_of_load + (bench_.now() - start));
   }
   const auto planned = static_cast<double>(rule->planned_repeats());
   const std::string label = records_.size() > 1 ? " " + record.header.name : "";

@@ -25,6 +25,13 @@ struct Study {
   Timing timing = Timing::compute;
   Schedule schedule;
   Judging judging;
+  std::vector<std::string> compared{"latency"};    ///< The metrics that get a verdict.
+  std::map<std::size_t, Schedule> case_schedules;  ///< For cases that differ from the rest.
+
+  [[nodiscard]] const Schedule& schedule_for(std::size_t case_index) const {
+    const auto own = case_schedules.find(case_index);
+    return own == case_schedules.end() ? schedule : own->second;
+  }
 };
 
 /// One contender's part in one case.

@@ -2,9 +2,12 @@
 
 #include <map>
 
+#include "core/text.hpp"
+
 namespace infermeter {
 
-void add_trace(const std::vector<Activity>& activities, std::int64_t calls, Turn& turn) {
+void add_trace(std::vector<Activity> activities, std::int64_t calls, Turn& turn) {
+  std::erase_if(activities, [](const Activity& one) { return contains(one.name, untimed_kernel); });
   std::map<std::string_view, KernelUse> uses;
   Seconds total{};
   for (const Activity& activity : activities) {

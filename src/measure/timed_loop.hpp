@@ -9,7 +9,7 @@
 namespace infermeter {
 
 /// Turns a trace of `calls` calls into the turn's kernel figures.
-void add_trace(const std::vector<Activity>& activities, std::int64_t calls, Turn& turn);
+void add_trace(std::vector<Activity> activities, std::int64_t calls, Turn& turn);
 
 /// The one definition of latency that every runtime is measured by.
 template <class Clock = std::chrono::steady_clock>
@@ -32,6 +32,8 @@ class TimedLoop {
       add_trace(tracer->take(), request.calls, turn);
     } else if (request.probe == Probe::events) {
       time_with_events(calls, turn);
+    } else if (backend_.has_untimed_step()) {
+      time_apart(calls, turn);
     } else if (gpu_ == nullptr) {
       time_synchronous(calls, turn);
     } else if (pipelined_) {
@@ -47,8 +49,15 @@ class TimedLoop {
 
   static Seconds between(Stamp from, Stamp to) { return to - from; }
 
+  void step_aside() {
+    if (!backend_.has_untimed_step()) return;
+    backend_.untimed_step();
+    if (gpu_ != nullptr) gpu_->synchronize();
+  }
+
   void call_untimed(std::int64_t calls) {
     for (std::int64_t i = 1; i <= calls; ++i) {
+      step_aside();
       backend_.call();
       if (gpu_ != nullptr && (!pipelined_ || i == calls)) gpu_->synchronize();
     }
@@ -83,6 +92,22 @@ class TimedLoop {
     turn.elapsed = between(stamps_[0], stamps_[2 * calls]);
   }
 
+  void time_apart(std::size_t calls, Turn& turn) {
+    const Stamp first = Clock::now();
+    for (std::size_t i = 0; i < calls; ++i) {
+      step_aside();
+      const Stamp start = Clock::now();
+      backend_.call();
+      const Stamp queued = Clock::now();
+      if (gpu_ != nullptr) gpu_->synchronize();
+      const Seconds latency = between(start, gpu_ != nullptr ? Clock::now() : queued);
+      turn.samples["latency"].push_back(latency);
+      if (gpu_ != nullptr) turn.samples["host"].push_back(between(start, queued));
+      turn.elapsed += latency;
+    }
+    turn.untimed = between(first, Clock::now()) - turn.elapsed;
+  }
+
   void time_pipelined(std::size_t calls, Turn& turn) {
     const auto start = Clock::now();
     for (std::size_t i = 0; i < calls; ++i) backend_.call();
@@ -98,6 +123,7 @@ class TimedLoop {
     auto& device = turn.samples["device"];
     device.reserve(calls);
     for (std::size_t done = 0; done < calls; done += together) {
+      step_aside();
       gpu_->mark_start();
       for (std::size_t i = 0; i < together; ++i) backend_.call();
       gpu_->mark_end();

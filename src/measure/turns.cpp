@@ -9,10 +9,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Seconds turn_length = 8ms;
-/// Longer, so that the one wait at the end is a small part of it.
-constexpr Seconds pipelined_turn_length = 25ms;
-constexpr Seconds rewarm_length = 2ms;
+/// Pipelined turns are longer, so that the one wait at the end is a small part of them.
+constexpr double pipelined_stretch = 3;
+constexpr double rewarm_share = 0.25;
 /// Next to a call this slow, cold caches are too small a cost to spend a whole call on.
 constexpr Seconds slow_call = 100ms;
 constexpr double most_calls = 2000;
@@ -35,18 +34,19 @@ std::vector<std::size_t> BalancedOrder::next() {
   return order;
 }
 
-TurnRequest size_turn(Seconds call_time, bool pipelined, double jitter) {
+TurnRequest size_turn(Seconds call_time, const Pace& pace, double jitter) {
   TurnRequest request;
-  if (call_time >= slow_call) {
-    request.calls = pipelined ? 2 : 1;
+  const bool outlasts_turn = call_time > pace.turn_length && !pace.pipelined;
+  if (call_time >= slow_call || (pace.alone && outlasts_turn)) {
+    request.calls = pace.pipelined ? 2 : 1;
     return request;
   }
-  call_time = std::max(call_time, Seconds{1ns});
-  const double fitting = (pipelined ? pipelined_turn_length : turn_length) / call_time;
-  const double calls = std::floor(std::clamp(fitting, pipelined ? 8.0 : 1.0, most_calls));
+  const double fitting = pace.turn_length / std::max(call_time, Seconds{1ns});
+  const double calls =
+      std::floor(pace.pipelined ? std::clamp(pipelined_stretch * fitting, 8.0, most_calls)
+                                : std::clamp(fitting, 1.0, most_calls));
   request.calls = static_cast<std::int64_t>(calls + (jitter * std::max(2.0, calls / 2)));
-  request.rewarm =
-      static_cast<std::int64_t>(std::clamp(rewarm_length / call_time, 1.0, most_calls));
+  request.rewarm = static_cast<std::int64_t>(std::clamp(rewarm_share * fitting, 1.0, most_calls));
   return request;
 }
 

@@ -19,10 +19,17 @@ class BalancedOrder {
   std::vector<std::vector<std::size_t>> block_;
 };
 
+/// What decides the size of a contender's turns.
+struct Pace {
+  Seconds turn_length{};
+  bool pipelined = false;
+  bool alone = false;  ///< Nobody else's turn cools its caches.
+};
+
 /// A turn for a contender whose calls take `call_time`: short, so that its neighbours meet the same
 /// conditions. `jitter`, in [0, 1), varies the length from round to round; otherwise a call that is
 /// slow every n-th time could always fall among the re-warm calls.
-[[nodiscard]] TurnRequest size_turn(Seconds call_time, bool pipelined, double jitter);
+[[nodiscard]] TurnRequest size_turn(Seconds call_time, const Pace& pace, double jitter);
 
 /// `limit` is for one call; this adds the time that the turn's other calls are expected to take.
 [[nodiscard]] Limit turn_limit(Limit limit, const TurnRequest& request, Seconds call_time);

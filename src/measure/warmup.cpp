@@ -22,7 +22,7 @@ WarmupOutcome warm_up(Worker& worker, Seconds first_call, const WarmupRules& rul
   Seconds steady_time{};
   while (!rules.calls || summary.calls < *rules.calls) {
     const bool early = summary.calls < early_calls;
-    TurnRequest request = early ? TurnRequest{} : size_turn(outcome.call_time, rules.pipelined, 0);
+    TurnRequest request = early ? TurnRequest{} : size_turn(outcome.call_time, rules.pace, 0);
     request.rewarm = 0;
     if (rules.calls) request.calls = std::min(request.calls, *rules.calls - summary.calls);
     Turn turn = worker.take_turn(
@@ -30,7 +30,7 @@ WarmupOutcome warm_up(Worker& worker, Seconds first_call, const WarmupRules& rul
 
     std::vector<double> latencies;
     for (const Seconds sample : turn.samples["latency"]) latencies.push_back(sample.count());
-    outcome.call_time = Seconds{median_of(std::move(latencies))};
+    outcome.call_time = Seconds{median_of(std::move(latencies))} + (turn.untimed / request.calls);
     summary.calls += request.calls;
     summary.time += turn.elapsed;
     if (rules.calls || summary.calls < early_calls) continue;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "measure/worker.hpp"
+#include "measure/turns.hpp"
 
 namespace infermeter {
 
@@ -13,8 +13,8 @@ struct WarmupOutcome {
 
 struct WarmupRules {
   std::optional<std::int64_t> calls;  ///< Absent: until the calls stop getting faster.
-  Seconds budget{2};
-  bool pipelined = false;
+  Seconds budget{};
+  Pace pace;
   Limit
       early_limit;  ///< For the first few calls, in which runtimes still profile, tune and capture.
   Limit limit;

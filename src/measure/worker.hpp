@@ -25,6 +25,7 @@ struct Turn {
   /// By metric. Pipelined calls overlap, so they give one sample: their average.
   std::map<std::string, std::vector<Seconds>> samples;
   Seconds elapsed{};  ///< Of the measured calls together.
+  Seconds untimed{};  ///< Of the untimed steps between them.
   int cpu = -1;
   // For Probe::trace, as totals over the turn.
   std::vector<KernelUse> activities;

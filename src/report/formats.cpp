@@ -4,12 +4,14 @@
 
 #include "core/text.hpp"
 #include "io/result_file.hpp"
+#include "report/op_costs.hpp"
 #include "report/terminal.hpp"
 
 namespace infermeter {
 namespace {
 
 constexpr std::array formats{
+    Format{"op-costs", "", render_op_costs, true},
     Format{"json", ".json", format_result},
     Format{"text", ".txt",
            [](const Result& result) { return render_tables(result) + render_warnings(result); }},

@@ -11,6 +11,7 @@ struct Format {
   std::string_view name;
   std::string_view extension;
   std::string (*render)(const Result&);
+  bool appends = false;  ///< It is added to the file once, at the end of a run.
 };
 
 struct Destination {

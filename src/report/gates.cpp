@@ -17,4 +17,16 @@ std::vector<std::string> check_agreement(const Result& result) {
   return breaches;
 }
 
+std::vector<std::string> check_soaks(const Result& result) {
+  std::vector<std::string> breaches;
+  for (const CaseResult& one : result.cases) {
+    for (const ContenderResult& row : one.contenders) {
+      if (!row.soak || row.soak->changed_passes == 0) continue;
+      breaches.push_back(fmt::format("{} passes on {} gave another result than the first",
+                                     row.soak->changed_passes, row.device));
+    }
+  }
+  return breaches;
+}
+
 }  // namespace infermeter

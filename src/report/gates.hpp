@@ -10,4 +10,7 @@ namespace infermeter {
 /// One message for each comparison whose outputs differ or could not be compared.
 [[nodiscard]] std::vector<std::string> check_agreement(const Result& result);
 
+/// One message for each soak whose result changed between passes.
+[[nodiscard]] std::vector<std::string> check_soaks(const Result& result);
+
 }  // namespace infermeter

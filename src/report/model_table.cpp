@@ -11,7 +11,6 @@
 namespace infermeter {
 namespace {
 
-using Align = TextTable::Align;
 using Row = ContenderResult;
 
 constexpr std::size_t kernels_shown = 3;
@@ -43,7 +42,9 @@ std::string heading(const CaseResult& result, const Environment& environment) {
   const auto targets = distinct(result, [](const Row& row) { return short_name(row.target); });
   if (targets.size() == 1) parts.push_back(*targets.begin());
   for (const auto& entry : result.contenders.front().settings) {
-    const auto has_it = [&](const Row& row) { return setting(row.settings, entry.first) == entry.second; };
+    const auto has_it = [&](const Row& row) {
+      return setting(row.settings, entry.first) == entry.second;
+    };
     if (entry.first != "dtype" && std::ranges::all_of(result.contenders, has_it)) {
       parts.push_back(entry.first + "=" + entry.second);
     }
@@ -69,8 +70,8 @@ std::string answer_table(const CaseResult& result, std::size_t width) {
   for (const std::string& name :
        std::vector<std::string>{centre, "±", "p95", "items/s", "GPU busy"})
     table.add_column(name);
-  table.add_column(versus, Align::left);
-  table.add_column("outputs", Align::left);
+  table.add_column(versus, TextTable::Align::left);
+  table.add_column("outputs", TextTable::Align::left);
   for (const Row& row : result.contenders) {
     table.add_row(row.name);
     const Metric* latency = row.metric("latency");

@@ -60,6 +60,30 @@ std::string describe_telemetry(const Telemetry& gpu) {
   return join(parts, ", ");
 }
 
+std::string describe_rate(const Efficiency& efficiency) {
+  if (efficiency.flops_per_second)
+    return format_quantity(*efficiency.flops_per_second / 1e12) + " TFLOP/s";
+  return efficiency.bytes_per_second ? format_quantity(*efficiency.bytes_per_second / 1e9) + " GB/s"
+                                     : "";
+}
+
+std::string param_text(const CaseResult& result, const std::string& name) {
+  const auto found = result.params.find(name);
+  if (found == result.params.end()) return {};
+  return std::visit([](const auto& value) { return fmt::format("{}", value); }, found->second);
+}
+
+std::vector<std::span<const CaseResult>> group_by_param(std::span<const CaseResult> cases,
+                                                        const std::string& name) {
+  std::vector<std::span<const CaseResult>> groups;
+  for (std::size_t first = 0, end = 1; first < cases.size(); first = end++) {
+    while (end < cases.size() && param_text(cases[end], name) == param_text(cases[first], name))
+      ++end;
+    groups.push_back(cases.subspan(first, end - first));
+  }
+  return groups;
+}
+
 std::string short_kernel_name(std::string name) {
   for (const std::string_view noise :
        {"void ", "(anonymous namespace)::", "at::native::", "std::", "c10::"}) {

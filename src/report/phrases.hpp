@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "core/result.hpp"
@@ -16,6 +17,13 @@ namespace infermeter {
 [[nodiscard]] std::string describe_device(const std::string& device,
                                           const Environment& environment);
 [[nodiscard]] std::string describe_telemetry(const Telemetry& gpu);
+/// "3,012 GB/s" or "798 TFLOP/s"; empty without a rate.
+[[nodiscard]] std::string describe_rate(const Efficiency& efficiency);
+/// A case's parameter as text; empty if it has none of that name.
+[[nodiscard]] std::string param_text(const CaseResult& result, const std::string& name);
+/// Runs of neighbouring cases that have the same value for a parameter.
+[[nodiscard]] std::vector<std::span<const CaseResult>> group_by_param(
+    std::span<const CaseResult> cases, const std::string& name);
 /// A kernel's name without its return type, namespaces and parameters.
 [[nodiscard]] std::string short_kernel_name(std::string name);
 

@@ -5,15 +5,26 @@
 
 #include "core/text.hpp"
 #include "report/model_table.hpp"
+#include "report/ops_table.hpp"
+#include "report/soak_table.hpp"
 #include "report/terminal_text.hpp"
 
 namespace infermeter {
 
 std::string render_tables(const Result& result, std::size_t width) {
   std::vector<std::string> blocks;
-  blocks.reserve(result.cases.size());
-  for (const CaseResult& one : result.cases) {
-    if (!one.contenders.empty()) blocks.push_back(render_model_case(one, result.environment, width));
+  const std::span<const CaseResult> cases = result.cases;
+  for (std::size_t first = 0, end = 1; first < cases.size(); first = end++) {
+    const CaseResult& one = cases[first];
+    if (one.kind == "ops") {
+      while (end < cases.size() && cases[end].kind == "ops") ++end;
+      blocks.push_back(
+          render_ops_cases(cases.subspan(first, end - first), result.environment, width));
+    } else if (one.kind == "soak") {
+      blocks.push_back(render_soak_case(one, result.environment, width));
+    } else if (!one.contenders.empty()) {
+      blocks.push_back(render_model_case(one, result.environment, width));
+    }
   }
   if (!result.complete) blocks.emplace_back("This result is partial: the run did not finish.\n");
   return join(blocks, "\n");

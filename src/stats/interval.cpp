@@ -17,14 +17,16 @@ using Scores = std::map<std::int64_t, std::vector<double>>;  // by repeat, in or
 
 constexpr double trimmed_share = 0.2;
 constexpr std::size_t batch_count = 10;
+constexpr std::size_t repeats_to_trim = 10;
 
 double log_of(Seconds time) { return std::log(std::max(time.count(), 1e-12)); }
 
 /// Turns values into scores whose mean is their trimmed mean and whose variance is the winsorized
 /// one (Tukey and McLaughlin, 1963). A burst of noise then spoils a round, not the estimate.
-void trim(std::vector<double>& values) {
+/// Returns how many values it set aside.
+std::size_t trim(std::vector<double>& values) {
   const auto cut = static_cast<std::size_t>(trimmed_share * static_cast<double>(values.size()));
-  if (cut == 0) return;
+  if (cut == 0) return 0;
   std::vector<double> sorted = values;
   std::ranges::sort(sorted);
   const auto kept = std::span(sorted).subspan(cut, sorted.size() - (2 * cut));
@@ -34,14 +36,17 @@ void trim(std::vector<double>& values) {
   const double scale =
       static_cast<double>(values.size() - 1) / static_cast<double>(kept.size() - 1);
   for (double& value : values) value = centre + ((value - winsorized) * scale);
+  return 2 * cut;
 }
 
-double t_half_width(std::span<const double> values) {
+/// `trimmed` values, of those that `trim` has rewritten, no longer count as degrees of freedom.
+double t_half_width(std::span<const double> values, std::size_t trimmed = 0) {
   const double mean = mean_of(values);
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
   const auto n = static_cast<double>(values.size());
-  return student_quantile(0.975, n - 1) * std::sqrt(squares / (n - 1) / n);
+  return student_quantile(0.975, n - 1 - static_cast<double>(trimmed)) *
+         std::sqrt(squares / (n - 1) / n);
 }
 
 /// Neighbouring rounds share slow noise; the means of long batches hardly do (Schmeiser, 1982).
@@ -67,10 +72,15 @@ Estimate from_scores(Scores scores, Statistic statistic) {
   }
   Estimate estimate{0, std::nullopt, std::ssize(all), std::ssize(repeat_means)};
   if (all.empty()) return estimate;
+  // Now and then a whole process is slow, as when its threads start out on one core.
+  const bool robust = statistic == Statistic::median && repeat_means.size() >= repeats_to_trim;
+  const std::size_t trimmed = robust ? trim(repeat_means) : 0;
   estimate.value = mean_of(repeat_means);
   if (all.size() < 2) return estimate;
   double half_width = t_half_width(all);
-  if (repeat_means.size() > 1) {
+  if (robust) {
+    half_width = t_half_width(repeat_means, trimmed);
+  } else if (repeat_means.size() > 1) {
     half_width = std::max(half_width, t_half_width(repeat_means));
   } else if (all.size() >= 2 * batch_count) {
     half_width = std::max(half_width, t_half_width(batch_means(all)));

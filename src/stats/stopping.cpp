@@ -45,7 +45,8 @@ double StoppingRule::repeat_progress(std::int64_t repeat, const Effort& effort) 
   double by_time = effort.time / (schedule_.max_time / repeats_);
   if (!schedule_.max_time_is_strict) {
     // One process makes ten calls in a row, so that a call that is slow one time in ten is seen.
-    by_time = std::min(by_time, rounds / static_cast<double>(repeat == 0 ? least_rounds : 2));
+    by_time =
+        std::min(by_time, rounds / static_cast<double>(repeat == 0 ? schedule_.least_rounds : 2));
   }
   double by_width = 0;
   if (effort.half_width && schedule_.ci_width > 0) {

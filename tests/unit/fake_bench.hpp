@@ -30,9 +30,9 @@ class FakeBench final : public Bench {
   Study study;
   Seconds load_time{0.1};
   GpuSample gpu_state;
+  WorkerStatus worker_status;
   /// Fills in what a GPU worker adds to a turn.
   std::function<void(const TurnRequest&, Turn&)> on_turn = [](const TurnRequest&, Turn&) {};
-  std::vector<std::size_t> turns;  ///< Who took each turn.
 
   std::vector<CaseResult> run() {
     Scheduler scheduler(study, *this);
@@ -71,7 +71,6 @@ class FakeBench final : public Bench {
     void bind(Workload /*workload*/, Limit /*limit*/) override {}
     Seconds first_call(Limit /*limit*/) override { return call(); }
     Turn take_turn(const TurnRequest& request, Limit /*limit*/) override {
-      bench_.turns.push_back(contender_);
       for (std::int64_t i = 0; i < request.rewarm; ++i) call();
       Turn turn;
       for (std::int64_t i = 0; request.probe == Probe::clock && i < request.calls; ++i) {
@@ -83,7 +82,7 @@ class FakeBench final : public Bench {
     std::vector<Tensor> outputs(Limit /*limit*/) override {
       return {tensor_of("y", DType::fp32, {1})};
     }
-    WorkerStatus status(Limit /*limit*/) override { return {}; }
+    WorkerStatus status(Limit /*limit*/) override { return bench_.worker_status; }
 
    private:
     Seconds call() {

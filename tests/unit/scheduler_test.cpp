@@ -8,13 +8,6 @@ using Call = FakeBench::Call;
 
 Seconds one_millisecond(const Call& /*call*/) { return 1ms; }
 
-std::vector<std::string> codes_of(const CaseResult& result) {
-  std::vector<std::string> codes;
-  codes.reserve(result.warnings.size());
-  for (const Warning& warning : result.warnings) codes.push_back(warning.code);
-  return codes;
-}
-
 TEST(Scheduler, FindsAKnownRatioAndStopsEarly) {
   FakeBench bench(2, [](const Call& call) { return call.contender == 0 ? 2ms : 1ms; });
   const CaseResult result = bench.run()[0];

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "core/tensor.hpp"
+#include "core/result.hpp"
 
 namespace infermeter {
 
@@ -23,6 +23,13 @@ std::string refusal(Action action) {
     return error.cause() == Cause::input ? error.what() : "failed for another cause";
   }
   return "accepted";
+}
+
+inline std::vector<std::string> codes_of(const CaseResult& result) {
+  std::vector<std::string> codes;
+  codes.reserve(result.warnings.size());
+  for (const Warning& warning : result.warnings) codes.push_back(warning.code);
+  return codes;
 }
 
 inline Tensor tensor_of(std::string name, DType type, const std::vector<double>& values) {

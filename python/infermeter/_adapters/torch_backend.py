@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import gc
-import random
 import re
 import sys
 import zlib
@@ -15,7 +14,7 @@ import torch
 from . import torch_targets, user_code
 from .bridge import Document, InputError, summarize
 from .settings import family
-from .torch_calls import Call, capture_graph, with_copies
+from .torch_calls import Call, capture_graph, use_stream, with_copies
 from .torch_signature import Signature
 from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, leaves, view
 
@@ -61,16 +60,7 @@ class Adapter:
             import torch._inductor.compile_fx as _  # noqa: F401
 
     def use_gpu(self, ordinal: int, stream: int) -> None:
-        self._device = torch.device("cuda", ordinal)
-        torch.cuda.set_device(self._device)
-        torch.cuda.set_stream(torch.cuda.ExternalStream(stream, self._device))
-
-    def _seed(self) -> None:
-        seed = self._spec["seed"]
-        random.seed(seed)
-        torch.manual_seed(seed)
-        if "numpy" in sys.modules:
-            sys.modules["numpy"].random.seed(seed % 2**32)
+        self._device = use_stream(ordinal, stream)
 
     def _apply_global_settings(self) -> None:
         if "threads" in self._settings:
@@ -80,11 +70,8 @@ class Adapter:
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
 
     def load(self) -> Document:
-        self._seed()
         self._apply_global_settings()
-        self._loaded = loaded = torch_targets.load(
-            self._spec["target"], self._settings, self._device, self._dtype or torch.float32
-        )
+        self._loaded = loaded = torch_targets.load(self._spec, self._device, self._dtype)
         # Again, since keys overrule what the model's own code sets.
         self._apply_global_settings()
         torch.set_grad_enabled(False)
@@ -171,7 +158,7 @@ class Adapter:
             self._module.to(self._device, self._dtype)
 
     def first_call(self) -> None:
-        self._seed()
+        torch_targets.seed_all(self._spec["seed"])
         try:
             self.call()
         except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
@@ -199,7 +186,7 @@ class Adapter:
 
     def outputs(self) -> list[Document]:
         self._restore_inputs()
-        self._seed()
+        torch_targets.seed_all(self._spec["seed"])
         result = self.call()
         if self._device.type == "cuda":
             torch.cuda.synchronize()

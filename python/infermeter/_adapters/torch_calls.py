@@ -13,6 +13,14 @@ Call = Callable[[], Any]
 _CALLS_BEFORE_CAPTURE = 3
 
 
+def use_stream(ordinal: int, stream: int) -> torch.device:
+    """Puts PyTorch's work on the worker's stream, where the timed loop records its events."""
+    device = torch.device("cuda", ordinal)
+    torch.cuda.set_device(device)
+    torch.cuda.set_stream(torch.cuda.ExternalStream(stream, device))
+    return device
+
+
 def capture_graph(call: Call) -> tuple[Call, Any]:
     """A function that replays `call` as a CUDA graph, and the result that each replay overwrites."""
     # Lazy set-up and autotuning must be over, since they cannot be captured.

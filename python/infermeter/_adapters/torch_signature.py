@@ -106,7 +106,7 @@ class Signature:
         inputs = []
         for name, position in self._names.items():
             tensor = self._leaves[position]
-            spec = {
+            spec: Document = {
                 "name": name,
                 "dtype": DTYPE_NAMES[tensor.dtype],
                 "axes": [{"size": size} for size in tensor.shape],

@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import os
+import random
+import sys
 import zipfile
 from typing import Any
 
@@ -33,12 +35,24 @@ def preload(target: str) -> None:
         raise InputError(f"timm cannot be imported ({error}); run `pip install timm`") from error
 
 
-def load(target: str, settings: dict[str, str], device: torch.device, dtype: torch.dtype) -> Loaded:
+def seed_all(seed: int) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed % 2**32)
+
+
+def load(spec: Document, device: torch.device, dtype: torch.dtype | None) -> Loaded:
+    target, settings = spec["target"], spec["settings"]
+    seed_all(spec["seed"])
     if target.startswith("timm:"):
         return _load_timm(target.removeprefix("timm:"), settings)
     if os.path.isfile(target):
         return _load_archive(target, device)
-    return _load_source(target, family(settings, "init."), {"device": device, "dtype": dtype})
+    found = user_code.find(target)
+    seed_all(spec["seed"])  # so that the weights do not depend on what the import drew
+    offers = {"device": device, "dtype": dtype or torch.float32}
+    return _build(found, target, family(settings, "init."), offers)
 
 
 def _load_timm(name: str, settings: dict[str, str]) -> Loaded:
@@ -69,8 +83,7 @@ def _load_timm(name: str, settings: dict[str, str]) -> Loaded:
     return Loaded(model, axes=[axes], versions={"timm": timm.__version__})
 
 
-def _load_source(target: str, options: dict[str, Any], offers: dict[str, Any]) -> Loaded:
-    found = user_code.find(target)
+def _build(found: Any, target: str, options: dict[str, Any], offers: dict[str, Any]) -> Loaded:
     if not callable(found):
         raise InputError(f"{target} is a {type(found).__name__}, not a model or a function")
     known = user_code.parameters(found)

@@ -232,7 +232,7 @@ ModelFacts scan_model(std::string_view bytes, const std::string& path) {
   if (starts_right) reject("'{}' is truncated or damaged: it is not a whole ONNX model", path);
   reject(
       "'{}' is not an ONNX model{}", path,
-      trim(bytes.substr(0, 64)).starts_with("<") ? " but a web page; download the raw file" : "");
+      trim(bytes.substr(0, 64)).starts_with('<') ? " but a web page; download the raw file" : "");
 }
 
 std::optional<DType> dtype_from_onnx(int code) {

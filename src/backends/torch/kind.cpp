@@ -56,7 +56,7 @@ void check_archive(const std::string& path) {
   const MappedFile file(path, "model");
   const std::string_view bytes = file.bytes();
   require_content(path, bytes);
-  if (bytes.starts_with("\x80") || (bytes.size() > 8 && bytes[8] == '{' && bytes[7] == 0)) {
+  if (bytes.starts_with('\x80') || (bytes.size() > 8 && bytes[8] == '{' && bytes[7] == 0)) {
     reject(
         "'{}' holds weights (a state dict), not a model that can run. Load them in a function "
         "that returns the model, and pass file.py:FUNCTION",
@@ -64,7 +64,7 @@ void check_archive(const std::string& path) {
   }
   if (!bytes.starts_with("PK")) {
     reject("'{}' is not a TorchScript or .pt2 file{}", path,
-           bytes.starts_with("\x08") ? "; if it is ONNX, name it .onnx" : "");
+           bytes.starts_with('\x08') ? "; if it is ONNX, name it .onnx" : "");
   }
   constexpr std::size_t longest_ending = 22 + 65535;
   if (!contains(bytes.substr(bytes.size() - std::min(bytes.size(), longest_ending)),

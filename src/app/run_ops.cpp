@@ -1,0 +1,214 @@
+#include "app/run_ops.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "app/devices.hpp"
+#include "app/environment.hpp"
+#include "app/process_bench.hpp"
+#include "backends/kind.hpp"
+#include "core/limits.hpp"
+#include "ops/efficiency.hpp"
+#include "ops/libraries.hpp"
+#include "ops/soak.hpp"
+
+namespace infermeter {
+namespace {
+
+using namespace std::chrono_literals;
+using ops::Point;
+
+std::optional<int> choose_ops_device(const std::string& text) {
+  const DeviceChoice choice = parse_device(text, "--device");
+  const auto gpu = choice.automatic && !survey_gpus().gpus.empty() ? std::optional(0) : choice.gpu;
+  if (gpu && !ops::has_gpu_kernels()) {
+    reject(
+        "this infermeter was built without nvcc, so it has no GPU kernels; install the CUDA "
+        "toolkit "
+        "and build it again, or pass --device cpu");
+  }
+  return gpu;
+}
+
+Starter starter_for(const OpsPlan& plan, const ContenderPlan& contender, std::optional<int> gpu) {
+  const std::string backend = setting(contender.settings, "backend", "native");
+  Starter starter;
+  starter.launch = {
+      worker_command(std::nullopt),
+      {backend, contender.target, contender.settings, gpu, Timing::compute, plan.seed, {}, {}}};
+  const PythonEnvironment* python = find_python(plan.python);
+  if (python != nullptr) starter.launch.spec.paths = python->paths;
+  if (backend == "native") return starter;
+  try {
+    const Runtime runtime = backend_named(backend).locate({}, python);
+    if (gpu && !runtime.has_cuda)
+      reject("this {} cannot use a GPU; {}", backend, runtime.how_to_get_cuda);
+    starter.launch.command = worker_command(python->executable);
+  } catch (const Error& error) {
+    starter.obstacle = error;
+  }
+  return starter;
+}
+
+std::vector<Point> list_points(const OpsPlan& plan, bool on_gpu) {
+  std::vector<const ops::OpInfo*> chosen;
+  for (const std::string& name : plan.ops) {
+    const ops::OpInfo& op = ops::op_named(name);
+    if (op.uses_pinned && !on_gpu) reject("{} has no meaning without a GPU", op.name);
+    chosen.push_back(&op);
+  }
+  for (const ops::OpInfo& op : ops::catalog()) {
+    if (plan.ops.empty() && (on_gpu || !op.uses_pinned)) chosen.push_back(&op);
+  }
+  std::vector<std::int64_t> dims = plan.dims;
+  for (std::int64_t dim = 512; plan.dims.empty() && dim <= (on_gpu ? 16384 : 2048); dim *= 2)
+    dims.push_back(dim);
+  if (dims.size() * chosen.size() > limits::cases) reject("more than {} cases", limits::cases);
+  std::vector<Point> points;
+  for (const std::int64_t dim : dims) {
+    for (const ops::OpInfo* op : chosen) {
+      if (std::ranges::count(points, Point{op, dim}) == 0) points.push_back({op, dim});
+    }
+  }
+  return points;
+}
+
+/// There are many cases and each is steady, so they get far less time than a model does.
+Schedule schedule_for_ops(Schedule schedule, bool on_gpu, bool compares) {
+  if (!compares && !schedule.repeats) schedule.repeats = 1;
+  if (!schedule.max_time_is_strict)
+    schedule.max_time = (on_gpu ? 50ms : 300ms) * (compares ? 6 : 1);
+  if (on_gpu) schedule.turn_length = 1ms;
+  schedule.warmup_budget = on_gpu ? 20ms : 200ms;
+  return schedule;
+}
+
+class OpsBench final : public ProcessBench {
+ public:
+  OpsBench(const OpsPlan& plan, std::optional<int> gpu, std::vector<Starter> starters,
+           Result header, Observer& observer)
+      : ProcessBench(std::move(starters), std::move(header), observer), plan_(plan), gpu_(gpu) {
+    const Environment& environment = this->header().environment;
+    cache_bytes_ = gpu ? environment.gpus.at(static_cast<std::size_t>(*gpu)).l2_bytes
+                       : environment.cpu.cache_bytes;
+  }
+
+  Result measure() {
+    points_ = list_points(plan_, gpu_.has_value());
+    asked_ = points_.size();
+    // Ceilings that the user's own cases do not give are measured too, and left out of the result.
+    for (std::size_t i = 0; i < asked_; ++i) {
+      if (points_[i].op->resource == ops::Resource::host) continue;
+      const Point ceiling = ops::ceiling_point(*points_[i].op, gpu_.has_value(), cache_bytes_);
+      if (std::ranges::count(points_, ceiling) == 0) points_.push_back(ceiling);
+    }
+    const bool compares = plan_.contenders.size() > 1;
+    Study study{{},
+                {},
+                Timing::compute,
+                schedule_for_ops(plan_.schedule, gpu_.has_value(), compares),
+                plan_.judging};
+    if (gpu_) study.compared.emplace_back("kernel");
+    for (const auto& [op, dim] : points_) {
+      const std::size_t index = study.cases.size();
+      CaseResult& result = study.cases.emplace_back();
+      result.kind = "ops";
+      result.name = fmt::format("{} dim={}", op->name, dim);
+      result.params = {{"op", op->name}, {"dim", dim}};
+      Schedule& own = study.case_schedules[index] = study.schedule;
+      if (index >= asked_) own.iterations = own.warmup = std::nullopt;
+      if (op->resource != ops::Resource::host) continue;
+      own.host_only = true;
+      own.warmup = own.warmup.value_or(0);
+      if (!compares) own.least_rounds = 3;
+    }
+    params_.reserve(study.cases.size());
+    for (const CaseResult& result : study.cases) params_.push_back(result.params);
+    return run(std::move(study), plan_.contenders);
+  }
+
+  Result soak(Seconds duration) {
+    if (plan_.contenders.size() > 1 ||
+        setting(plan_.contenders[0].settings, "backend") == "torch" || plan_.dims.size() > 1 ||
+        !plan_.ops.empty()) {
+      reject(
+          "--soak repeats one chain of our own kernels at one size, so it takes no --ops, no "
+          "--vary "
+          "and at most one size in --dims");
+    }
+    const std::int64_t usual = gpu_ ? 8192 : 1024;
+    ops::SoakRun soak(entrant(0, plan_.contenders[0]), plan_.dims.empty() ? usual : plan_.dims[0],
+                      duration, plan_.schedule);
+    const auto so_far = [&] {
+      Result result = header();
+      result.cases.push_back(soak.result());
+      return result;
+    };
+    try {
+      soak.run(*this, [&] { observer().checkpoint(so_far); });
+      header().complete = true;
+    } catch (const Interrupted&) {
+      header().complete = false;
+    }
+    return so_far();
+  }
+
+  Assignment assign(std::size_t case_index, std::size_t /*contender*/) override {
+    return {{params_[case_index], {}}, 1};
+  }
+
+ private:
+  void complete(Result& result) override {
+    ops::add_efficiency(result.cases, cache_bytes_);
+    result.cases.resize(asked_);
+    // The table's own columns say these things, and better.
+    static const std::set<std::string> beside_the_point{"launch-bound", "copy-bound", "few-samples",
+                                                        "unsettled", "drifting"};
+    for (CaseResult& one : result.cases) {
+      std::erase_if(one.warnings,
+                    [](const Warning& warning) { return beside_the_point.contains(warning.code); });
+    }
+  }
+
+  const OpsPlan& plan_;
+  std::optional<int> gpu_;
+  std::int64_t cache_bytes_ = 0;
+  std::vector<Point> points_;
+  std::vector<Params> params_;
+  std::size_t asked_ = 0;
+};
+
+}  // namespace
+
+std::vector<ContenderPlan> expand_ops_contenders(ContenderFlags flags) {
+  flags.targets = {std::string(ops::target)};
+  std::vector<ContenderPlan> contenders =
+      expand_contenders(flags, [](const std::string& /*target*/) {
+        using Type = Key::Type;
+        return std::vector<Key>{{"backend", Type::choice, {"native", "torch"}},
+                                {"dtype", Type::choice, {"bf16", "fp16", "fp32"}},
+                                {"cache", Type::choice, {"warm", "cold"}},
+                                {"threads", Type::count, {}}};
+      });
+  // Where no key tells them apart, they go by their backend.
+  for (ContenderPlan& contender : contenders) {
+    if (!contender.name.starts_with(ops::target)) continue;
+    contender.name.replace(0, ops::target.size(), setting(contender.settings, "backend", "native"));
+  }
+  return contenders;
+}
+
+Result run_ops(OpsPlan plan, Observer& observer) {
+  const std::optional<int> gpu = choose_ops_device(plan.device);
+  std::vector<Starter> starters;
+  for (ContenderPlan& contender : plan.contenders) {
+    contender.settings.try_emplace("dtype", gpu ? "bf16" : "fp32");
+    starters.push_back(starter_for(plan, contender, gpu));
+  }
+  Result header = begin_result(gpu.has_value());
+  header.seed = plan.seed;
+  OpsBench bench(plan, gpu, std::move(starters), std::move(header), observer);
+  return plan.soak ? bench.soak(*plan.soak) : bench.measure();
+}
+
+}  // namespace infermeter

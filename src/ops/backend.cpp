@@ -1,0 +1,257 @@
+#include "ops/backend.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "backends/python/adapter.hpp"
+#include "core/error.hpp"
+#include "device/host.hpp"
+#include "ops/libraries.hpp"
+#include "ops/reference.hpp"
+#include "ops/workspace.hpp"
+
+namespace infermeter::ops {
+namespace {
+
+class OpBackend final : public Backend {
+ public:
+  explicit OpBackend(BackendSpec spec)
+      : spec_(std::move(spec)),
+        type_(parse_dtype(spec_.settings.at("dtype"))),
+        cold_(setting(spec_.settings, "cache") == "cold"),
+        keys_{static_cast<std::uint32_t>((2 * spec_.seed) + 1),
+              static_cast<std::uint32_t>((2 * spec_.seed) + 2)} {
+    if (spec_.backend == "torch") framework_ = make_python_backend("torch_ops", spec_);
+  }
+
+  void use_gpu(Gpu& gpu) override {
+    gpu_ = &gpu;
+    workspace_ = Workspace(gpu_);
+    if (framework_) framework_->use_gpu(gpu);
+  }
+
+  ModelInfo load() override {
+    KernelOptions options;
+    options.threads = static_cast<int>(to_integer(setting(spec_.settings, "threads")).value_or(0));
+    host_ = load_kernels(false, options);
+    if (gpu_ != nullptr) device_ = load_kernels(true, {gpu_->ordinal(), gpu_->stream(), 0});
+    return framework_ ? framework_->load() : ModelInfo{};
+  }
+
+  void unbind() override {
+    if (framework_) framework_->unbind();
+    call_ = nullptr;
+    fresh_.reset();
+    check_.reset();
+    a_ = b_ = out_ = pinned_ = {};
+    workspace_.release();
+  }
+
+  void bind(Workload workload) override {
+    const auto& name = std::get<std::string>(workload.params.at("op"));
+    op_ = name == info(Op::chain).name ? &info(Op::chain) : &op_named(name);
+    dim_ = static_cast<std::size_t>(std::get<std::int64_t>(workload.params.at("dim")));
+    allocate();
+    if (!framework_) {
+      call_ = op_->op == Op::chain ? plan_chain() : plan_native();
+      return;
+    }
+    const auto address = [](Matrix matrix) { return std::bit_cast<std::int64_t>(matrix.data); };
+    workload.params.insert({{"a", address(a_)},
+                            {"b", address(b_)},
+                            {"out", address(out_)},
+                            {"pinned", address(pinned_)}});
+    framework_->bind(std::move(workload));
+    call_ = [this] { framework_->call(); };
+  }
+
+  void first_call() override {
+    if (framework_) return framework_->first_call();
+    call();
+    if (op_->op == Op::chain) keep_first_pass();
+  }
+
+  void call() override {
+    kernels().begin_range(op_->name);
+    call_();
+    kernels().end_range();
+  }
+
+  [[nodiscard]] bool has_untimed_step() const override {
+    return cold_ || op_->op == Op::alloc_pinned || op_->op == Op::chain;
+  }
+
+  void untimed_step() override {
+    fresh_.reset();
+    if (op_->op == Op::chain && kernels().differ(out_, first_pass_)) ++changed_passes_;
+    if (cold_) kernels().evict(scratch_);
+  }
+
+  std::vector<Tensor> outputs() override { return {}; }
+
+  BackendStatus status() override {
+    BackendStatus status = framework_ ? framework_->status() : BackendStatus{};
+    status.precision = name_of(type_);
+    if (!check_ && op_->op != Op::alloc_pinned) check_ = check();
+    status.check = check_;
+    if (blas_ && op_->resource == Resource::compute) status.details["library"] = blas_->description;
+    if (gpu_ != nullptr) {
+      const std::size_t own =
+          op_->op == Op::alloc_pinned ? Matrix{nullptr, type_, dim_}.bytes() : 0;
+      status.details["pinned_bytes"] = static_cast<std::int64_t>(workspace_.pinned_bytes() + own);
+    }
+    if (op_->op == Op::chain) {
+      // Every pass is compared on the device; the copy back to the host, as often as we are asked.
+      if (gpu_ != nullptr && !kernels().differ(out_, first_pass_) &&
+          host_->differ(returned_, first_returned_)) {
+        ++changed_passes_;
+      }
+      status.details["changed_passes"] = changed_passes_;
+    }
+    return status;
+  }
+
+ private:
+  [[nodiscard]] Kernels& kernels() const { return device_ ? *device_ : *host_; }
+  [[nodiscard]] bool writes_pinned() const {
+    return op_->op == Op::rand_pinned || op_->op == Op::d2h;
+  }
+
+  /// An fp32 matrix of twice the cache's size.
+  [[nodiscard]] std::size_t scratch_dim() const {
+    const std::int64_t cache =
+        gpu_ != nullptr ? survey_gpus().gpus.at(static_cast<std::size_t>(gpu_->ordinal())).l2_bytes
+                        : describe_cpu().cache_bytes;
+    return static_cast<std::size_t>(std::sqrt(std::max(static_cast<double>(cache), 8e6) / 2));
+  }
+
+  void require_memory(bool has_out) const {
+    const double bytes = std::pow(static_cast<double>(dim_), 2) * bits_of(type_) / 8;
+    double matrices = op_->inputs + (has_out ? 1 : 0);
+    if (framework_ && has_out && op_->op != Op::copy) matrices += 1;  // it allocates its result
+    if (op_->op == Op::chain) matrices += 3;
+    if (gpu_ == nullptr && op_->resource == Resource::compute && type_ != DType::fp32)
+      matrices += 6;
+    const double scratch = cold_ ? 4 * std::pow(static_cast<double>(scratch_dim()), 2) : 0;
+    const double pinned = op_->op == Op::chain ? 3 : static_cast<double>(op_->uses_pinned);
+    workspace_.require((matrices * bytes) + scratch, pinned * bytes);
+  }
+
+  void allocate() {
+    const bool has_out = !writes_pinned() && op_->op != Op::alloc_pinned;
+    require_memory(has_out);
+    if (op_->inputs > 0) kernels().fill_operand(a_ = workspace_.on_device(type_, dim_), keys_.a);
+    if (op_->inputs > 1) kernels().fill_operand(b_ = workspace_.on_device(type_, dim_), keys_.b);
+    if (has_out) out_ = workspace_.on_device(type_, dim_);
+    if (cold_) kernels().poison(scratch_ = workspace_.on_device(DType::fp32, scratch_dim()));
+    const bool sends = op_->op == Op::h2d || (op_->op == Op::chain && gpu_ != nullptr);
+    if (sends || writes_pinned()) pinned_ = workspace_.pinned(type_, dim_);
+    if (sends) {
+      kernels().fill_operand(out_, keys_.a);
+      transfer(out_, pinned_);
+    }
+  }
+
+  void transfer(Matrix from, Matrix to) { gpu_->copy(to.data, from.data, to.bytes()); }
+
+  std::function<void()> plan_matmul(Matrix a, Matrix b, Matrix out) {
+    if (!blas_) blas_ = load_blas(gpu_ != nullptr, spec_.paths);
+    return kernels().plan_matmul(blas_->lookup, a, b, out);
+  }
+
+  std::function<void()> plan_native() {
+    switch (op_->op) {
+      case Op::rand_pinned:
+        return [this] { host_->fill_uniform(pinned_, ++draws_); };
+      case Op::rand_device:
+        return [this] { kernels().fill_uniform(out_, ++draws_); };
+      case Op::alloc_pinned:
+        return [this] { fresh_ = gpu_->allocate_pinned(Matrix{nullptr, type_, dim_}.bytes()); };
+      case Op::h2d:
+        return [this] { transfer(pinned_, out_); };
+      case Op::d2h:
+        return [this] { transfer(a_, pinned_); };
+      case Op::silu:
+        return [this] { kernels().silu(a_, out_); };
+      case Op::sigmoid:
+        return [this] { kernels().sigmoid(a_, out_); };
+      case Op::normalize:
+        return [this] { kernels().normalize(a_, out_); };
+      case Op::matmul:
+        return plan_matmul(a_, b_, out_);
+      default:
+        return [this] { kernels().copy(a_, out_); };
+    }
+  }
+
+  /// out = normalize(a sigmoid(silu(b))), with `a` sent to the GPU and `out` fetched in every pass.
+  std::function<void()> plan_chain() {
+    const Matrix first = workspace_.on_device(type_, dim_);
+    const Matrix second = workspace_.on_device(type_, dim_);
+    first_pass_ = workspace_.on_device(type_, dim_);
+    if (gpu_ != nullptr) {
+      returned_ = workspace_.pinned(type_, dim_, 1);
+      first_returned_ = workspace_.pinned(type_, dim_, 2);
+    }
+    return [=, this, multiply = plan_matmul(a_, second, first)] {
+      if (gpu_ != nullptr) transfer(pinned_, a_);
+      kernels().silu(b_, first);
+      kernels().sigmoid(first, second);
+      multiply();
+      kernels().normalize(first, out_);
+      if (gpu_ != nullptr) transfer(out_, returned_);
+    };
+  }
+
+  void keep_first_pass() {
+    changed_passes_ = 0;
+    kernels().copy(out_, first_pass_);
+    if (gpu_ != nullptr) transfer(out_, first_returned_);
+  }
+
+  /// Poisons the output first, so that an element which the operation skips cannot pass.
+  Agreement check() {
+    const Matrix result = writes_pinned() ? pinned_ : out_;
+    (writes_pinned() ? *host_ : kernels()).poison(result);
+    if (framework_) {
+      std::ignore = framework_->outputs();
+    } else {
+      call();
+    }
+    const Agreement agreement = check_result(op_->op, type_, dim_, keys_, [&](std::size_t row) {
+      return workspace_.read_row(result, row);
+    });
+    if (!agreement.agree) fail(Cause::runtime, "wrong result: {}", agreement.reason.value_or(""));
+    return agreement;
+  }
+
+  BackendSpec spec_;
+  DType type_;
+  bool cold_;
+  OperandKeys keys_;
+  Gpu* gpu_ = nullptr;
+  Workspace workspace_{nullptr};
+  std::unique_ptr<Backend> framework_;
+  std::unique_ptr<Kernels> host_;
+  std::unique_ptr<Kernels> device_;
+  std::optional<Blas> blas_;
+
+  const OpInfo* op_ = &info(Op::copy);
+  std::size_t dim_ = 0;
+  Matrix a_, b_, out_, pinned_, scratch_;
+  Buffer fresh_;
+  std::uint32_t draws_ = 0;
+  std::function<void()> call_;
+  std::optional<Agreement> check_;
+
+  Matrix first_pass_, returned_, first_returned_;
+  std::int64_t changed_passes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const BackendSpec& spec) {
+  return std::make_unique<OpBackend>(spec);
+}
+
+}  // namespace infermeter::ops

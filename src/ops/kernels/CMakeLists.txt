@@ -1,0 +1,32 @@
+# The kernels are modules that only `infermeter ops` loads. Linked into the library, their OpenMP and
+# CUDA runtimes would enter every PyTorch worker and could change what it measures.
+function(add_kernel_module name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${private_dir}
+    INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ${name} LIBRARY DESTINATION ${private_dir})
+  add_dependencies(infermeter ${name})
+endfunction()
+
+add_kernel_module(cpu_kernels cpu.cpp cpu_simd.cpp)
+target_link_libraries(cpu_kernels PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+install_if_shared(${private_dir} hwy::hwy)
+
+if(INFERMETER_CUDA_INCLUDE_DIRS)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(NOT INFERMETER_CUDA_INCLUDE_DIRS OR NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "No nvcc: `infermeter ops` will run on the CPU only")
+  return()
+endif()
+
+# Other GPUs compile the portable form when the module loads.
+set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real;90-real" CACHE STRING "")
+enable_language(CUDA)
+add_kernel_module(cuda_kernels cuda.cu cuda_matmul.cpp)
+target_include_directories(cuda_kernels SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+set_target_properties(cuda_kernels PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+
+#include "measure/study.hpp"
+#include "stats/distribution.hpp"
+
+namespace infermeter::ops {
+
+/// Repeats the chain of operations on one device for a long time, and watches for changes.
+class SoakRun {
+ public:
+  SoakRun(Entrant entrant, std::int64_t dim, Seconds duration, const Schedule& schedule);
+
+  /// `on_window` is called after each point of the timeline. A failure becomes the row's status.
+  void run(Bench& bench, const std::function<void()>& on_window);
+  /// What is known so far.
+  [[nodiscard]] CaseResult result() const;
+
+ private:
+  void soak(Bench& bench, const std::function<void()>& on_window);
+
+  Entrant entrant_;
+  std::int64_t dim_;
+  Seconds duration_;
+  Schedule schedule_;
+  Series latency_;
+  Seconds busy_{};
+  std::int64_t passes_ = 0;
+  TelemetryLog telemetry_;
+  Soak soak_;
+};
+
+}  // namespace infermeter::ops

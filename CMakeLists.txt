@@ -53,7 +53,7 @@ target_compile_options(infermeter_core PUBLIC
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_compile_definitions(infermeter_core PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(infermeter_core PUBLIC
-  fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 Boost::headers OpenSSL::Crypto utf8proc
+  fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 Boost::headers OpenSSL::SSL OpenSSL::Crypto utf8proc simdjson::simdjson
   Threads::Threads ${CMAKE_DL_LIBS})
 
 compile_by_folder(infermeter_core)
@@ -80,7 +80,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${private_di
 install(TARGETS infermeter RUNTIME DESTINATION bin)
 install(TARGETS infermeter_library LIBRARY DESTINATION ${private_dir})
 install(DIRECTORY python DESTINATION ${private_dir} PATTERN __pycache__ EXCLUDE)
-install_if_shared(${private_dir} fmt::fmt)
+install_if_shared(${private_dir} fmt::fmt simdjson::simdjson)
 
 add_subdirectory(src/ops/kernels)
 

@@ -35,13 +35,18 @@ format: $(VENV)/.checkers
 	$(BIN)/ruff format --quiet
 	$(BIN)/python scripts/lint_cpp.py --format
 
+bench: export PYTHONPATH := tests/models
 bench: build
+	scripts/install_system_packages.sh nginx-light wrk time
 	cmake --build build -j $(JOBS) --target loop_overhead
 	$(BIN)/python bench/overhead.py
 	$(BIN)/python bench/ops.py --device cpu --dims 2048
 	$(BIN)/python bench/verdicts.py same
 	$(BIN)/python bench/verdicts.py planted
 	$(BIN)/python bench/verdicts.py spiky --runs 10
+	$(BIN)/python bench/load_speed.py
+	$(BIN)/python bench/load_streams.py
+	$(BIN)/python bench/load_verdicts.py
 
 bench-gpu: build
 	$(BIN)/python bench/gpu_models.py
@@ -63,8 +68,9 @@ $(VENV)/.runtimes: pyproject.toml $(BIN)/uv
 	$(INSTALL) --group runtimes --group $(RUNTIME) --group build
 	touch $@
 
-$(VENV)/.checkers: pyproject.toml $(BIN)/uv
-	$(INSTALL) --group check
+$(VENV)/.checkers: $(VENV)/.runtimes
+	scripts/install_system_packages.sh nginx-light openssl
+	$(INSTALL) --group runtimes --group check
 	touch $@
 
 build/resnet18.onnx: | configure

@@ -79,6 +79,11 @@ if(NOT PROTOZERO_INCLUDE_DIR)
   set(PROTOZERO_INCLUDE_DIR ${protozero_SOURCE_DIR}/include)
 endif()
 
+find_package(simdjson QUIET)
+if(NOT simdjson_FOUND)
+  fetch_project(simdjson ${github}/simdjson/simdjson/archive/refs/tags/v3.10.1.tar.gz)
+endif()
+
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy 1.0 QUIET CONFIG)
 if(NOT hwy_FOUND)

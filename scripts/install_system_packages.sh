@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the missing build tools and libraries on Debian and Ubuntu. Elsewhere, CMake fetches the
-# libraries that it does not find.
+# libraries that it does not find. Arguments name more packages.
 set -euo pipefail
 command -v apt-get >/dev/null || exit 0
 
@@ -9,7 +9,7 @@ installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = i
 missing=()
 for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfmt-dev \
   nlohmann-json3-dev libssl-dev libutf8proc-dev libprotozero-dev libgmock-dev librapidcheck-dev \
-  libhwy-dev libopenblas0-pthread; do
+  libhwy-dev libopenblas0-pthread libsimdjson-dev "$@"; do
   installed "$package" || missing+=("$package")
 done
 [ -e /usr/include/boost/version.hpp ] || missing+=(libboost-dev)

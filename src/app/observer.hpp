@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/result.hpp"
+#include "core/secrets.hpp"
 
 namespace infermeter {
 
@@ -25,6 +26,8 @@ class Observer {
   virtual void model_printed(const std::string& text) = 0;
   /// A file that the job reads, and so must not be written.
   virtual void reads(const std::string& path) = 0;
+  /// What must be kept out of files and messages. The job adds those that it finds.
+  virtual Secrets& secrets() = 0;
   /// A moment at which saving disturbs nothing. `so_far` is costly, and is called only if needed.
   virtual void checkpoint(const std::function<Result()>& so_far) = 0;
 };

@@ -10,7 +10,9 @@
 
 namespace infermeter {
 
-std::vector<Subcommand> subcommands() { return {run_command(), ops_command(), doctor_command()}; }
+std::vector<Subcommand> subcommands() {
+  return {run_command(), ops_command(), load_command(), doctor_command()};
+}
 
 namespace {
 

@@ -35,6 +35,7 @@ class CommandObserver final : public Observer {
     if (arguments_.has("--verbose")) say(secrets_.scrub(text));
   }
   void reads(const std::string& path) override { saver_.protect(path); }
+  Secrets& secrets() override { return secrets_; }
   void checkpoint(const std::function<Result()>& so_far) override {
     saver_.save_if_due([&] { return publishable(so_far()); });
   }
@@ -86,10 +87,17 @@ void print_errors(const std::vector<std::string>& messages, const char* label) {
 
 }  // namespace
 
-int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job) {
+int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job,
+              const Aftermath& aftermath) {
   catch_interrupts();
   CommandObserver observer(arguments);
-  const Result result = observer.publishable(job(observer));
+  const Result result = observer.publishable([&] {
+    try {
+      return job(observer);
+    } catch (const Error& error) {
+      throw Error(error.cause(), observer.secrets().scrub(error.what()));
+    }
+  }());
   observer.say("");
   const auto rows = rows_of(result);
   if (explain_bad_input(rows)) return exit_status::bad_input;
@@ -101,6 +109,10 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
   print_out(render_tables(result, output_width()));
   if (!arguments.has("--quiet")) print_err(render_warnings(result, output_width()));
   print_errors(unsaved, "error");
+  const std::vector<std::string> faults =
+      aftermath ? aftermath(result, unsaved.empty() && (result.complete || learned))
+                : std::vector<std::string>{};
+  print_errors(faults, "error");
   if (!result.complete) return exit_status::interrupted;
 
   const auto failed = std::ranges::count(rows, Status::failed, &ContenderResult::status);
@@ -111,7 +123,8 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
     std::ranges::move(check_agreement(result), std::back_inserter(breaches));
   print_errors(breaches, "gate failed");
   if (!breaches.empty()) return exit_status::gate_failed;
-  return failed > 0 || !unsaved.empty() ? exit_status::not_measured : exit_status::measured;
+  return failed > 0 || !unsaved.empty() || !faults.empty() ? exit_status::not_measured
+                                                           : exit_status::measured;
 }
 
 }  // namespace infermeter

@@ -7,9 +7,13 @@
 
 namespace infermeter {
 
+/// A command's own last step, told whether the result was saved. It returns the errors that should
+/// make the exit status 1.
+using Aftermath = std::function<std::vector<std::string>(const Result&, bool saved)>;
+
 /// What every measuring command does around its job: checks the outputs, shows progress, saves as
 /// it goes, prints the tables, applies the gates, and returns the exit status.
-[[nodiscard]] int carry_out(const Arguments& arguments,
-                            const std::function<Result(Observer&)>& job);
+[[nodiscard]] int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job,
+                            const Aftermath& aftermath = {});
 
 }  // namespace infermeter

@@ -50,7 +50,7 @@ Settings parse_settings(std::string_view text, std::string_view flag) {
 const Key* find_key(const std::vector<Key>& keys, const std::string& name) {
   const auto found = std::ranges::find_if(keys, [&](const Key& key) {
     return key.name.ends_with('.') ? name.starts_with(key.name) && name != key.name
-                                   : name == key.name;
+                                   : name == key.name || key.name == "*";
   });
   return found == keys.end() ? nullptr : &*found;
 }

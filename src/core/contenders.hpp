@@ -9,7 +9,9 @@
 
 namespace infermeter {
 
-/// A key that a target accepts. A name that ends in '.' stands for a family, such as `arg.NAME`.
+/// A key that a target accepts. A name that ends in '.' stands for a family, such as `arg.NAME`,
+/// and
+/// "*" for any key.
 struct Key {
   enum class Type : std::uint8_t { text, count, toggle, choice };
 

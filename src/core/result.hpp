@@ -59,6 +59,7 @@ struct Memory {
   std::optional<std::int64_t> host_peak_bytes;
   std::optional<std::int64_t> gpu_peak_bytes;
   std::optional<std::int64_t> gpu_allocated_bytes;
+  std::optional<std::int64_t> server_peak_bytes;  ///< As the server reports it.
 };
 
 /// Launches and time are averages for one call.
@@ -114,6 +115,24 @@ struct Soak {
   std::vector<SoakPoint> timeline;
 };
 
+struct FailureCount {
+  std::string cause;
+  std::int64_t count = 0;
+  std::string message;  ///< The first one.
+};
+
+struct Requests {
+  std::int64_t ok = 0;
+  std::int64_t failed = 0;
+  std::int64_t resent = 0;  ///< Sent again because the server had closed an idle connection.
+  std::vector<FailureCount> failures;
+  Seconds wall_time{};
+  // Over all successful requests, those of ramp and drain included.
+  std::optional<Seconds> sum;
+  std::optional<Seconds> fastest;
+  std::optional<Seconds> slowest;
+};
+
 enum class Status : std::uint8_t { ok, failed, interrupted };
 
 struct ContenderResult {
@@ -141,6 +160,11 @@ struct ContenderResult {
   std::optional<Agreement> check;  ///< Against a reference in float64.
   std::optional<Efficiency> efficiency;
   std::optional<Soak> soak;
+  std::optional<Requests> requests;
+  std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> output_tokens;
+  std::optional<double> tokens_per_second;
+  std::optional<double> goodput;
 
   [[nodiscard]] const Metric* metric(const std::string& which) const {
     const auto found = metrics.find(which);
@@ -238,6 +262,7 @@ struct Result {
   std::vector<std::string> command;
   std::optional<std::uint64_t> seed;
   std::optional<std::uint64_t> order_seed;
+  std::optional<std::string> plan_digest;  ///< Tells `--resume` that it is the same job.
   Environment environment;
   std::vector<CaseResult> cases;
 };

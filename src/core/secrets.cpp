@@ -13,7 +13,8 @@ bool names_a_credential(std::string_view key) {
       "token",   "secret", "password",   "passwd",     "api_key",
       "api-key", "apikey", "secret_key", "access_key", "authorization"};
   const std::string name = lower(key);
-  return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
+  return name.ends_with("?key") || name.ends_with("&key") ||
+         std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
 
 /// `class_token=false` and `pad_token=0` are settings, not credentials.
@@ -25,7 +26,12 @@ bool is_plain_setting(std::string_view value) {
 }  // namespace
 
 Secrets::Secrets(std::span<const std::string> arguments) {
+  std::string_view previous;
   for (const std::string& argument : arguments) {
+    if (previous == "--header" || previous == "-H") scan_header(argument);
+    if (argument.starts_with("--header=")) scan_header(std::string_view(argument).substr(9));
+    if (argument.starts_with("-H")) scan_header(std::string_view(argument).substr(2));
+    previous = argument;
     scan_keys(argument);
     scan_urls(argument);
   }
@@ -40,9 +46,22 @@ void Secrets::scan_keys(std::string_view argument) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto equals = values[i].find('=');
       if (i > 0 && equals != std::string::npos && !values[i].ends_with('=')) break;
-      if (!is_plain_setting(values[i])) add(unquote(values[i]));
+      const std::string value =
+          contains(argument, "://") ? values[i].substr(0, values[i].find('&')) : values[i];
+      if (!is_plain_setting(value)) add(unquote(value));
     }
   }
+}
+
+void Secrets::scan_header(std::string_view header) {
+  const auto colon = header.find(':');
+  const std::string name = lower(trim(header.substr(0, colon)));
+  const std::string_view value = trim(header.substr(colon + 1));
+  if (name == "content-type" || name == "accept" || name == "user-agent" || name == "host") return;
+  // Any other header may be a credential. Its last word is, if the first is a scheme such as
+  // Bearer.
+  if (!is_plain_setting(value)) add(value);
+  if (const auto token = value.substr(value.rfind(' ') + 1); token.size() >= 6) add(token);
 }
 
 void Secrets::scan_urls(std::string_view argument) {

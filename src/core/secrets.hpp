@@ -11,7 +11,8 @@ namespace infermeter {
 class Secrets {
  public:
   Secrets() = default;
-  /// Finds the values of keys named like credentials (`init.token=...`) and passwords in URLs.
+  /// Finds the values of keys named like credentials (`init.token=...`), of headers, and passwords
+  /// in URLs.
   explicit Secrets(std::span<const std::string> arguments);
 
   void add(std::string_view secret);
@@ -19,6 +20,7 @@ class Secrets {
 
  private:
   void scan_keys(std::string_view argument);
+  void scan_header(std::string_view header);
   void scan_urls(std::string_view argument);
 
   std::vector<std::string> values_;  // longest first, so that one never splits another

@@ -71,6 +71,26 @@ double parse_percent(std::string_view text, std::string_view what) {
   reject("{}: '{}' is not a percentage such as 0.5% or 2%", what, text);
 }
 
+std::size_t parse_size(std::string_view text, std::string_view what) {
+  static constexpr std::array<std::pair<std::string_view, double>, 8> units{{{"kib", 0x1p10},
+                                                                             {"mib", 0x1p20},
+                                                                             {"gib", 0x1p30},
+                                                                             {"kb", 1e3},
+                                                                             {"mb", 1e6},
+                                                                             {"gb", 1e9},
+                                                                             {"b", 1},
+                                                                             {"", 1}}};
+  const std::string typed = lower(trim(text));
+  const auto [suffix, scale] =
+      *std::ranges::find_if(units, [&](auto& unit) { return typed.ends_with(unit.first); });
+  const double bytes =
+      to_number(trim(std::string_view(typed).substr(0, typed.size() - suffix.size()))).value_or(0) *
+      scale;
+  if (bytes < 1 || bytes > 1e15)
+    reject("{}: '{}' is not a size such as 500KB or 64MiB", what, text);
+  return static_cast<std::size_t>(bytes);
+}
+
 std::int64_t parse_count(std::string_view text, std::string_view what, std::int64_t least) {
   const auto value = to_integer(trim(text));
   if (!value || *value < least) {

@@ -149,10 +149,13 @@ void from_document(const Json& json, T& value, Attachments* attachments = nullpt
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+/// Refuses what is not JSON, or is nested beyond `limits::json_depth`. `where` starts the message.
+[[nodiscard]] Json parse_json(std::string_view text, const std::string& where);
+
 // The values that appear in more than one kind of document.
 INFERMETER_FIELDS(TensorInfo, name, dtype, shape)
 INFERMETER_FIELDS(Warning, code, message)
-INFERMETER_FIELDS(Memory, host_peak_bytes, gpu_peak_bytes, gpu_allocated_bytes)
+INFERMETER_FIELDS(Memory, host_peak_bytes, gpu_peak_bytes, gpu_allocated_bytes, server_peak_bytes)
 INFERMETER_FIELDS(KernelUse, name, launches, time)
 INFERMETER_FIELDS(Agreement, agree, max_abs, rel_l2, cosine, tolerance, reason)
 

@@ -17,15 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool write_all(const Descriptor& file, std::string_view content) {
-  while (!content.empty()) {
-    const ssize_t written = ::write(file.get(), content.data(), content.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return true;
-}
-
 /// The file that a path means, so that replacing it keeps a symbolic link in place.
 fs::path resolved(const std::string& path) {
   std::error_code error;
@@ -116,6 +107,15 @@ void require_writable(const std::string& path) {
   const int code = file && write_all(file, "\n") ? 0 : errno;
   ::unlink(probe.c_str());
   if (code != 0) reject("cannot write '{}': {}", path, system_message(code));
+}
+
+bool write_all(const Descriptor& file, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(file.get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
 }
 
 void append_to_file(const std::string& path, std::string_view content) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "io/descriptor.hpp"
+
 namespace infermeter {
 
 /// A whole file, read-only, without the cost of reading it.
@@ -34,6 +36,9 @@ void require_writable(const std::string& path);
 
 /// Replaces `path` so that it is at every moment either the old file or the whole new one.
 void write_atomically(const std::string& path, std::string_view content);
+
+/// Writes all of `content` to an open file. On failure, errno says why.
+[[nodiscard]] bool write_all(const Descriptor& file, std::string_view content);
 
 /// Adds `content` to the end of `path`, creating it if need be.
 void append_to_file(const std::string& path, std::string_view content);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/limits.hpp"
 #include "io/archive.hpp"
 
 namespace infermeter {
@@ -18,9 +17,12 @@ INFERMETER_FIELDS(Efficiency, bytes, flops, bytes_per_second, flops_per_second, 
 INFERMETER_FIELDS(SoakPoint, time, throughput, sm_clock_mhz, temperature_celsius, power_watts,
                   throttle_reasons)
 INFERMETER_FIELDS(Soak, changed_passes, slowdown, timeline)
+INFERMETER_FIELDS(FailureCount, cause, count, message)
+INFERMETER_FIELDS(Requests, ok, failed, resent, failures, wall_time, sum, fastest, slowest)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, load_time, first_call_time,
-                  warmup, memory, kernels, placement, details, check, efficiency, soak, metrics)
+                  warmup, memory, kernels, placement, details, check, efficiency, soak, requests,
+                  input_tokens, output_tokens, tokens_per_second, goodput, metrics)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
                   verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs)
 INFERMETER_FIELDS(Spread, min, median, max)
@@ -32,7 +34,8 @@ INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
 INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
                   cuda, driver, max_sm_clock_mhz, max_memory_clock_mhz, power_limit_watts)
 INFERMETER_FIELDS(Environment, infermeter, os, cpu, gpus, runtimes, models)
-INFERMETER_FIELDS(Result, complete, started, command, seed, order_seed, environment, cases)
+INFERMETER_FIELDS(Result, complete, started, command, seed, order_seed, plan_digest, environment,
+                  cases)
 
 namespace {
 
@@ -90,10 +93,7 @@ std::string format_result(const Result& result) {
 
 Result parse_result(std::string_view text, const std::string& path) {
   try {
-    const Json document = Json::parse(text, [&](int depth, Json::parse_event_t, const Json&) {
-      if (depth > limits::json_depth) reject("'{}' is nested too deeply to be a result", path);
-      return true;
-    });
+    const Json document = parse_json(text, fmt::format("'{}'", path));
     if (!document.is_object() || document.value("format", Json()) != "infermeter") {
       reject("'{}' is not an infermeter result", path);
     }
@@ -104,7 +104,7 @@ Result parse_result(std::string_view text, const std::string& path) {
     from_document(document, result);
     return result;
   } catch (const Json::exception& error) {
-    reject("'{}' is damaged or cut short: {}", path, error.what());
+    reject("'{}' is damaged: {}", path, error.what());
   }
 }
 

@@ -14,11 +14,6 @@ constexpr double launch_bound_below = 0.6;
 constexpr double copy_bound_above = 0.4;
 constexpr std::int64_t samples_for_p99 = 100;
 
-template <class... Args>
-void warn(CaseResult& result, const char* code, fmt::format_string<Args...> text, Args&&... args) {
-  result.warnings.push_back({code, fmt::format(text, std::forward<Args>(args)...)});
-}
-
 const char* launch_advice(const ContenderResult& row) {
   const bool graphed = setting(row.settings, "cuda_graph") == "on" ||
                        setting(row.settings, "compile") == "reduce-overhead" ||
@@ -132,13 +127,15 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
   }
 }
 
-void check_comparisons(CaseResult& result) {
+}  // namespace
+
+void diagnose_comparisons(CaseResult& result, std::string_view how_to_measure_more) {
   for (const Comparison& comparison : result.comparisons) {
     if (comparison.outputs && comparison.outputs->reason) {
       warn(result, "outputs-differ", "{} does not give the answer of {}: {}.", comparison.contender,
            comparison.baseline, *comparison.outputs->reason);
     }
-    if (comparison.mean_speedup) {
+    if (comparison.mean_speedup && comparison.metric == "latency") {
       warn(result, "means-disagree",
            "the speed-up of {} is {:.2f}x by medians but {:.2f}x by means, so one side has "
            "occasional slow calls. Judge those with --statistic mean.",
@@ -147,13 +144,10 @@ void check_comparisons(CaseResult& result) {
   }
   const auto shortest = std::ranges::min_element(result.comparisons, {}, &Comparison::rounds);
   if (shortest != result.comparisons.end() && shortest->rounds < least_rounds) {
-    warn(result, "few-rounds",
-         "a verdict needs {} rounds, and there were {}. Raise --max-time or --iterations.",
-         least_rounds, shortest->rounds);
+    warn(result, "few-rounds", "a verdict needs {} rounds, and there were {}. Raise {}.",
+         least_rounds, shortest->rounds, how_to_measure_more);
   }
 }
-
-}  // namespace
 
 void diagnose_telemetry(CaseResult& result) {
   for (const Telemetry& gpu : result.telemetry) {
@@ -173,7 +167,7 @@ void diagnose_telemetry(CaseResult& result) {
 }
 
 void diagnose(const CaseRecord& record, CaseResult& result) {
-  check_comparisons(result);
+  diagnose_comparisons(result, "--max-time or --iterations");
   check_fairness(record, result);
   check_contenders(record, result);
   diagnose_telemetry(result);

@@ -29,4 +29,20 @@ std::vector<std::string> check_soaks(const Result& result) {
   return breaches;
 }
 
+std::vector<std::string> check_error_rates(const Result& result, double allowed) {
+  std::vector<std::string> breaches;
+  for (const CaseResult& one : result.cases) {
+    for (const ContenderResult& row : one.contenders) {
+      if (!row.requests || row.status == Status::failed) continue;
+      const std::int64_t sent = row.requests->ok + row.requests->failed;
+      if (static_cast<double>(row.requests->failed) <= allowed * static_cast<double>(sent))
+        continue;
+      breaches.push_back(
+          fmt::format("{}: {} of {} requests to {} failed, more than --max-error-rate {:g}%",
+                      one.name, row.requests->failed, sent, row.name, 100 * allowed));
+    }
+  }
+  return breaches;
+}
+
 }  // namespace infermeter

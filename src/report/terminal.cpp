@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/text.hpp"
+#include "report/load_table.hpp"
 #include "report/model_table.hpp"
 #include "report/ops_table.hpp"
 #include "report/soak_table.hpp"
@@ -20,6 +21,8 @@ std::string render_tables(const Result& result, std::size_t width) {
       while (end < cases.size() && cases[end].kind == "ops") ++end;
       blocks.push_back(
           render_ops_cases(cases.subspan(first, end - first), result.environment, width));
+    } else if (one.kind == "load") {
+      blocks.push_back(render_load_case(one, width));
     } else if (one.kind == "soak") {
       blocks.push_back(render_soak_case(one, result.environment, width));
     } else if (!one.contenders.empty()) {

@@ -76,6 +76,17 @@ double Distribution::binned_quantile(double q) const {
   return std::lerp(at_rank(below), at_rank(std::ceil(position)), position - below);
 }
 
+void Distribution::clear() {
+  count_ = 0;
+  mean_ = squares_ = 0;
+  raw_.clear();
+  bins_.clear();
+}
+
+Seconds Distribution::median() const {
+  return Seconds{bins_.empty() ? median_of(raw_) : binned_quantile(0.5)};
+}
+
 Metric Distribution::summarize() const {
   std::vector<double> sorted = raw_;
   std::ranges::sort(sorted);
@@ -105,22 +116,35 @@ Metric Distribution::summarize() const {
   return metric;
 }
 
-void Series::add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples) {
-  if (samples.empty()) return;
-  std::vector<double> values;
-  values.reserve(samples.size());
-  for (const Seconds sample : samples) {
-    samples_.add(sample);
-    values.push_back(sample.count());
+void Series::add(std::int64_t index, std::int64_t repeat, Seconds sample) {
+  if (rounds_.empty() || rounds_.back().index != index) {
+    close_round();
+    open_round_.clear();
+    rounds_.push_back({index, repeat, 0, {}, {}});
   }
-  const Seconds mean{mean_of(values)};
-  rounds_.push_back(
-      {index, repeat, std::ssize(samples), Seconds{median_of(std::move(values))}, mean});
+  samples_.add(sample);
+  open_round_.add(sample);
+}
+
+void Series::add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples) {
+  for (const Seconds sample : samples) add(index, repeat, sample);
+}
+
+void Series::close_round() const {
+  if (rounds_.empty() || rounds_.back().count == open_round_.count()) return;
+  rounds_.back().count = open_round_.count();
+  rounds_.back().median = open_round_.median();
+  rounds_.back().mean = open_round_.mean();
+}
+
+const std::vector<Round>& Series::rounds() const {
+  close_round();
+  return rounds_;
 }
 
 Metric Series::summarize(Statistic statistic) const {
   Metric metric = samples_.summarize();
-  metric.rounds = rounds_;
+  metric.rounds = rounds();
   if (const auto half_width = estimate_level(rounds_, statistic).half_width) {
     const Seconds centre = statistic == Statistic::median ? metric.median : metric.mean;
     metric.ci95 = {centre * std::exp(-*half_width), centre * std::exp(*half_width)};

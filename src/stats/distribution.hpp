@@ -20,7 +20,10 @@ class Distribution {
  public:
   void add(Seconds sample);
   [[nodiscard]] std::int64_t count() const { return count_; }
-  /// Needs at least one sample.
+  void clear();
+  // These need at least one sample.
+  [[nodiscard]] Seconds mean() const { return Seconds{mean_}; }
+  [[nodiscard]] Seconds median() const;
   [[nodiscard]] Metric summarize() const;
 
  private:
@@ -40,14 +43,18 @@ class Distribution {
 /// One metric of one contender: its samples, and the rounds that they came in.
 class Series {
  public:
-  /// An empty round is ignored.
+  /// A round ends when a sample comes with another `index`, which must be a higher one.
+  void add(std::int64_t index, std::int64_t repeat, Seconds sample);
   void add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples);
-  [[nodiscard]] const std::vector<Round>& rounds() const { return rounds_; }
+  [[nodiscard]] const std::vector<Round>& rounds() const;
   [[nodiscard]] Metric summarize(Statistic statistic) const;
 
  private:
+  void close_round() const;
+
   Distribution samples_;
-  std::vector<Round> rounds_;
+  Distribution open_round_;
+  mutable std::vector<Round> rounds_;  // the last is brought up to date when it is asked for
 };
 
 }  // namespace infermeter

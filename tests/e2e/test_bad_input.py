@@ -98,7 +98,7 @@ def test_bad_input_leaves_an_earlier_result(run, model, tmp_path):
     assert (tmp_path / "deep/folder/kept.json").read_text() == kept
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["ops"], ["doctor"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["ops"], ["load"], ["doctor"]])
 def test_help_has_examples(infermeter, command):
     assert "Examples:" in infermeter(*command, "--help", save=False).ok().stdout
 

@@ -90,7 +90,8 @@ HWY_INLINE Vector exp_of_minus(Vector x) {
   Vector sum = hn::MulAdd(all(1.0F / 720), r, all(1.0F / 120));
   sum = hn::MulAdd(hn::MulAdd(hn::MulAdd(sum, r, all(1.0F / 24)), r, all(1.0F / 6)), r, all(0.5F));
   sum = hn::MulAdd(hn::MulAdd(sum, r, all(1)), r, all(1));
-  return hn::BitCast(Floats(), hn::Add(hn::BitCast(Words(), sum), hn::ShiftLeft<23>(hn::BitCast(Words(), shifted))));
+  return hn::BitCast(Floats(), hn::Add(hn::BitCast(Words(), sum),
+                                       hn::ShiftLeft<23>(hn::BitCast(Words(), shifted))));
 }
 
 /// x / (1 + e^-x), or 1 / (1 + e^-x).

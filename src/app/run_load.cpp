@@ -1,0 +1,273 @@
+#include "app/run_load.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <condition_variable>
+#include <filesystem>
+#include <thread>
+
+#include "app/environment.hpp"
+#include "core/names.hpp"
+#include "io/files.hpp"
+#include "io/prompts.hpp"
+#include "io/result_file.hpp"
+#include "load/case_result.hpp"
+#include "load/case_runner.hpp"
+
+namespace infermeter {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> gather_prompts(const LoadPlan& plan, Observer& observer) {
+  std::vector<std::string> prompts = plan.prompts.typed;
+  if (!plan.prompts.file.empty()) {
+    observer.reads(plan.prompts.file);
+    Prompts read = read_prompts(plan.prompts);
+    observer.notice(fmt::format("read {} prompts from {} as {}", read.texts.size(),
+                                plan.prompts.file, read.encoding));
+    std::ranges::move(read.texts, std::back_inserter(prompts));
+  }
+  for (std::string& prompt : prompts) prompt = load::escape_prompt(prompt);
+  return prompts;
+}
+
+/// Covers what decides the requests, and leaves out what a user may need to change before resuming,
+/// such as time-outs and credentials.
+std::string digest_of(const LoadPlan& plan, std::span<const load::Side> sides,
+                      std::span<const std::string> prompts, const std::optional<std::string>& body,
+                      const Secrets& secrets) {
+  std::string text =
+      fmt::format("{} {} {} {} {}\n{}\n{}\n", name_of(plan.api), plan.requests.value_or(0),
+                  plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
+                  plan.unique_prompts, join(prompts, "\n"), body.value_or(""));
+  for (const LoadCase& point : plan.cases) text += point.name + '\n';
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    Params details = sides[i].describe();
+    details.try_emplace("body", "");
+    text += secrets.scrub(plan.contenders[i].name + std::get<std::string>(details["url"]) +
+                          std::get<std::string>(details["body"]));
+    for (const auto& [key, value] : plan.contenders[i].settings) text += secrets.scrub(key + value);
+  }
+  return sha256(text);
+}
+
+std::string file_name_for(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '=' && c != '-'; }, '_');
+  return text.substr(0, 80);
+}
+
+class LoadJob {
+ public:
+  LoadJob(const LoadPlan& plan, Observer& observer)
+      : plan_(plan),
+        observer_(observer),
+        prompts_(gather_prompts(plan, observer)),
+        client_(load::make_http_client({plan.timeout, plan.reply_limit, plan.ca_file})),
+        header_(begin_result(false)) {
+    std::optional<std::string> body;
+    if (!plan.body_file.empty()) {
+      observer.reads(plan.body_file);
+      body = MappedFile(plan.body_file, "the body").bytes();
+    }
+    for (const ContenderPlan& contender : plan.contenders)
+      sides_.emplace_back(plan, contender, body, observer.secrets());
+    if (!plan.image_folder.empty()) require_writable(plan.image_folder + "/image");
+    header_.order_seed = plan.order_seed;
+    header_.plan_digest = digest_of(plan, sides_, prompts_, body, observer.secrets());
+  }
+
+  Result run() {
+    if (auto finished = already_finished()) return *finished;
+    ledger_.emplace(plan_, introduce_sides());
+    open_journal();
+    const load::Course course{
+        plan_,
+        sides_,
+        prompts_,
+        *client_,
+        *ledger_,
+        observer_.secrets(),
+        header_.environment.cpu.cores,
+        [this](const auto& placing, const auto& reply) { save_images(placing, reply); }};
+    bool complete = true;
+    try {
+      const std::jthread reporter([&](const std::stop_token& stop) { report_until(stop, course); });
+      for (std::size_t i = 0; i < plan_.cases.size(); ++i) load::CaseRunner(course, i).run();
+    } catch (const Interrupted&) {
+      complete = false;
+    }
+    ledger_->journal->flush();
+    Result result = so_far();
+    result.complete = complete;
+    for (const std::string& trouble : {ledger_->journal->failure(), image_failure_}) {
+      if (!trouble.empty())
+        result.cases[0].warnings.push_back({"not-saved", trouble + ". Free some space there."});
+    }
+    return result;
+  }
+
+ private:
+  std::optional<Result> already_finished() {
+    std::error_code ignored;
+    if (!plan_.resume || fs::exists(journal_path(plan_.result_file), ignored) ||
+        !fs::exists(plan_.result_file, ignored))
+      return std::nullopt;
+    Result earlier =
+        parse_result(MappedFile(plan_.result_file, "the result").bytes(), plan_.result_file);
+    if (!earlier.complete || earlier.plan_digest != header_.plan_digest) {
+      reject("--resume: '{}' has no journal beside it, and is not this job's finished result",
+             plan_.result_file);
+    }
+    observer_.notice(plan_.result_file + " is complete, so there is nothing to resume");
+    return earlier;
+  }
+
+  std::vector<ContenderResult> introduce_sides() {
+    std::vector<ContenderResult> rows(sides_.size());
+    for (std::size_t i = 0; i < sides_.size(); ++i) {
+      ContenderResult& row = rows[i];
+      row.name = plan_.contenders[i].name;
+      row.target = plan_.contenders[i].target;
+      row.settings = plan_.contenders[i].settings;
+      row.backend = name_of(plan_.api);
+      row.device = "server";
+      if (const auto& proxy = sides_[i].route().proxy)
+        observer_.notice(
+            fmt::format("{} is reached through the proxy {}", row.name, proxy->origin()));
+      try {
+        if (sides_[i].needs_model()) {
+          const std::vector<std::string> models = sides_[i].discover_model(*client_);
+          observer_.notice(fmt::format(
+              "{}: using the model '{}'{}", row.name, models[0],
+              models.size() > 1
+                  ? fmt::format(", the first of {}; --model picks another", models.size())
+                  : ""));
+        }
+      } catch (const Error& error) {
+        row.status = Status::failed;
+        row.error = error.what();
+        row.cause = Cause::runtime;
+      }
+      row.details = sides_[i].describe();
+    }
+    return rows;
+  }
+
+  void open_journal() {
+    const std::string path = journal_path(plan_.result_file);
+    std::error_code error;
+    // One that was cut off before its heading holds nothing.
+    const bool exists = fs::file_size(path, error) > 0 && !error;
+    if (exists && plan_.resume) {
+      if (!load::Journal::belongs_to(path, *header_.plan_digest)) {
+        reject(
+            "--resume: '{}' is of a run with other URLs, fields, prompts or counts; repeat that "
+            "run's command",
+            path);
+      }
+      const std::int64_t unsent = ledger_->resume(path);
+      observer_.notice(
+          fmt::format("resuming from {}{}", path,
+                      unsent > 0 ? "; requests that could not connect are sent again" : ""));
+      return;
+    }
+    if (plan_.resume)
+      observer_.notice("there is no journal to resume from, so the run starts from the beginning");
+    if (exists) {
+      fs::rename(path, path + ".old", error);
+      observer_.notice(
+          fmt::format("starting afresh without --resume; the earlier journal is now {}.old", path));
+    }
+    ledger_->journal = std::make_unique<load::Journal>(path, *header_.plan_digest);
+  }
+
+  /// Copies the tallies under the lock and works on the copy, so that the client hardly waits.
+  Result so_far() {
+    Result result = header_;
+    for (std::size_t i = 0; i < plan_.cases.size(); ++i) {
+      std::unique_lock lock(ledger_->mutex);
+      const load::CaseTally tally = ledger_->cases[i];
+      lock.unlock();
+      result.cases.push_back(load::case_result(plan_, plan_.cases[i], tally, prompts_.size()));
+    }
+    return result;
+  }
+
+  /// On a thread of its own, because a pause in the client's thread would read as latency.
+  void report_until(const std::stop_token& stop, const load::Course& course) {
+    using namespace std::chrono_literals;
+    std::mutex unshared;
+    std::condition_variable_any never;
+    std::unique_lock waiting(unshared);
+    auto save_due = std::chrono::steady_clock::now() + 1s;
+    while (!never.wait_for(waiting, stop, 100ms, [&] { return stop.stop_requested(); })) {
+      std::unique_lock lock(ledger_->mutex);
+      ledger_->journal->flush();
+      const auto current = std::ranges::find(ledger_->cases, false, &load::CaseTally::finished);
+      if (current == ledger_->cases.end()) return;
+      Requests total;
+      for (const load::Tally& side : current->sides) {
+        total.ok += side.requests.ok;
+        total.failed += side.requests.failed;
+        total.wall_time += side.requests.wall_time;
+      }
+      const auto index = static_cast<std::size_t>(current - ledger_->cases.begin());
+      lock.unlock();
+
+      const auto sent = static_cast<double>(total.ok + total.failed);
+      const auto requests = course.requests();
+      const double share = std::max(
+          requests ? sent / static_cast<double>(*requests) / static_cast<double>(sides_.size()) : 0,
+          course.time_limit() ? total.wall_time / *course.time_limit() : 0);
+      observer_.progress(
+          fmt::format("{}: {} ok, {} failed", plan_.cases[index].name, total.ok, total.failed),
+          (static_cast<double>(index) + share) / static_cast<double>(plan_.cases.size()));
+      if (const auto now = std::chrono::steady_clock::now();
+          now >= save_due && (total.ok > 0 || index > 0)) {
+        observer_.checkpoint([this] { return so_far(); });
+        save_due = now + 15s;  // the journal covers the time between
+      }
+    }
+  }
+
+  void save_images(const load::Placing& placing, const load::Reply& reply) {
+    fs::path folder = plan_.image_folder;
+    if (plan_.cases.size() > 1) folder /= file_name_for(plan_.cases[placing.case_index].name);
+    folder /=
+        fmt::format("{}-{}", placing.side + 1,
+                    file_name_for(observer_.secrets().scrub(plan_.contenders[placing.side].name)));
+    std::error_code ignored;
+    fs::create_directories(folder, ignored);
+    for (std::size_t i = 0; i < reply.images.size(); ++i) {
+      const fs::path path =
+          folder / fmt::format("{:05}{}.{}", placing.number + 1,
+                               i > 0 ? fmt::format("-{}", i + 1) : "", reply.images[i].extension);
+      try {
+        fs::remove(path, ignored);
+        append_to_file(
+            path, reply.images[i].bytes);  // waiting for the disk here would hold up other replies
+      } catch (const Error& error) {
+        image_failure_ = error.what();
+      }
+    }
+  }
+
+  const LoadPlan& plan_;
+  Observer& observer_;
+  std::vector<std::string> prompts_;
+  std::unique_ptr<load::Client> client_;
+  Result header_;
+  std::vector<load::Side> sides_;
+  std::optional<load::Ledger> ledger_;
+  std::string image_failure_;
+};
+
+}  // namespace
+
+std::string journal_path(const std::string& result_file) { return result_file + ".journal"; }
+
+Result run_load(const LoadPlan& plan, Observer& observer) { return LoadJob(plan, observer).run(); }
+
+}  // namespace infermeter

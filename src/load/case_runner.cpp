@@ -1,0 +1,350 @@
+#include "load/case_runner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "stats/interval.hpp"
+
+namespace infermeter::load {
+namespace {
+
+constexpr std::int64_t endless = std::numeric_limits<std::int64_t>::max() / 64;
+/// A block has at least this many times the requests in flight, so that most of it is steady.
+constexpr std::int64_t block_depth = 10;
+constexpr std::int64_t most_blocks = 100;
+/// Beyond this, neighbouring prompts share a round, which bounds the memory.
+constexpr std::int64_t most_rounds = 500;
+constexpr std::int64_t slices_of_a_whole_run = 20;
+constexpr std::size_t longest_message = 300;
+
+std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+std::int64_t to_count(double value) {
+  return static_cast<std::int64_t>(std::clamp(value, 1.0, 1e15));
+}
+
+}  // namespace
+
+std::optional<std::int64_t> Course::requests() const {
+  constexpr std::int64_t without_prompts = 100;
+  if (plan.requests || plan.duration) return plan.requests;
+  return prompts.empty() ? without_prompts : std::ssize(prompts);
+}
+
+std::optional<Seconds> Course::time_limit() const {
+  if (plan.duration && plan.max_time) return std::min(plan.duration, plan.max_time);
+  return plan.duration ? plan.duration : plan.max_time;
+}
+
+CaseRunner::CaseRunner(const Course& course, std::size_t case_index)
+    : course_(course),
+      plan_(course.plan),
+      index_(case_index),
+      point_(plan_.cases[case_index]),
+      tally_(course.ledger.cases[case_index]),
+      earlier_(course.ledger.earlier[case_index]),
+      random_(plan_.order_seed, case_index),
+      order_(course.sides.size(), random_),
+      unanswered_(course.sides.size()) {}
+
+void CaseRunner::run() {
+  const auto requests = course_.requests();
+  const auto is_done = [&](std::size_t side) {
+    return requests && tally_.sides[side].sent() >= *requests;
+  };
+  if (!std::ranges::all_of(alive(), is_done) && !should_stop()) {
+    // One thread serves hundreds of streams; beyond half the cores, it would take them from a local
+    // server.
+    const std::int64_t wanted = point_.rate ? to_count(std::ceil(*point_.rate / 10'000))
+                                            : divide_up(point_.concurrency, 256);
+    const std::int64_t threads =
+        plan_.threads.value_or(std::min(wanted, std::max<std::int64_t>(1, course_.cores / 2)));
+    {
+      const std::scoped_lock lock(course_.ledger.mutex);
+      tally_.threads = std::min(threads, point_.concurrency);
+    }
+    course_.client.close_connections();
+    Seconds latency{};
+    for (const std::size_t side : alive()) latency = std::max(latency, warm_up(side));
+    if (!tally_.layout) course_.ledger.set_layout(index_, choose_layout(latency));
+    layout_ = *tally_.layout;
+    if (layout_.blocks == 1) {
+      run_whole();
+    } else if (requests) {
+      run_counted(*requests);
+    } else {
+      run_timed(*course_.time_limit());
+    }
+  }
+  const std::scoped_lock lock(course_.ledger.mutex);
+  tally_.finished = true;
+}
+
+Block CaseRunner::block_for(std::size_t side) const {
+  Block block;
+  block.route = &course_.sides[side].route();
+  block.connections = point_.concurrency;
+  block.threads = tally_.threads;
+  block.make_reader = [this, side] { return course_.sides[side].make_reader(); };
+  return block;
+}
+
+/// Returns the mean latency. Failures here are not counted, but a server that never answers is
+/// given up.
+Seconds CaseRunner::warm_up(std::size_t side) {
+  Block block = block_for(side);
+  if (point_.rate) block.connections = block.threads = 1;
+  const std::int64_t wave = std::min(block.connections, course_.requests().value_or(endless));
+  block.count = plan_.warmup.value_or(point_.rate ? 2 : wave);
+  block.opened_early = 0;
+  block.write_request = [&](std::int64_t position, std::string& text) {
+    course_.sides[side].write_request(fmt::format("Warm-up {}.{}.{}: ", index_, side, position),
+                                      "a quiet harbour at dawn", text);
+  };
+  Distribution latency;
+  std::int64_t answers = 0;
+  std::string silence;
+  try {
+    course_.client.run(block, [&](const Outcome& outcome) {
+      const Reply& reply = outcome.reply;
+      // The first request may wait for lazy set-up, which says nothing about the rest.
+      if (point_.rate && outcome.position == 1) latency.clear();
+      if (reply.ok()) latency.add(reply.latency);
+      const bool silent = reply.unanswered();
+      answers += silent ? 0 : 1;
+      if (silent) silence = reply.message;
+      return answers > 0;
+    });
+  } catch (const Error& error) {
+    silence = error.what();
+  }
+  if (answers == 0 && !silence.empty()) give_up(side, silence);
+  return latency.count() > 0 ? latency.mean() : Seconds{};
+}
+
+Layout CaseRunner::choose_layout(Seconds latency) const {
+  const auto sides = std::max<std::int64_t>(1, std::ssize(alive()));
+  Layout layout;
+  // Little's law.
+  layout.in_flight = point_.rate ? std::min(point_.concurrency,
+                                            to_count(std::ceil(*point_.rate * latency.count()) + 1))
+                                 : point_.concurrency;
+  std::int64_t expected = course_.requests().value_or(endless);
+  if (const auto limit = course_.time_limit()) {
+    const double rate = point_.rate.value_or(static_cast<double>(layout.in_flight) /
+                                             std::max(latency.count(), 1e-5));
+    expected = std::min(expected, to_count(rate * limit->count() / static_cast<double>(sides)));
+  }
+  const bool one_by_one = layout.in_flight == 1 && !point_.rate;
+  layout.trims = !one_by_one && expected >= block_depth * layout.in_flight;
+  if (sides == 1) return layout;
+  // By the count where there is one, so that a time limit cuts the rounds short and not the
+  // pairing.
+  const std::int64_t planned = course_.requests().value_or(expected);
+  const std::int64_t length = block_depth * layout.in_flight;
+  if (one_by_one) {
+    layout.blocks = std::max<std::int64_t>(2, planned);
+  } else if (expected >= 2 * length) {
+    layout.blocks = planned / std::max(length, expected / most_blocks);
+  }
+  return layout;
+}
+
+void CaseRunner::run_whole() {
+  const std::vector<std::size_t> sides = alive();
+  for (const std::size_t side : sides) {
+    Stint stint{0, course_.requests().value_or(endless), {}, 0, slices_of_a_whole_run, 0};
+    if (const auto limit = course_.time_limit()) {
+      stint.time_limit = (*limit / sides.size()) - tally_.sides[side].requests.wall_time;
+      if (*stint.time_limit <= Seconds{}) continue;
+    }
+    if (!course_.requests()) stint.first = std::ssize(earlier_.done[side]);
+    stint.round = earlier_.next_round;
+    run_stint(side, stint);
+  }
+}
+
+void CaseRunner::run_counted(std::int64_t requests) {
+  const std::int64_t blocks = std::min(layout_.blocks, requests);
+  // A few long blocks are cut into rounds, and the interval then rests on whole blocks, as on
+  // repeats.
+  const std::int64_t slices = layout_.trims ? divide_up(least_rounds, blocks) : 1;
+  const std::int64_t together = divide_up(blocks, most_rounds);
+  const auto start_of = [&](std::int64_t block) {
+    return (requests / blocks * block) + std::min(block, requests % blocks);
+  };
+  for (std::int64_t block = 0; block < blocks && !alive().empty(); ++block) {
+    if (should_stop() || (block % together == 0 && is_narrow_enough())) return;
+    run_round({start_of(block),
+               start_of(block + 1) - start_of(block),
+               {},
+               block / together * slices,
+               slices,
+               slices > 1 ? block : 0});
+  }
+}
+
+void CaseRunner::run_timed(Seconds limit) {
+  Stint stint;
+  for (const std::vector<bool>& done : earlier_.done)
+    stint.first = std::max(stint.first, std::ssize(done));
+  stint.count = layout_.trims ? block_depth * layout_.in_flight : 1;
+  stint.slices = layout_.trims ? divide_up(least_rounds, layout_.blocks) : 1;
+  stint.round = earlier_.next_round;
+  stint.repeat = stint.slices > 1 ? earlier_.next_repeat : 0;
+  for (Seconds round_start = elapsed(); !should_stop() && !alive().empty();) {
+    run_round(stint);
+    stint.first += stint.count;
+    const Seconds taken = elapsed() - round_start;
+    if (!layout_.trims && taken < limit / most_rounds) continue;
+    if (is_narrow_enough()) return;
+    round_start += taken;
+    stint.round += stint.slices;
+    stint.repeat += stint.slices > 1 ? 1 : 0;
+    if (layout_.trims && taken < limit / most_blocks / 2) stint.count *= 2;
+  }
+}
+
+void CaseRunner::run_round(const Stint& stint) {
+  for (const std::size_t side : order_.next()) {
+    if (!tally_.sides[side].gave_up()) run_stint(side, stint);
+  }
+}
+
+void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
+  // The numbers that an earlier run left undone, and then all from `fresh` on.
+  std::vector<std::int64_t> gaps;
+  const std::int64_t end = stint.first + stint.count;
+  const std::int64_t fresh = std::clamp(std::ssize(earlier_.done[side]), stint.first, end);
+  for (std::int64_t number = stint.first; number < fresh; ++number) {
+    if (!earlier_.has(side, number)) gaps.push_back(number);
+  }
+  const auto number_at = [&](std::int64_t position) {
+    return position < std::ssize(gaps) ? gaps[static_cast<std::size_t>(position)]
+                                       : fresh + position - std::ssize(gaps);
+  };
+
+  Block block = block_for(side);
+  block.count = std::ssize(gaps) + end - fresh;
+  if (block.count == 0) return;
+  block.time_limit = stint.time_limit;
+  block.opened_early = std::min(layout_.in_flight, block.count);
+  block.rate = point_.rate;
+  block.arrivals = plan_.arrivals;
+  block.seed =
+      plan_.order_seed + static_cast<std::uint64_t>(stint.first);  // the same for all sides
+  block.write_request = [&](std::int64_t position, std::string& text) {
+    const auto number = static_cast<std::uint64_t>(number_at(position));
+    const std::string_view prompt = course_.prompts.empty()
+                                        ? std::string_view()
+                                        : course_.prompts[number % course_.prompts.size()];
+    if (!plan_.unique_prompts) return course_.sides[side].write_request({}, prompt, text);
+    // Digits only and always as many, so that every tag costs about the same tokens.
+    const std::uint64_t tag =
+        (plan_.order_seed + (((number * limits::cases) + index_) * limits::contenders) + side) *
+        0x9E3779B97F4A7C15ULL;
+    course_.sides[side].write_request(fmt::format("{:010} ", (tag >> 16U) % 10'000'000'000ULL),
+                                      prompt, text);
+  };
+
+  Tally& tally = tally_.sides[side];
+  Placing placing{index_, side};
+  placing.round = stint.round;
+  placing.repeat = stint.repeat;
+  const std::int64_t edge = layout_.trims ? layout_.in_flight : 0;
+  std::int64_t steady_seen = stint.count - block.count;
+  Seconds last_end{};
+  Seconds lag{};
+  const auto record = [&](Outcome& outcome) {
+    Reply& reply = outcome.reply;
+    if (!reply.ok())
+      reply.message = course_.secrets.scrub(reply.message).substr(0, longest_message);
+    placing.number = number_at(outcome.position);
+    placing.resent = outcome.resent;
+    placing.steady = outcome.position >= edge && outcome.position < block.count - edge &&
+                     !(layout_.trims && stint.time_limit && outcome.end > *stint.time_limit);
+    placing.wall = std::max(outcome.end - last_end, Seconds{});
+    last_end += placing.wall;
+    // In a closed loop, each of the connections is always busy with some request, so their times
+    // add up to the steady time without any edge to cut.
+    placing.span = layout_.trims && !point_.rate ? (outcome.end - outcome.start) / layout_.in_flight
+                                                 : placing.wall;
+    const std::int64_t last_round = placing.round;
+    if (placing.steady && stint.slices > 1) {
+      const double by_count =
+          static_cast<double>(steady_seen++) / static_cast<double>(stint.count - (2 * edge));
+      const double share = std::max(by_count, stint.time_limit ? last_end / *stint.time_limit : 0);
+      placing.round =
+          stint.round +
+          std::min(stint.slices - 1,
+                   static_cast<std::int64_t>((share * static_cast<double>(stint.slices)) + 1e-9));
+    }
+    course_.ledger.add(placing, reply);
+    lag += outcome.lag;
+    if (!reply.images.empty() && reply.ok()) course_.on_images(placing, reply);
+    const bool lone_and_settled =
+        course_.sides.size() == 1 && placing.round != last_round && is_narrow_enough();
+    return !is_dead(side, reply) && !lone_and_settled;
+  };
+  try {
+    const Exertion exertion = course_.client.run(block, record);
+    const std::scoped_lock lock(course_.ledger.mutex);
+    tally.exertion = {tally.exertion.busy + exertion.busy, tally.exertion.wall + exertion.wall};
+    tally.lag += lag;
+  } catch (const Error& error) {
+    give_up(side, error.what());
+  }
+}
+
+bool CaseRunner::is_dead(std::size_t side, const Reply& reply) {
+  const bool silent = reply.unanswered();
+  unanswered_[side] = silent ? unanswered_[side] + 1 : 0;
+  // More than two whole waves, since one stall can take all that are in flight.
+  if (unanswered_[side] > 2 * layout_.in_flight && !tally_.sides[side].gave_up()) {
+    give_up(side, fmt::format("gave up after {} requests in a row went unanswered: {}",
+                              unanswered_[side], reply.message));
+  }
+  return tally_.sides[side].gave_up();
+}
+
+void CaseRunner::give_up(std::size_t side, const std::string& reason) {
+  const std::scoped_lock lock(course_.ledger.mutex);
+  tally_.sides[side].give_up(reason);
+}
+
+std::vector<std::size_t> CaseRunner::alive() const {
+  std::vector<std::size_t> sides;
+  for (std::size_t side = 0; side < tally_.sides.size(); ++side) {
+    if (!tally_.sides[side].gave_up()) sides.push_back(side);
+  }
+  return sides;
+}
+
+Seconds CaseRunner::elapsed() const {
+  Seconds total{};
+  for (const Tally& side : tally_.sides) total += side.requests.wall_time;
+  return total;
+}
+
+bool CaseRunner::should_stop() const {
+  return course_.time_limit() && elapsed() >= *course_.time_limit();
+}
+
+bool CaseRunner::is_narrow_enough() const {
+  if (!plan_.ci_width) return false;
+  const std::scoped_lock lock(course_.ledger.mutex);
+  const std::vector<const Tally*> sides = tally_.measured();
+  const auto narrow = [&](const Estimate& estimate) {
+    return estimate.rounds >= least_rounds &&
+           estimate.half_width.value_or(1e9) <= std::log1p(*plan_.ci_width);
+  };
+  if (sides.size() == 1)
+    return narrow(estimate_level(sides[0]->latency.rounds(), plan_.judging.statistic));
+  return !sides.empty() && std::all_of(sides.begin() + 1, sides.end(), [&](const Tally* side) {
+    return narrow(estimate_speedup(sides[0]->latency.rounds(), side->latency.rounds(),
+                                   plan_.judging.statistic, true));
+  });
+}
+
+}  // namespace infermeter::load

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/random.hpp"
+#include "load/ledger.hpp"
+#include "load/side.hpp"
+#include "measure/turns.hpp"
+
+namespace infermeter::load {
+
+/// What all cases of a run share.
+struct Course {
+  const LoadPlan& plan;
+  std::span<const Side> sides;
+  std::span<const std::string> prompts;  ///< Escaped; empty for `raw`.
+  Client& client;
+  Ledger& ledger;
+  const Secrets& secrets;
+  std::int64_t cores = 1;
+  std::function<void(const Placing&, const Reply&)> on_images;
+
+  /// For each side; absent when only the clock ends a case.
+  [[nodiscard]] std::optional<std::int64_t> requests() const;
+  /// For a whole case.
+  [[nodiscard]] std::optional<Seconds> time_limit() const;
+};
+
+/// Arranges one case's requests in blocks, and has the client send them.
+class CaseRunner {
+ public:
+  CaseRunner(const Course& course, std::size_t case_index);
+  void run();
+
+ private:
+  /// One side's block: its requests `first` to `first + count`, and the rounds that they fall in.
+  struct Stint {
+    std::int64_t first = 0;
+    std::int64_t count = 0;
+    std::optional<Seconds> time_limit;
+    std::int64_t round = 0;
+    std::int64_t slices = 1;  ///< Rounds that it is cut into.
+    std::int64_t repeat = 0;
+  };
+
+  [[nodiscard]] Block block_for(std::size_t side) const;
+  Seconds warm_up(std::size_t side);
+  [[nodiscard]] Layout choose_layout(Seconds latency) const;
+  void run_whole();
+  void run_counted(std::int64_t requests);
+  void run_timed(Seconds limit);
+  void run_round(const Stint& stint);
+  void run_stint(std::size_t side, const Stint& stint);
+  /// Whether the side is to be given up after this reply.
+  bool is_dead(std::size_t side, const Reply& reply);
+  void give_up(std::size_t side, const std::string& reason);
+
+  [[nodiscard]] std::vector<std::size_t> alive() const;
+  [[nodiscard]] Seconds elapsed() const;
+  [[nodiscard]] bool should_stop() const;
+  [[nodiscard]] bool is_narrow_enough() const;
+
+  const Course& course_;
+  const LoadPlan& plan_;
+  std::size_t index_;
+  const LoadCase& point_;
+  CaseTally& tally_;
+  const EarlierWork& earlier_;
+  Random random_;
+  BalancedOrder order_;
+  Layout layout_;
+  std::vector<std::int64_t> unanswered_;  ///< In a row, by side.
+};
+
+}  // namespace infermeter::load

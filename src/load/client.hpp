@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/load_plan.hpp"
+#include "load/reply.hpp"
+#include "load/url.hpp"
+
+namespace infermeter::load {
+
+/// Where connections go. Contenders on one server share its connections.
+struct Route {
+  Url url;
+  std::optional<Url> proxy;
+};
+
+/// Requests to one contender. All of them have ended before the next block begins.
+struct Block {
+  const Route* route = nullptr;
+  std::int64_t count = 1;
+  std::optional<Seconds> time_limit;  ///< After which no more are started.
+  std::int64_t connections = 1;       ///< The most in flight.
+  std::int64_t opened_early = 1;      ///< Connections that are opened before the clock starts.
+  std::optional<double> rate;         ///< Without it, each connection sends as soon as it is free.
+  Arrivals arrivals = Arrivals::poisson;
+  std::uint64_t seed = 0;
+  std::int64_t threads = 1;
+
+  /// Replaces the text with the bytes of the request at a position. Any thread may call it.
+  std::function<void(std::int64_t position, std::string& text)> write_request;
+  std::function<std::unique_ptr<ReplyReader>()> make_reader;
+};
+
+struct Outcome {
+  std::int64_t position = 0;
+  Seconds start{};  ///< When it was due, from the start of the block.
+  Seconds end{};
+  Seconds lag{};  ///< By how much we sent it late with a connection free.
+  bool resent = false;
+  Reply reply;
+};
+
+/// Called for one outcome at a time. Returning false starts no more requests.
+using Sink = std::function<bool(Outcome&)>;
+
+/// Of the busiest thread.
+struct Exertion {
+  Seconds busy{};
+  Seconds wall{};
+};
+
+class Client {
+ public:
+  Client() = default;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  virtual ~Client() = default;
+
+  /// Throws `Interrupted`, dropping the requests in flight.
+  virtual Exertion run(const Block& block, const Sink& sink) = 0;
+  virtual void close_connections() = 0;
+};
+
+struct ClientOptions {
+  Seconds timeout{600};
+  std::size_t reply_limit = limits::reply_bytes;
+  std::string ca_file;
+};
+
+[[nodiscard]] std::unique_ptr<Client> make_http_client(const ClientOptions& options);
+
+}  // namespace infermeter::load

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "load/client.hpp"
+#include "load/http/link.hpp"
+#include "load/http/response_parser.hpp"
+
+namespace infermeter::load {
+
+using Clock = std::chrono::steady_clock;
+
+/// What one thread's connections to one server share.
+struct Peer {
+  Route route;
+  std::vector<asio::ip::tcp::endpoint> addresses;  ///< The one that last worked comes first.
+  asio::ssl::context* tls = nullptr;
+  bool keeps_connections = false;  ///< It has answered a second request on one connection.
+};
+
+/// Carries one request at a time, and opens its socket again whenever that is needed.
+class Connection {
+ public:
+  struct Host {
+    asio::io_context& io;
+    const ClientOptions& options;
+    std::span<char>
+        scratch;  ///< Shared, so that large bodies pass through one buffer in the cache.
+    std::function<void(Connection&)> on_done;
+  };
+
+  Connection(Host& host, Peer& peer) : host_(host), peer_(peer) {}
+
+  /// Only connects; `on_done` follows, and `outcome` says whether it worked.
+  void open();
+  /// Sends `request` and fills in `outcome.reply`, with times that count from `due`.
+  void send(Clock::time_point due);
+  /// Fails whatever has taken too long.
+  void check_deadline(Clock::time_point now);
+  /// Closes the socket and forgets the request.
+  void abandon();
+
+  [[nodiscard]] bool is_open() const { return link_ != nullptr; }
+  [[nodiscard]] Clock::time_point finished_at() const { return finished_at_; }
+
+  std::string request;
+  std::unique_ptr<ReplyReader> reader;
+  Outcome outcome;
+
+ private:
+  enum class State : std::uint8_t { idle, connecting, tunnelling, shaking_hands, exchanging };
+  using Shared = std::shared_ptr<Link>;
+
+  void connect(std::size_t address);
+  void tunnel();
+  void shake_hands();
+  void on_ready();
+  void transmit();
+  void write(std::string_view bytes);
+  void read(Shared link);
+  void on_read(const Shared& link, NetError error, std::size_t size);
+  /// Returns whether more is expected.
+  bool consume(std::string_view bytes);
+  void on_closed(const NetError& error);
+  [[nodiscard]] bool was_closed_while_idle(bool orderly) const;
+  void close();
+  void fail(const char* why, const std::string& message);
+  void finish(Clock::time_point now);
+
+  Host& host_;
+  Peer& peer_;
+  Shared link_;
+  State state_ = State::idle;
+  ResponseParser parser_;
+  std::string tunnel_request_;
+  bool has_request_ = false;
+  bool writing_ = false;
+  std::size_t address_ = 0;
+  std::int64_t replies_ = 0;  ///< On this socket.
+  Clock::time_point due_;
+  Clock::time_point started_at_;
+  Clock::time_point deadline_;
+  Clock::time_point idle_since_;
+  Clock::time_point finished_at_;
+};
+
+}  // namespace infermeter::load

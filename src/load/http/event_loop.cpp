@@ -1,0 +1,174 @@
+#include "load/http/event_loop.hpp"
+
+#include "core/error.hpp"
+#include "io/interrupt.hpp"
+
+namespace infermeter::load {
+namespace {
+
+constexpr std::size_t scratch_bytes = 128U << 10U;
+constexpr std::chrono::milliseconds tick_period{25};
+
+}  // namespace
+
+EventLoop::EventLoop(const ClientOptions& options)
+    : scratch_(scratch_bytes),
+      host_{io_, options, scratch_, [this](Connection& connection) { on_done(connection); }} {
+  tick();
+}
+
+// One timer for all deadlines costs a request nothing.
+void EventLoop::tick() {
+  ticker_.expires_after(tick_period);
+  ticker_.async_wait([this](const NetError& error) {
+    if (error) return;
+    tick();
+    const Clock::time_point now = Clock::now();
+    for (std::size_t i = 0; pool_ != nullptr && i < enlisted_; ++i)
+      pool_->connections[i].check_deadline(now);
+  });
+}
+
+std::int64_t EventLoop::share_of(std::int64_t total) const {
+  const std::int64_t threads = state_->block.threads;
+  return (total / threads) + (thread_ < total % threads ? 1 : 0);
+}
+
+Connection* EventLoop::free_connection() {
+  if (!free_.empty()) {
+    Connection* connection = free_.back();
+    free_.pop_back();
+    return connection;
+  }
+  if (static_cast<std::int64_t>(enlisted_) >= share_of(state_->block.connections)) return nullptr;
+  if (enlisted_ == pool_->connections.size()) pool_->connections.emplace_back(host_, pool_->peer);
+  Connection& connection = pool_->connections[enlisted_++];
+  connection.reader = state_->block.make_reader();
+  return &connection;
+}
+
+void EventLoop::prepare(BlockState& state, const Peer& peer, std::int64_t thread) {
+  state_ = &state;
+  thread_ = thread;
+  pool_ = &pools_.try_emplace(peer.route.url.origin(), Pool{peer, {}}).first->second;
+  enlisted_ = 0;
+  free_.clear();
+  unreachable_ = false;
+  io_.poll();  // learns which connections were closed in the meantime
+
+  std::vector<Connection*> early;
+  while (std::ssize(early) < share_of(state.block.opened_early)) early.push_back(free_connection());
+  preparing_ = true;
+  for (Connection* connection : early) {
+    if (connection->is_open()) continue;
+    // A few at a time, since a flood of them overflows a server's backlog and waits for
+    // retransmits.
+    constexpr std::int64_t at_once = 32;
+    if (busy_ >= at_once) wait_until_drained();
+    if (unreachable_) break;
+    ++busy_;
+    connection->open();
+  }
+  wait_until_drained();
+  preparing_ = false;
+  free_.assign(early.rbegin(), early.rend());
+}
+
+void EventLoop::run() {
+  const Block& block = state_->block;
+  if (block.rate) {
+    random_ = Random(block.seed, static_cast<std::uint64_t>(thread_));
+    next_arrival_ = Seconds{static_cast<double>(thread_) / *block.rate};
+    arriving_ = true;
+    starved_ = false;
+    release_arrivals();
+  } else {
+    // Early replies are read between sends, or the first would wait for a thousand more to go out.
+    for (std::int64_t sent = 1; Connection* connection = free_connection(); ++sent) {
+      if (!launch(*connection, Clock::now())) break;
+      if (sent % 16 == 0) io_.poll();
+    }
+  }
+  wait_until_drained();
+}
+
+void EventLoop::wait_until_drained() {
+  while (busy_ > 0 || arriving_) {
+    if (interrupt_pending()) {
+      close_connections();
+      throw Interrupted();
+    }
+    io_.run_one();
+    arriving_ = arriving_ && !state_->stopped && state_->next_position < state_->block.count;
+  }
+}
+
+bool EventLoop::launch(Connection& connection, Clock::time_point due) {
+  const Block& block = state_->block;
+  const Seconds start = due - state_->start;
+  if (state_->stopped || (block.time_limit && start >= *block.time_limit)) return false;
+  const std::int64_t position = state_->next_position++;
+  if (position >= block.count) return false;
+  block.write_request(position, connection.request);
+  connection.outcome.position = position;
+  connection.outcome.start = start;
+  connection.outcome.lag = block.rate && !starved_ ? Seconds(Clock::now() - due) : Seconds{};
+  ++busy_;
+  connection.send(due);
+  return true;
+}
+
+void EventLoop::release_arrivals() {
+  const Block& block = state_->block;
+  while (arriving_) {
+    const auto due = state_->start + std::chrono::duration_cast<Clock::duration>(next_arrival_);
+    if (block.time_limit && next_arrival_ >= *block.time_limit) break;
+    if (due > Clock::now()) {
+      starved_ = false;
+      arrival_timer_.expires_at(due);
+      arrival_timer_.async_wait([this](const NetError& error) {
+        if (!error && arriving_) release_arrivals();
+      });
+      return;
+    }
+    Connection* connection = free_connection();
+    if (connection == nullptr) {
+      starved_ = true;
+      return;
+    }
+    if (!launch(*connection, due)) break;
+    const double gap = block.arrivals == Arrivals::even ? 1 : -std::log(1 - random_.uniform());
+    next_arrival_ += Seconds{gap * static_cast<double>(block.threads) / *block.rate};
+  }
+  arriving_ = false;
+}
+
+void EventLoop::on_done(Connection& connection) {
+  --busy_;
+  if (preparing_) {
+    // The requests themselves will meet the same failure, and count it.
+    if (!connection.outcome.reply.ok()) unreachable_ = true;
+    return;
+  }
+  connection.outcome.end = connection.finished_at() - state_->start;
+  {
+    const std::scoped_lock lock(state_->sink_mutex);
+    if (!state_->sink(connection.outcome)) state_->stopped = true;
+  }
+  if (!state_->block.rate) {
+    launch(connection, Clock::now());
+    return;
+  }
+  free_.push_back(&connection);
+  if (starved_) release_arrivals();
+}
+
+void EventLoop::close_connections() {
+  for (auto& [origin, pool] : pools_) {
+    for (Connection& connection : pool.connections) connection.abandon();
+  }
+  busy_ = 0;
+  arriving_ = false;
+}
+
+}  // namespace infermeter::load

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <boost/asio/steady_timer.hpp>
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "core/random.hpp"
+#include "load/http/connection.hpp"
+
+namespace infermeter::load {
+
+/// What the threads that run one block share.
+struct BlockState {
+  const Block& block;
+  const Sink& sink;
+  Clock::time_point start;
+  std::atomic<std::int64_t> next_position{0};
+  std::atomic<bool> stopped{false};
+  std::mutex sink_mutex;
+};
+
+/// One thread's part of the client.
+class EventLoop {
+ public:
+  explicit EventLoop(const ClientOptions& options);
+
+  /// Opens this thread's share of the connections. `peer` is copied the first time that it is seen.
+  void prepare(BlockState& state, const Peer& peer, std::int64_t thread);
+  /// Sends until the block has no more requests, and waits for the replies.
+  void run();
+  void close_connections();
+
+ private:
+  struct Pool {
+    Peer peer;
+    std::deque<Connection> connections;
+  };
+  using Timer =
+      asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, asio::io_context::executor_type>;
+
+  [[nodiscard]] std::int64_t share_of(std::int64_t total) const;
+  Connection* free_connection();
+  bool launch(Connection& connection, Clock::time_point due);
+  void release_arrivals();
+  void on_done(Connection& connection);
+  void tick();
+  void wait_until_drained();
+
+  asio::io_context io_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};
+  std::vector<char> scratch_;
+  Connection::Host host_;
+  std::map<std::string, Pool> pools_;
+  Timer ticker_{io_.get_executor()};
+  Timer arrival_timer_{io_.get_executor()};
+
+  BlockState* state_ = nullptr;
+  Pool* pool_ = nullptr;
+  std::int64_t thread_ = 0;
+  std::size_t enlisted_ = 0;  ///< The pool's first connections, which this block has used.
+  std::vector<Connection*> free_;
+  std::int64_t busy_ = 0;
+  bool preparing_ = false;
+  bool unreachable_ = false;
+
+  // For a fixed rate. Arrivals that wait for a connection are not stored: the schedule just runs
+  // late.
+  Random random_{0};
+  Seconds next_arrival_{};
+  bool arriving_ = false;
+  bool starved_ = false;
+};
+
+}  // namespace infermeter::load

@@ -1,0 +1,169 @@
+#include "load/journal.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/text.hpp"
+#include "io/files.hpp"
+
+// After the heading, each line is fields between tabs. Times are in nanoseconds, and an empty field
+// is a figure that the reply did not have.
+//   L case in_flight blocks trims
+//   R case side number round repeat steady resent wall span latency, and then, unless all are
+//   empty:
+//     ttft input_tokens output_tokens server_time server_memory image_digest other_size cause
+//     message and any number of gaps
+namespace infermeter::load {
+namespace {
+
+std::string heading_for(const std::string& digest) {
+  return "infermeter journal 1 " + digest + "\n";
+}
+
+void put(std::string& line, std::int64_t value) {
+  const fmt::format_int digits(value);
+  line.append(1, '\t').append(digits.data(), digits.size());
+}
+void put(std::string& line, std::size_t value) { put(line, static_cast<std::int64_t>(value)); }
+void put(std::string& line, bool value) { line += value ? "\t1" : "\t0"; }
+void put(std::string& line, Seconds time) {
+  put(line, static_cast<std::int64_t>(std::llround(time.count() * 1e9)));
+}
+void put(std::string& line, const std::string& text) {
+  line += '\t';
+  for (const char c : text) line += c == '\t' || c == '\n' ? ' ' : c;
+}
+template <class T>
+void put(std::string& line, const std::optional<T>& value) {
+  if (value) return put(line, *value);
+  line += '\t';
+}
+
+/// Reads the fields of a line, and remembers whether any was malformed.
+class Fields {
+ public:
+  explicit Fields(std::string_view line) : rest_(line.substr(1)) {}
+
+  [[nodiscard]] bool sound() const { return sound_; }
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+
+  void get(std::string& text) { text = next(); }
+  void get(Seconds& time) { time = std::chrono::nanoseconds(number()); }
+  template <std::integral T>
+  void get(T& value) {
+    value = static_cast<T>(number());
+  }
+  template <class T>
+  void get(std::optional<T>& value) {
+    if (rest_.size() > 1 && rest_[1] != '\t') return get(value.emplace());
+    next();
+  }
+
+ private:
+  std::string_view next() {
+    sound_ = sound_ && rest_.starts_with('\t');
+    if (!sound_) return rest_ = {};
+    const std::string_view field = rest_.substr(1, rest_.find('\t', 1) - 1);
+    rest_.remove_prefix(field.size() + 1);
+    return field;
+  }
+  std::int64_t number() {
+    const auto value = to_integer(next());
+    sound_ = sound_ && value >= 0;
+    return value.value_or(0);
+  }
+
+  std::string_view rest_;
+  bool sound_ = true;
+};
+
+template <class P, class R, class Visit>
+void visit_basics(P& placing, R& reply, Visit visit) {
+  visit(placing.case_index, placing.side, placing.number, placing.round, placing.repeat,
+        placing.steady, placing.resent, placing.wall, placing.span, reply.latency);
+}
+
+template <class R, class Visit>
+void visit_extras(R& reply, Visit visit) {
+  visit(reply.ttft, reply.input_tokens, reply.output_tokens, reply.server_time, reply.server_memory,
+        reply.image_digest, reply.other_size, reply.cause, reply.message);
+}
+
+bool replay_line(std::string_view line, const Journal::Replay& replay) {
+  if (!line.starts_with('L') && !line.starts_with('R')) return false;
+  Fields fields(line);
+  const auto get_all = [&](auto&... values) { (fields.get(values), ...); };
+  if (line[0] == 'L') {
+    std::size_t case_index = 0;
+    Layout layout;
+    get_all(case_index, layout.in_flight, layout.blocks, layout.trims);
+    if (!fields.sound() || layout.in_flight < 1 || layout.blocks < 1) return false;
+    replay.on_layout(case_index, layout);
+    return true;
+  }
+  Placing placing;
+  Reply reply;
+  visit_basics(placing, reply, get_all);
+  if (!fields.done()) visit_extras(reply, get_all);
+  while (!fields.done()) fields.get(reply.gaps.emplace_back());
+  if (fields.sound()) replay.on_request(placing, reply);
+  return fields.sound();
+}
+
+}  // namespace
+
+Journal::Journal(std::string path, const std::string& digest)
+    : path_(std::move(path)),
+      file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666)) {
+  if (!file_ || !write_all(file_, heading_for(digest)))
+    reject("cannot write '{}': {}", path_, system_message());
+}
+
+Journal::Journal(std::string path, const Replay& replay) : path_(std::move(path)) {
+  const MappedFile old(path_, "the journal");
+  const std::string_view text = old.bytes();
+  std::size_t whole = text.find('\n') + 1;
+  for (std::size_t end = 0, number = 2; (end = text.find('\n', whole)) != std::string_view::npos;
+       whole = end + 1, ++number) {
+    if (!replay_line(text.substr(whole, end - whole), replay)) {
+      reject("'{}', line {}, is damaged; delete that line, or run without --resume", path_, number);
+    }
+  }
+  file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!file_ || ::ftruncate(file_.get(), static_cast<off_t>(whole)) != 0)
+    reject("cannot write '{}': {}", path_, system_message());
+}
+
+bool Journal::belongs_to(const std::string& path, const std::string& digest) {
+  return MappedFile(path, "the journal").bytes().starts_with(heading_for(digest));
+}
+
+void Journal::add(std::size_t case_index, const Layout& layout) {
+  pending_ += fmt::format("L\t{}\t{}\t{}\t{:d}\n", case_index, layout.in_flight, layout.blocks,
+                          layout.trims);
+}
+
+void Journal::add(const Placing& placing, const Reply& reply) {
+  const auto put_all = [&](const auto&... values) { (put(pending_, values), ...); };
+  pending_ += 'R';
+  visit_basics(placing, reply, put_all);
+  const std::size_t basics = pending_.size();
+  visit_extras(reply, put_all);
+  for (const Seconds gap : reply.gaps) put(pending_, gap);
+  if (pending_.find_first_not_of('\t', basics) == std::string::npos) pending_.resize(basics);
+  pending_ += '\n';
+  since_flush_ += placing.wall;
+  if (since_flush_ >= std::chrono::milliseconds(5)) flush();
+}
+
+void Journal::flush() {
+  if (failure_.empty() && !write_all(file_, pending_))
+    failure_ = fmt::format("cannot write '{}': {}", path_, system_message());
+  pending_.clear();
+  since_flush_ = {};
+}
+
+}  // namespace infermeter::load

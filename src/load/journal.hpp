@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "io/descriptor.hpp"
+#include "load/tally.hpp"
+
+namespace infermeter::load {
+
+/// A line of text for each request, from which an interrupted run's result is made again.
+class Journal {
+ public:
+  struct Replay {
+    std::function<void(std::size_t case_index, const Layout&)> on_layout;
+    std::function<void(const Placing&, const Reply&)> on_request;
+  };
+
+  /// Starts a new journal for the job that `digest` stands for.
+  Journal(std::string path, const std::string& digest);
+  /// Reads an existing one up to its last whole line, and continues it.
+  Journal(std::string path, const Replay& replay);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal() { flush(); }
+
+  /// Whether the file at `path` is a journal of this job.
+  [[nodiscard]] static bool belongs_to(const std::string& path, const std::string& digest);
+
+  void add(std::size_t case_index, const Layout& layout);
+  /// Written at once, unless lines come so fast that a write for each would slow the client.
+  void add(const Placing& placing, const Reply& reply);
+  void flush();
+  /// Why it stopped being written, if it did. The run goes on without it.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+
+ private:
+  std::string path_;
+  Descriptor file_;
+  std::string pending_;
+  Seconds since_flush_{};
+  std::string failure_;
+};
+
+}  // namespace infermeter::load

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "load/journal.hpp"
+#include "load/tally.hpp"
+
+namespace infermeter::load {
+
+/// What a case had already done when the run was resumed.
+struct EarlierWork {
+  std::vector<std::vector<bool>> done;  ///< By side and request number.
+  std::int64_t next_round = 0;
+  std::int64_t next_repeat = 0;
+
+  [[nodiscard]] bool has(std::size_t side, std::int64_t number) const {
+    return number < std::ssize(done[side]) && done[side][static_cast<std::size_t>(number)];
+  }
+};
+
+/// All that a run has learned. One thread measures and writes; others may read under `mutex`.
+struct Ledger {
+  /// `rows` has one row for each side.
+  Ledger(const LoadPlan& load_plan, const std::vector<ContenderResult>& rows);
+
+  /// Takes in an earlier journal and continues it. Requests that never reached the server are left
+  /// to be sent again; returns how many those are.
+  std::int64_t resume(const std::string& path);
+
+  void set_layout(std::size_t case_index, const Layout& layout);
+  void add(const Placing& placing, const Reply& reply);
+
+  const LoadPlan& plan;
+  std::vector<CaseTally> cases;
+  std::vector<EarlierWork> earlier;
+  std::unique_ptr<Journal> journal;
+  std::mutex mutex;
+};
+
+}  // namespace infermeter::load

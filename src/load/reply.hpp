@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/tensor.hpp"
+#include "core/units.hpp"
+
+namespace infermeter::load {
+
+/// Causes of failure. A refusal by the server is "http-" and its status.
+namespace cause {
+inline constexpr const char* connect = "connect";
+inline constexpr const char* tls = "tls";
+inline constexpr const char* timeout = "timeout";
+inline constexpr const char* reset = "reset";
+inline constexpr const char* cut_off = "cut-off";
+inline constexpr const char* protocol = "protocol";
+inline constexpr const char* too_large = "too-large";
+inline constexpr const char* server_error = "server-error";
+inline constexpr const char* bad_reply = "bad-reply";
+}  // namespace cause
+
+struct Image {
+  const char* extension;
+  std::string bytes;
+};
+
+/// What became of one request. Times count from when it was due.
+struct Reply {
+  std::string cause;  ///< Empty if it succeeded.
+  std::string message;
+  Seconds latency{};
+
+  std::optional<Seconds> ttft;
+  std::vector<Seconds> gaps;  ///< Between the chunks that hold tokens.
+  std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> output_tokens;
+
+  std::optional<Seconds> server_time;
+  std::optional<std::int64_t> server_memory;
+  std::optional<std::int64_t> image_digest;
+  std::string other_size;     ///< Of an image that is not as large as was asked for.
+  std::vector<Image> images;  ///< Only when they are to be saved.
+
+  [[nodiscard]] bool ok() const { return cause.empty(); }
+  /// Nothing shows that the server is there at all.
+  [[nodiscard]] bool unanswered() const {
+    return cause == cause::connect || cause == cause::tls || cause == cause::timeout;
+  }
+  /// The first failure is the one that counts.
+  void fail(std::string_view why, std::string_view text) {
+    if (!ok()) return;
+    cause = why;
+    message = text;
+  }
+  /// Keeps the room for the gaps, so that a busy connection does not allocate.
+  void clear() {
+    std::vector<Seconds> kept = std::move(gaps);
+    kept.clear();
+    *this = {};
+    gaps = std::move(kept);
+  }
+};
+
+/// Judges the bodies of one connection's replies, where the status says success.
+class ReplyReader {
+ public:
+  ReplyReader() = default;
+  ReplyReader(const ReplyReader&) = delete;
+  ReplyReader& operator=(const ReplyReader&) = delete;
+  virtual ~ReplyReader() = default;
+
+  virtual void begin() = 0;
+  /// `bytes` arrived at `time`.
+  virtual void feed(std::string_view bytes, Seconds time, Reply& reply) = 0;
+  /// The body is whole, and `reply.latency` is when it ended.
+  virtual void finish(Reply& reply) = 0;
+};
+
+struct ImageExpectation {
+  std::int64_t count = 1;
+  std::optional<Shape> size;  ///< Width, height.
+  bool allow_links = false;
+  bool keep = false;
+};
+
+[[nodiscard]] std::unique_ptr<ReplyReader> read_images(const ImageExpectation& expected);
+/// For chat and completions alike.
+[[nodiscard]] std::unique_ptr<ReplyReader> read_text(bool streamed);
+/// Takes any body, and leaves it in `kept` if that is given.
+[[nodiscard]] std::unique_ptr<ReplyReader> read_raw(std::string* kept = nullptr);
+
+}  // namespace infermeter::load

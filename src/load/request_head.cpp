@@ -1,0 +1,95 @@
+#include "load/request_head.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "load/base64.hpp"
+
+namespace infermeter::load {
+namespace {
+
+bool has_control_character(std::string_view text) {
+  return std::ranges::any_of(text,
+                             [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; });
+}
+
+std::string key_from_environment(const std::string& named) {
+  for (const std::string& name :
+       named.empty() ? std::vector<std::string>{"INFERMETER_API_KEY", "OPENAI_API_KEY"}
+                     : std::vector{named}) {
+    const char* value = std::getenv(name.c_str());
+    const std::string_view key = trim(value != nullptr ? value : "");
+    if (has_control_character(key))
+      reject("the key in the environment holds a line break or another control character");
+    if (!key.empty()) return std::string(key);
+  }
+  // The name is not shown, in case the key itself was typed there.
+  if (!named.empty())
+    reject("--api-key-env takes the name of an environment variable, and that one is not set");
+  return {};
+}
+
+std::string basic(const std::string& credentials, Secrets& secrets) {
+  const std::string encoded =
+      encode_base64(contains(credentials, ":") ? credentials : credentials + ":");
+  secrets.add(encoded);
+  secrets.add(credentials.substr(credentials.find(':') + 1));
+  return "Basic " + encoded;
+}
+
+}  // namespace
+
+std::string header_lines(const LoadPlan& plan, const Route& route, Secrets& secrets) {
+  std::vector<std::pair<std::string, std::string>> headers{{"Host", route.url.authority()},
+                                                           {"User-Agent", "infermeter"},
+                                                           {"Content-Type", "application/json"},
+                                                           {"Accept-Encoding", "identity"}};
+  if (!route.url.credentials.empty()) {
+    headers.emplace_back("Authorization", basic(route.url.credentials, secrets));
+  } else if (const std::string key = key_from_environment(plan.key_variable); !key.empty()) {
+    // Local servers take placeholders such as "EMPTY", and masking so short a word would garble the
+    // result.
+    if (key.size() >= 6) secrets.add(key);
+    headers.emplace_back("Authorization", "Bearer " + key);
+  }
+  if (route.proxy && !route.proxy->credentials.empty()) {
+    const std::string value = basic(route.proxy->credentials, secrets);
+    if (!route.url.tls)
+      headers.emplace_back("Proxy-Authorization", value);  // else it goes with CONNECT
+  }
+  std::string lines;
+  for (const std::string& header : plan.headers) {
+    const auto colon = header.find(':');
+    const std::string name(trim(std::string_view(header).substr(0, colon)));
+    const auto in_name = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+    };
+    if (colon == std::string::npos || name.empty() || !std::ranges::all_of(name, in_name) ||
+        has_control_character(header)) {
+      reject("--header takes 'Name: value' on one line");
+    }
+    if (lower(name) == "content-length" || lower(name) == "transfer-encoding")
+      reject("--header cannot set {}", name);
+    std::erase_if(headers, [&](const auto& usual) { return lower(usual.first) == lower(name); });
+    // As in curl, an empty value takes a usual header away.
+    if (const auto value = trim(std::string_view(header).substr(colon + 1)); !value.empty())
+      lines += fmt::format("{}: {}\r\n", name, value);
+  }
+  std::string usual;
+  for (const auto& [name, value] : headers) usual += fmt::format("{}: {}\r\n", name, value);
+  return usual + lines;
+}
+
+std::string api_root(std::string path) {
+  while (path.ends_with('/')) path.pop_back();
+  for (const std::string_view endpoint :
+       {"/images/generations", "/chat/completions", "/completions"}) {
+    if (path.ends_with(endpoint)) return path.substr(0, path.size() - endpoint.size());
+  }
+  return contains(path + "/", "/v1/") ? path : path + "/v1";
+}
+
+}  // namespace infermeter::load

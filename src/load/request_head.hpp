@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "core/load_plan.hpp"
+#include "core/secrets.hpp"
+#include "load/client.hpp"
+
+namespace infermeter::load {
+
+/// The header lines of every request on `route`, but for its length. Credentials that are not in
+/// the command line are added to `secrets`.
+[[nodiscard]] std::string header_lines(const LoadPlan& plan, const Route& route, Secrets& secrets);
+
+/// The path up to and including "/v1", however much of an endpoint's path the user typed.
+[[nodiscard]] std::string api_root(std::string path);
+
+}  // namespace infermeter::load

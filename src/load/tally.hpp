@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/load_plan.hpp"
+#include "core/result.hpp"
+#include "load/client.hpp"
+#include "stats/distribution.hpp"
+
+namespace infermeter::load {
+
+/// Where a request stands in the run. With its reply, this is all that a result is made from.
+struct Placing {
+  std::size_t case_index = 0;
+  std::size_t side = 0;
+  std::int64_t number = 0;  ///< Among its side's requests; it picks the prompt.
+  std::int64_t round = 0;
+  std::int64_t repeat = 0;
+  bool steady = true;  ///< Neither ramp nor drain.
+  bool resent = false;
+  Seconds wall{};  ///< Its share of the side's wall time.
+  Seconds span{};  ///< Its share of the time over which throughput is taken.
+};
+
+/// One side's requests in one case, in bounded memory.
+struct Tally {
+  ContenderResult row;
+  Requests requests;
+  std::map<std::string, FailureCount> failures;
+  Series latency, ttft, tpot, server;
+  Distribution gaps;
+
+  Seconds span{};
+  std::int64_t steady_ok = 0;
+  std::int64_t steady_good = 0;
+  std::int64_t steady_tokens = 0;
+  std::int64_t input_tokens = 0;
+  std::int64_t output_tokens = 0;
+  std::int64_t counted_replies = 0;  ///< That said how many tokens they hold.
+  std::optional<std::int64_t> server_memory;
+  std::string other_size;
+  std::map<std::int64_t, std::int64_t> image_digests;  ///< Of the first requests, by number.
+
+  // Of this process only, since they describe the client and not the server.
+  Exertion exertion;
+  Seconds lag{};
+
+  [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
+  [[nodiscard]] std::int64_t sent() const { return requests.ok + requests.failed; }
+  void add(const Placing& placing, const Reply& reply, const LoadPlan& plan);
+  void give_up(const std::string& reason);
+  [[nodiscard]] ContenderResult summarize(const LoadPlan& plan, bool finished) const;
+};
+
+/// How a case's requests were arranged.
+struct Layout {
+  std::int64_t in_flight = 1;
+  std::int64_t blocks = 1;  ///< For each side. With one, the sides do not alternate.
+  bool trims = false;       ///< Ramp and drain are left out of the steady figures.
+};
+
+struct CaseTally {
+  std::vector<Tally> sides;
+  std::optional<Layout> layout;
+  std::int64_t threads = 1;
+  bool finished = false;
+
+  [[nodiscard]] bool paired() const {
+    return !layout || layout->blocks > 1 || layout->in_flight == 1;
+  }
+  /// The sides that have a latency. The first is the baseline.
+  [[nodiscard]] std::vector<const Tally*> measured() const;
+};
+
+}  // namespace infermeter::load

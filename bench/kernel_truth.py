@@ -35,7 +35,8 @@ def under_ncu(*arguments: object) -> list[tuple[str, str, float]]:
         log = Path(folder) / "ncu.csv"
         ncu = f"ncu --clock-control none --cache-control none --nvtx --csv --log-file {log}".split()
         ncu += ["--metrics", "gpu__time_duration.sum", "--print-units", "base"]
-        ours = ["--no-trace", "--iterations", "9", "--warmup", "0", "--quiet"]
+        ncu += ["--target-processes", "all"]
+        ours = ["--no-trace", "--iterations", "3", "--warmup", "0", "--quiet"]
         subprocess.run(
             [*ncu, PROGRAM, *map(str, arguments), *ours], check=True, stdout=subprocess.DEVNULL
         )
@@ -52,17 +53,16 @@ def under_ncu(*arguments: object) -> list[tuple[str, str, float]]:
 
 def show(name: str, ours: float, theirs: float, more: str = "") -> None:
     close = abs(ours - theirs) <= max(0.05 * theirs, 0.3e-6)
-    print(
-        f"{name:<24}{ours * 1e6:>10.2f}{theirs * 1e6:>10.2f}{ours / theirs:>8.3f}  {'' if close else 'OFF'} {more}"
-    )
+    figures = f"{ours * 1e6:>10.2f}{theirs * 1e6:>10.2f}{ours / theirs:>8.3f}"
+    print(f"{name:<24}{figures}  {'' if close else 'OFF'} {more}")
 
 
 def compare_ops() -> None:
     flags = ("--ops", ",".join(OPS), "--dims", ",".join(map(str, DIMS)))
     readings: dict[str, list[list[float]]] = collections.defaultdict(list)
     last = None
-    for ranges, _, seconds in under_ncu("ops", *flags):
-        op = next((op for op in OPS if op in ranges), None)
+    for marks, _, seconds in under_ncu("ops", *flags):
+        op = next((op for op in OPS if op in marks), None)
         if op is not None and op != last:
             readings[op].append([])
         if op is not None:
@@ -72,7 +72,8 @@ def compare_ops() -> None:
     for case in measure("ops", *flags)["cases"]:
         theirs = readings[case["params"]["op"]][DIMS.index(case["params"]["dim"])]
         kernel = case["contenders"][0]["metrics"]["kernel"]
-        spread = f"ours {kernel['min'] * 1e6:.1f}-{kernel['max'] * 1e6:.1f}, ncu {min(theirs) * 1e6:.1f}-{max(theirs) * 1e6:.1f}"
+        ranges = (1e6 * t for t in (kernel["min"], kernel["max"], min(theirs), max(theirs)))
+        spread = "ours {:.1f}-{:.1f}, ncu {:.1f}-{:.1f}".format(*ranges)
         show(case["name"], kernel["median"], statistics.median(theirs), spread)
 
 
@@ -112,6 +113,6 @@ def compare_transfers() -> None:
 
 
 if __name__ == "__main__":
-    compare_ops()
     compare_spins()
     compare_transfers()
+    compare_ops()

@@ -15,7 +15,7 @@ from real_servers import nginx
 from scripted_server import png
 
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
-ROUNDS = 5
+ROUNDS = 9
 LOCATIONS = """
     location /small { return 200 '{"ok": true}'; }
     location /v1 { error_page 405 =200 $uri; }"""

@@ -3,6 +3,7 @@
 #include "app/environment.hpp"
 #include "backends/kind.hpp"
 #include "device/gpu.hpp"
+#include "ops/libraries.hpp"
 #include "report/terminal_text.hpp"
 
 namespace infermeter {
@@ -67,14 +68,36 @@ std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t 
   return table.render(width);
 }
 
+std::string kernel_libraries(const PythonEnvironment* python, bool has_gpu, std::size_t width) {
+  TextTable table;
+  const auto add_blas = [&](const char* name, bool for_gpu) {
+    try {
+      add(table, name,
+          ops::load_blas(for_gpu, python != nullptr ? python->paths : std::vector<std::string>{})
+              .description);
+    } catch (const Error& error) {
+      add(table, name, fmt::format("missing: {}", error.what()));
+    }
+  };
+  add_blas("CPU matmul", false);
+  if (has_gpu) {
+    add_blas("GPU matmul", true);
+    add(table, "GPU kernels",
+        ops::has_gpu_kernels() ? "built" : "missing: build infermeter again with nvcc on PATH");
+  }
+  return table.render(width);
+}
+
 }  // namespace
 
 std::string examine_machine(const std::string& python, std::size_t width) {
   const PythonEnvironment* found = find_python(python);
   const Environment environment = begin_result(true).environment;
-  return fmt::format("infermeter {} on {}\n\nDevices\n{}\nRuntimes\n{}", environment.infermeter,
-                     printable(environment.os), devices(environment, found, width),
-                     runtimes(found, !environment.gpus.empty(), width));
+  return fmt::format("infermeter {} on {}\n\nDevices\n{}\nRuntimes\n{}\nOperations\n{}",
+                     environment.infermeter, printable(environment.os),
+                     devices(environment, found, width),
+                     runtimes(found, !environment.gpus.empty(), width),
+                     kernel_libraries(found, !environment.gpus.empty(), width));
 }
 
 }  // namespace infermeter

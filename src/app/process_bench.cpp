@@ -8,7 +8,9 @@
 namespace infermeter {
 
 ProcessBench::ProcessBench(std::vector<Starter> starters, Result header, Observer& observer)
-    : starters_(std::move(starters)), header_(std::move(header)), observer_(observer) {}
+    : starters_(std::move(starters)), header_(std::move(header)), observer_(observer) {
+  if (starters_.size() == 1) starters_[0].launch.alone = true;
+}
 
 Entrant ProcessBench::entrant(std::size_t index, const ContenderPlan& plan) const {
   const BackendSpec& spec = starters_[index].launch.spec;

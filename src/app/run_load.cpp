@@ -81,7 +81,12 @@ class LoadJob {
   Result run() {
     if (auto finished = already_finished()) return *finished;
     ledger_.emplace(plan_, introduce_sides());
-    open_journal();
+    std::vector<std::string> models;
+    for (const load::Side& side : sides_) models.push_back(side.discovered_model());
+    open_journal(models);
+    for (std::size_t i = 0; i < models.size(); ++i) {
+      if (!models[i].empty()) ledger_->journal->add_model(i, models[i]);
+    }
     const load::Course course{
         plan_,
         sides_,
@@ -155,7 +160,7 @@ class LoadJob {
     return rows;
   }
 
-  void open_journal() {
+  void open_journal(std::span<const std::string> models) {
     const std::string path = journal_path(plan_.result_file);
     std::error_code error;
     // One that was cut off before its heading holds nothing.
@@ -167,10 +172,11 @@ class LoadJob {
             "run's command",
             path);
       }
-      const std::int64_t unsent = ledger_->resume(path);
-      observer_.notice(
-          fmt::format("resuming from {}{}", path,
-                      unsent > 0 ? "; requests that could not connect are sent again" : ""));
+      const std::int64_t retried = ledger_->resume(path, models);
+      observer_.notice("resuming from " + path);
+      if (retried > 0)
+        observer_.notice(
+            fmt::format("{} requests that failed when a server went away are sent again", retried));
       return;
     }
     if (plan_.resume)
@@ -220,7 +226,7 @@ class LoadJob {
       const auto requests = course.requests();
       const double share = std::max(
           requests ? sent / static_cast<double>(*requests) / static_cast<double>(sides_.size()) : 0,
-          course.time_limit() ? total.wall_time / *course.time_limit() : 0);
+          plan_.time_limit() ? total.wall_time / *plan_.time_limit() : 0);
       observer_.progress(
           fmt::format("{}: {} ok, {} failed", plan_.cases[index].name, total.ok, total.failed),
           (static_cast<double>(index) + share) / static_cast<double>(plan_.cases.size()));

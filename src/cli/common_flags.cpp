@@ -30,8 +30,12 @@ FlagGroup schedule_flags() {
            {"--order-seed", "N", "For the order of turns (default: random, and recorded)"}}};
 }
 
-Schedule read_schedule(const Arguments& arguments, Schedule defaults) {
-  Schedule schedule = defaults;
+void read_worker_flags(const Arguments& arguments, WorkerPlan& plan) {
+  plan.device = arguments.last("--device").value_or("auto");
+  plan.python = arguments.last("--python").value_or("");
+  plan.seed = read_seed(arguments, "--seed", 0);
+  plan.judging = read_judging(arguments);
+  Schedule& schedule = plan.schedule;
   const auto count = [&](const char* flag, std::optional<std::int64_t>& field, std::int64_t least) {
     if (const auto text = arguments.last(flag)) field = parse_count(*text, flag, least);
   };
@@ -55,7 +59,6 @@ Schedule read_schedule(const Arguments& arguments, Schedule defaults) {
   schedule.first_call_timeout =
       only_call_timeout ? std::max(schedule.timeout, Seconds{5}) : schedule.load_timeout;
   schedule.order_seed = read_seed(arguments, "--order-seed", std::random_device{}());
-  return schedule;
 }
 
 FlagGroup judging_flags() {

@@ -12,7 +12,8 @@ namespace infermeter {
                                                   std::vector<std::string> targets);
 
 [[nodiscard]] FlagGroup schedule_flags();
-[[nodiscard]] Schedule read_schedule(const Arguments& arguments, Schedule defaults = {});
+/// Fills in all but the contenders.
+void read_worker_flags(const Arguments& arguments, WorkerPlan& plan);
 
 [[nodiscard]] FlagGroup judging_flags();
 [[nodiscard]] Judging read_judging(const Arguments& arguments);

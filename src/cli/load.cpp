@@ -61,13 +61,14 @@ double read_error_rate(const Arguments& arguments) {
 }
 
 /// The journal is still needed if a server went away with work left to do.
-bool has_work_left(const Result& result) {
+bool has_work_left(const Result& result, const LoadPlan& plan) {
   bool learned = false;
   bool cut_short = !result.complete;
   for (const CaseResult& one : result.cases) {
     for (const ContenderResult& row : one.contenders) {
       learned = learned || (row.requests && row.requests->ok > 0);
-      cut_short = cut_short || row.status == Status::failed;
+      cut_short = cut_short || (row.status == Status::failed &&
+                                !(plan.time_limit() && one.measuring_time >= *plan.time_limit()));
     }
   }
   return learned && cut_short;
@@ -81,7 +82,7 @@ int execute_load(const Arguments& typed) {
   const auto aftermath = [&](const Result& result, bool saved) {
     const bool named_by_us = arguments.all("--output") != typed.all("--output");
     if (saved && named_by_us) print_err(fmt::format("saved {}\n", plan.result_file));
-    if (has_work_left(result) || (result.complete && !saved)) {
+    if (has_work_left(result, plan) || (result.complete && !saved)) {
       print_err("to continue, run the same command with --resume\n");
     } else if (std::error_code ignored; result.complete) {
       std::filesystem::remove(journal_path(plan.result_file), ignored);

@@ -21,11 +21,7 @@ OpsPlan read_ops_plan(const Arguments& arguments) {
   for (const std::string& dim : arguments.list("--dims"))
     plan.dims.push_back(parse_count(dim, "--dims"));
   if (const auto soak = arguments.last("--soak")) plan.soak = parse_duration(*soak, "--soak");
-  plan.device = arguments.last("--device").value_or("auto");
-  plan.python = arguments.last("--python").value_or("");
-  plan.seed = read_seed(arguments, "--seed", 0);
-  plan.schedule = read_schedule(arguments);
-  plan.judging = read_judging(arguments);
+  read_worker_flags(arguments, plan);
   return plan;
 }
 

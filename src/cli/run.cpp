@@ -16,11 +16,7 @@ RunPlan read_run_plan(const Arguments& arguments) {
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
                              arguments.all("--batch"), arguments.all("--image-size")});
   plan.timing = parse_name<Timing>(arguments.last("--timing").value_or("compute"), "--timing");
-  plan.device = arguments.last("--device").value_or("auto");
-  plan.python = arguments.last("--python").value_or("");
-  plan.seed = read_seed(arguments, "--seed", 0);
-  plan.schedule = read_schedule(arguments);
-  plan.judging = read_judging(arguments);
+  read_worker_flags(arguments, plan);
   return plan;
 }
 

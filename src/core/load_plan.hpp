@@ -63,6 +63,12 @@ struct LoadPlan {
   std::string image_folder;
   std::string result_file;  ///< The journal lies beside it.
   bool resume = false;
+
+  /// For a whole case.
+  [[nodiscard]] std::optional<Seconds> time_limit() const {
+    if (duration && max_time) return std::min(duration, max_time);
+    return duration ? duration : max_time;
+  }
 };
 
 }  // namespace infermeter

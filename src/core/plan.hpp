@@ -67,11 +67,9 @@ struct CasePlan {
   std::optional<Shape> image_size;
 };
 
-/// What `infermeter run` is asked to do.
-struct RunPlan {
+/// What the plans that are carried out by workers have in common.
+struct WorkerPlan {
   std::vector<ContenderPlan> contenders;
-  std::vector<CasePlan> cases;
-  Timing timing = Timing::compute;
   std::string device = "auto";
   std::string python;
   std::uint64_t seed = 0;
@@ -79,17 +77,17 @@ struct RunPlan {
   Judging judging;
 };
 
+/// What `infermeter run` is asked to do.
+struct RunPlan : WorkerPlan {
+  std::vector<CasePlan> cases;
+  Timing timing = Timing::compute;
+};
+
 /// What `infermeter ops` is asked to do. Empty lists stand for the device's defaults.
-struct OpsPlan {
-  std::vector<ContenderPlan> contenders;
+struct OpsPlan : WorkerPlan {
   std::vector<std::string> ops;
   std::vector<std::int64_t> dims;
   std::optional<Seconds> soak;
-  std::string device = "auto";
-  std::string python;
-  std::uint64_t seed = 0;
-  Schedule schedule;
-  Judging judging;
 };
 
 }  // namespace infermeter

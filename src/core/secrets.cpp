@@ -13,7 +13,10 @@ bool names_a_credential(std::string_view key) {
       "token",   "secret", "password",   "passwd",     "api_key",
       "api-key", "apikey", "secret_key", "access_key", "authorization"};
   const std::string name = lower(key);
-  return name.ends_with("?key") || name.ends_with("&key") ||
+  static constexpr std::array<std::string_view, 6> in_urls{"key",  "sig",       "auth",
+                                                           "code", "signature", "x-amz-signature"};
+  const auto mark = name.find_last_of("?&");
+  return (mark != std::string::npos && std::ranges::count(in_urls, name.substr(mark + 1)) > 0) ||
          std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
 
@@ -33,6 +36,7 @@ Secrets::Secrets(std::span<const std::string> arguments) {
     if (argument.starts_with("-H")) scan_header(std::string_view(argument).substr(2));
     previous = argument;
     scan_keys(argument);
+    scan_members(argument);
     scan_urls(argument);
   }
 }
@@ -53,14 +57,27 @@ void Secrets::scan_keys(std::string_view argument) {
   }
 }
 
+void Secrets::scan_members(std::string_view argument) {
+  for (const char quote : {'"', '\''}) {
+    const std::vector<std::string> parts = split(argument, quote);
+    for (std::size_t i = 0; i + 2 < parts.size(); ++i) {
+      if (parts[i + 1] == ":" && names_a_credential(parts[i]) && !is_plain_setting(parts[i + 2]))
+        add(parts[i + 2]);
+    }
+  }
+}
+
 void Secrets::scan_header(std::string_view header) {
   const auto colon = header.find(':');
   const std::string name = lower(trim(header.substr(0, colon)));
   const std::string_view value = trim(header.substr(colon + 1));
   if (name == "content-type" || name == "accept" || name == "user-agent" || name == "host") return;
-  // Any other header may be a credential. Its last word is, if the first is a scheme such as
-  // Bearer.
-  if (!is_plain_setting(value)) add(value);
+  // Any other header may be a credential, though a short word is one only under such a name.
+  const bool telling = contains(name, "auth") || contains(name, "key") ||
+                       contains(name, "cookie") || names_a_credential(name);
+  if (telling ? is_plain_setting(value) : value.size() < 8) return;
+  add(value);
+  // Servers quote the token without a scheme such as Bearer.
   if (const auto token = value.substr(value.rfind(' ') + 1); token.size() >= 6) add(token);
 }
 

@@ -20,6 +20,8 @@ class Secrets {
 
  private:
   void scan_keys(std::string_view argument);
+  /// In values that are JSON objects or Python dicts.
+  void scan_members(std::string_view argument);
   void scan_header(std::string_view header);
   void scan_urls(std::string_view argument);
 

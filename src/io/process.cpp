@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -55,8 +56,8 @@ void collect(pid_t pid) {
 
 ProcessGroup::ProcessGroup(const Command& command) {
   std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    fail(Cause::runtime, "cannot create a pipe: {}", system_message());
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail(Cause::runtime, "cannot create a socket: {}", system_message());
   }
   const Descriptor watched(ends[0]);
   lifeline_ = Descriptor(ends[1]);
@@ -75,7 +76,8 @@ ProcessGroup::~ProcessGroup() {
   // The leader is collected last, so its number cannot be reused while signals may go to it.
   ::kill(-leader_, SIGKILL);
   ::kill(leader_, SIGKILL);
-  ::kill(reaper_, SIGKILL);
+  // The reaper leaves by itself, since profilers that follow children expect them to say goodbye.
+  ::shutdown(lifeline_.get(), SHUT_RDWR);
   collect(reaper_);
   collect(leader_);
 }
@@ -107,7 +109,8 @@ int reap_when_orphaned(pid_t group) {
   char byte = 0;
   while (::read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR) {
   }
-  return group > 1 && ::kill(-group, SIGKILL) == 0 ? 0 : 1;
+  if (group > 1) ::kill(-group, SIGKILL);
+  return 0;
 }
 
 CapturedOutput::CapturedOutput() : file_(::memfd_create("output", MFD_CLOEXEC)) {

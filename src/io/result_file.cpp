@@ -63,7 +63,12 @@ void scrub_strings(T& value, const Secrets& secrets) {
   if constexpr (std::same_as<T, std::string>) {
     value = secrets.scrub(std::move(value));
   } else if constexpr (Record<T>) {
-    visit_fields(value, [&](const char* /*name*/, auto& field) { scrub_strings(field, secrets); });
+    visit_fields(value, [&](std::string_view name, auto& field) {
+      // These are our own words, which programs match on and a short secret could garble.
+      static constexpr std::array ours{"kind", "backend",   "device", "metric",     "cause",
+                                       "code", "precision", "bound",  "plan_digest"};
+      if (std::ranges::find(ours, name) == ours.end()) scrub_strings(field, secrets);
+    });
   } else if constexpr (is_a<T, std::optional>) {
     if (value) scrub_strings(*value, secrets);
   } else if constexpr (is_a<T, std::vector>) {

@@ -103,6 +103,20 @@ void check_side(const LoadPlan& plan, const LoadCase& point, const CaseTally& ta
          "Lower --rate.",
          name, format_quantity(served), format_quantity(*point.rate));
   }
+  const auto& [early, late] = side.halves;
+  constexpr std::int64_t enough = 30;
+  if (point.rate && tally.layout && std::min(early.count(), late.count()) >= enough) {
+    const bool blocks_too_short =
+        tally.layout->blocks > 1 &&
+        *point.rate * late.median().count() > 2 * static_cast<double>(tally.layout->in_flight);
+    if (late.median() > 1.3 * early.median() || blocks_too_short) {
+      warn(result, "queueing",
+           "requests queue at {}, and the queue is emptied before it levels off, so a longer run "
+           "would be slower. "
+           "Measure it alone and for longer, or lower --rate.",
+           name);
+    }
+  }
   if (!side.other_size.empty()) {
     warn(result, "image-size",
          "{} returned images of {}, which is not the size asked for. Use a size that it supports.",
@@ -131,10 +145,10 @@ void check_arrangement(const LoadPlan& plan, const CaseTally& tally, std::size_t
   const std::int64_t block = 10 * tally.layout->in_flight;
   if (!tally.paired() && sides.size() > 1) {
     warn(result, "unpaired",
-         "there are too few requests to alternate, so the contenders ran one after another and "
-         "drift counts as a "
-         "difference. Use --requests {} or more.",
-         10 * block);
+         "the contenders ran one after another, so drift counts as a difference: {}.",
+         tally.layout->blocks > 1
+             ? "one went on while another was down"
+             : fmt::format("to alternate, use --requests {} or more", 10 * block));
   }
   if (!tally.layout->trims && tally.layout->in_flight > 1) {
     warn(result, "no-steady-state",
@@ -163,16 +177,15 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseTa
   result.name = point.name;
   result.params = point.params;
   result.kind = "load";
-  for (const Tally& side : tally.sides) {
+  result.measuring_time = tally.elapsed();
+  for (const Tally& side : tally.sides)
     result.contenders.push_back(side.summarize(plan, tally.finished));
-    result.measuring_time += side.requests.wall_time;
-  }
   const std::vector<const Tally*> sides = tally.measured();
   for (std::size_t i = 1; i < sides.size(); ++i) {
     compare(plan, *sides[0], *sides[i], tally.paired(), result);
     check_same_work(*sides[0], *sides[i], result);
   }
-  diagnose_comparisons(result, "--requests");
+  diagnose_comparisons(result, plan.duration ? "--duration" : "--requests");
   for (const Tally* side : sides) check_side(plan, point, tally, *side, result);
   check_arrangement(plan, tally, prompts, result);
   return result;

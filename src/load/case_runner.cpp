@@ -32,11 +32,6 @@ std::optional<std::int64_t> Course::requests() const {
   return prompts.empty() ? without_prompts : std::ssize(prompts);
 }
 
-std::optional<Seconds> Course::time_limit() const {
-  if (plan.duration && plan.max_time) return std::min(plan.duration, plan.max_time);
-  return plan.duration ? plan.duration : plan.max_time;
-}
-
 CaseRunner::CaseRunner(const Course& course, std::size_t case_index)
     : course_(course),
       plan_(course.plan),
@@ -74,7 +69,7 @@ void CaseRunner::run() {
     } else if (requests) {
       run_counted(*requests);
     } else {
-      run_timed(*course_.time_limit());
+      run_timed(*plan_.time_limit());
     }
   }
   const std::scoped_lock lock(course_.ledger.mutex);
@@ -90,8 +85,8 @@ Block CaseRunner::block_for(std::size_t side) const {
   return block;
 }
 
-/// Returns the mean latency. Failures here are not counted, but a server that never answers is
-/// given up.
+/// Returns the longest latency, which is what a full queue costs. Failures here are not counted,
+/// but a server that never answers is given up.
 Seconds CaseRunner::warm_up(std::size_t side) {
   Block block = block_for(side);
   if (point_.rate) block.connections = block.threads = 1;
@@ -102,15 +97,15 @@ Seconds CaseRunner::warm_up(std::size_t side) {
     course_.sides[side].write_request(fmt::format("Warm-up {}.{}.{}: ", index_, side, position),
                                       "a quiet harbour at dawn", text);
   };
-  Distribution latency;
+  Seconds latency{};
   std::int64_t answers = 0;
   std::string silence;
   try {
     course_.client.run(block, [&](const Outcome& outcome) {
       const Reply& reply = outcome.reply;
       // The first request may wait for lazy set-up, which says nothing about the rest.
-      if (point_.rate && outcome.position == 1) latency.clear();
-      if (reply.ok()) latency.add(reply.latency);
+      if (point_.rate && outcome.position == 1) latency = {};
+      if (reply.ok()) latency = std::max(latency, reply.latency);
       const bool silent = reply.unanswered();
       answers += silent ? 0 : 1;
       if (silent) silence = reply.message;
@@ -120,7 +115,7 @@ Seconds CaseRunner::warm_up(std::size_t side) {
     silence = error.what();
   }
   if (answers == 0 && !silence.empty()) give_up(side, silence);
-  return latency.count() > 0 ? latency.mean() : Seconds{};
+  return latency;
 }
 
 Layout CaseRunner::choose_layout(Seconds latency) const {
@@ -131,7 +126,7 @@ Layout CaseRunner::choose_layout(Seconds latency) const {
                                             to_count(std::ceil(*point_.rate * latency.count()) + 1))
                                  : point_.concurrency;
   std::int64_t expected = course_.requests().value_or(endless);
-  if (const auto limit = course_.time_limit()) {
+  if (const auto limit = plan_.time_limit()) {
     const double rate = point_.rate.value_or(static_cast<double>(layout.in_flight) /
                                              std::max(latency.count(), 1e-5));
     expected = std::min(expected, to_count(rate * limit->count() / static_cast<double>(sides)));
@@ -146,8 +141,11 @@ Layout CaseRunner::choose_layout(Seconds latency) const {
   if (one_by_one) {
     layout.blocks = std::max<std::int64_t>(2, planned);
   } else if (expected >= 2 * length) {
-    layout.blocks = planned / std::max(length, expected / most_blocks);
+    // At a fixed rate they are as long as a verdict allows, since a queue needs time to build.
+    layout.blocks =
+        planned / std::max(length, expected / (point_.rate ? least_rounds : most_blocks));
   }
+  layout.paired = layout.blocks > 1;
   return layout;
 }
 
@@ -155,7 +153,7 @@ void CaseRunner::run_whole() {
   const std::vector<std::size_t> sides = alive();
   for (const std::size_t side : sides) {
     Stint stint{0, course_.requests().value_or(endless), {}, 0, slices_of_a_whole_run, 0};
-    if (const auto limit = course_.time_limit()) {
+    if (const auto limit = plan_.time_limit()) {
       stint.time_limit = (*limit / sides.size()) - tally_.sides[side].requests.wall_time;
       if (*stint.time_limit <= Seconds{}) continue;
     }
@@ -190,13 +188,17 @@ void CaseRunner::run_timed(Seconds limit) {
   for (const std::vector<bool>& done : earlier_.done)
     stint.first = std::max(stint.first, std::ssize(done));
   stint.count = layout_.trims ? block_depth * layout_.in_flight : 1;
+  if (point_.rate)
+    stint.count = std::max(stint.count, to_count(*point_.rate * limit.count()) /
+                                            std::ssize(tally_.sides) / layout_.blocks);
   stint.slices = layout_.trims ? divide_up(least_rounds, layout_.blocks) : 1;
   stint.round = earlier_.next_round;
   stint.repeat = stint.slices > 1 ? earlier_.next_repeat : 0;
-  for (Seconds round_start = elapsed(); !should_stop() && !alive().empty();) {
+  for (Seconds round_start = tally_.elapsed(); !should_stop() && !alive().empty();) {
+    if (layout_.trims) stint.time_limit = (limit - tally_.elapsed()) / alive().size();
     run_round(stint);
     stint.first += stint.count;
-    const Seconds taken = elapsed() - round_start;
+    const Seconds taken = tally_.elapsed() - round_start;
     if (!layout_.trims && taken < limit / most_rounds) continue;
     if (is_narrow_enough()) return;
     round_start += taken;
@@ -240,9 +242,11 @@ void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
                                         ? std::string_view()
                                         : course_.prompts[number % course_.prompts.size()];
     if (!plan_.unique_prompts) return course_.sides[side].write_request({}, prompt, text);
-    // Digits only and always as many, so that every tag costs about the same tokens.
+    // Digits only and always as many, so that every tag costs about the same tokens. Images keep
+    // one tag for all sides, or identical ones could not be noticed.
     const std::uint64_t tag =
-        (plan_.order_seed + (((number * limits::cases) + index_) * limits::contenders) + side) *
+        (plan_.order_seed + (((number * limits::cases) + index_) * limits::contenders) +
+         (plan_.api == Api::images ? 0 : side)) *
         0x9E3779B97F4A7C15ULL;
     course_.sides[side].write_request(fmt::format("{:010} ", (tag >> 16U) % 10'000'000'000ULL),
                                       prompt, text);
@@ -255,7 +259,6 @@ void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
   const std::int64_t edge = layout_.trims ? layout_.in_flight : 0;
   std::int64_t steady_seen = stint.count - block.count;
   Seconds last_end{};
-  Seconds lag{};
   const auto record = [&](Outcome& outcome) {
     Reply& reply = outcome.reply;
     if (!reply.ok())
@@ -281,7 +284,13 @@ void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
                    static_cast<std::int64_t>((share * static_cast<double>(stint.slices)) + 1e-9));
     }
     course_.ledger.add(placing, reply);
-    lag += outcome.lag;
+    if (point_.rate) {
+      const bool late = 2 * outcome.position >= block.count ||
+                        (stint.time_limit && 2 * outcome.start >= *stint.time_limit);
+      const std::scoped_lock lock(course_.ledger.mutex);
+      tally.lag += outcome.lag;
+      if (reply.ok() && placing.steady) tally.halves.at(late ? 1 : 0).add(reply.latency);
+    }
     if (!reply.images.empty() && reply.ok()) course_.on_images(placing, reply);
     const bool lone_and_settled =
         course_.sides.size() == 1 && placing.round != last_round && is_narrow_enough();
@@ -291,17 +300,20 @@ void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
     const Exertion exertion = course_.client.run(block, record);
     const std::scoped_lock lock(course_.ledger.mutex);
     tally.exertion = {tally.exertion.busy + exertion.busy, tally.exertion.wall + exertion.wall};
-    tally.lag += lag;
   } catch (const Error& error) {
     give_up(side, error.what());
   }
 }
 
 bool CaseRunner::is_dead(std::size_t side, const Reply& reply) {
-  const bool silent = reply.unanswered();
+  // A server that has only ever reset or said 502 fails quickly, and its count is worth having.
+  const bool silent =
+      reply.unanswered() || (reply.suggests_death() && tally_.sides[side].requests.ok > 0);
   unanswered_[side] = silent ? unanswered_[side] + 1 : 0;
   // More than two whole waves, since one stall can take all that are in flight.
-  if (unanswered_[side] > 2 * layout_.in_flight && !tally_.sides[side].gave_up()) {
+  const std::int64_t patience =
+      std::max<std::int64_t>(2 * layout_.in_flight, reply.unanswered() ? 0 : 10);
+  if (unanswered_[side] > patience && !tally_.sides[side].gave_up()) {
     give_up(side, fmt::format("gave up after {} requests in a row went unanswered: {}",
                               unanswered_[side], reply.message));
   }
@@ -321,14 +333,8 @@ std::vector<std::size_t> CaseRunner::alive() const {
   return sides;
 }
 
-Seconds CaseRunner::elapsed() const {
-  Seconds total{};
-  for (const Tally& side : tally_.sides) total += side.requests.wall_time;
-  return total;
-}
-
 bool CaseRunner::should_stop() const {
-  return course_.time_limit() && elapsed() >= *course_.time_limit();
+  return plan_.time_limit() && tally_.elapsed() >= *plan_.time_limit();
 }
 
 bool CaseRunner::is_narrow_enough() const {

@@ -24,8 +24,6 @@ struct Course {
 
   /// For each side; absent when only the clock ends a case.
   [[nodiscard]] std::optional<std::int64_t> requests() const;
-  /// For a whole case.
-  [[nodiscard]] std::optional<Seconds> time_limit() const;
 };
 
 /// Arranges one case's requests in blocks, and has the client send them.
@@ -58,7 +56,6 @@ class CaseRunner {
   void give_up(std::size_t side, const std::string& reason);
 
   [[nodiscard]] std::vector<std::size_t> alive() const;
-  [[nodiscard]] Seconds elapsed() const;
   [[nodiscard]] bool should_stop() const;
   [[nodiscard]] bool is_narrow_enough() const;
 

@@ -11,7 +11,9 @@
 
 // After the heading, each line is fields between tabs. Times are in nanoseconds, and an empty field
 // is a figure that the reply did not have.
-//   L case in_flight blocks trims
+//   L case in_flight blocks trims paired
+//   M side model
+//   X case side
 //   R case side number round repeat steady resent wall span latency, and then, unless all are
 //   empty:
 //     ttft input_tokens output_tokens server_time server_memory image_digest other_size cause
@@ -40,6 +42,13 @@ template <class T>
 void put(std::string& line, const std::optional<T>& value) {
   if (value) return put(line, *value);
   line += '\t';
+}
+
+template <class... Values>
+std::string line_of(char kind, const Values&... values) {
+  std::string line(1, kind);
+  (put(line, values), ...);
+  return line + '\n';
 }
 
 /// Reads the fields of a line, and remembers whether any was malformed.
@@ -93,18 +102,29 @@ void visit_extras(R& reply, Visit visit) {
 }
 
 bool replay_line(std::string_view line, const Journal::Replay& replay) {
-  if (!line.starts_with('L') && !line.starts_with('R')) return false;
+  if (line.empty() || !contains("LMXR", line.substr(0, 1))) return false;
   Fields fields(line);
   const auto get_all = [&](auto&... values) { (fields.get(values), ...); };
   if (line[0] == 'L') {
     std::size_t case_index = 0;
     Layout layout;
-    get_all(case_index, layout.in_flight, layout.blocks, layout.trims);
+    get_all(case_index, layout.in_flight, layout.blocks, layout.trims, layout.paired);
     if (!fields.sound() || layout.in_flight < 1 || layout.blocks < 1) return false;
     replay.on_layout(case_index, layout);
     return true;
   }
   Placing placing;
+  if (line[0] == 'M') {
+    std::string model;
+    get_all(placing.side, model);
+    if (fields.sound()) replay.on_model(placing.side, model);
+    return fields.sound();
+  }
+  if (line[0] == 'X') {
+    get_all(placing.case_index, placing.side);
+    if (fields.sound()) replay.on_retry(placing.case_index, placing.side);
+    return fields.sound();
+  }
   Reply reply;
   visit_basics(placing, reply, get_all);
   if (!fields.done()) visit_extras(reply, get_all);
@@ -142,8 +162,16 @@ bool Journal::belongs_to(const std::string& path, const std::string& digest) {
 }
 
 void Journal::add(std::size_t case_index, const Layout& layout) {
-  pending_ += fmt::format("L\t{}\t{}\t{}\t{:d}\n", case_index, layout.in_flight, layout.blocks,
-                          layout.trims);
+  pending_ +=
+      line_of('L', case_index, layout.in_flight, layout.blocks, layout.trims, layout.paired);
+}
+
+void Journal::add_model(std::size_t side, const std::string& model) {
+  pending_ += line_of('M', side, model);
+}
+
+void Journal::add_retry(std::size_t case_index, std::size_t side) {
+  pending_ += line_of('X', case_index, side);
 }
 
 void Journal::add(const Placing& placing, const Reply& reply) {

@@ -14,6 +14,8 @@ class Journal {
   struct Replay {
     std::function<void(std::size_t case_index, const Layout&)> on_layout;
     std::function<void(const Placing&, const Reply&)> on_request;
+    std::function<void(std::size_t side, const std::string& model)> on_model;
+    std::function<void(std::size_t case_index, std::size_t side)> on_retry;
   };
 
   /// Starts a new journal for the job that `digest` stands for.
@@ -28,6 +30,9 @@ class Journal {
   [[nodiscard]] static bool belongs_to(const std::string& path, const std::string& digest);
 
   void add(std::size_t case_index, const Layout& layout);
+  void add_model(std::size_t side, const std::string& model);
+  /// The failures that a side ended with are taken back, to be sent again.
+  void add_retry(std::size_t case_index, std::size_t side);
   /// Written at once, unless lines come so fast that a write for each would slow the client.
   void add(const Placing& placing, const Reply& reply);
   void flush();

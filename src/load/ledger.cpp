@@ -1,6 +1,8 @@
 #include "load/ledger.hpp"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 namespace infermeter::load {
 
@@ -12,35 +14,86 @@ Ledger::Ledger(const LoadPlan& load_plan, const std::vector<ContenderResult>& ro
   for (EarlierWork& work : earlier) work.done.resize(rows.size());
 }
 
-std::int64_t Ledger::resume(const std::string& path) {
+void Ledger::restore(const Placing& placing, const Reply& reply) {
+  EarlierWork& work = earlier[placing.case_index];
+  std::vector<bool>& done = work.done[placing.side];
+  const auto number = static_cast<std::size_t>(placing.number);
+  done.resize(std::max(done.size(), number + 1));
+  done[number] = true;
+  work.next_round = std::max(work.next_round, placing.round + 1);
+  work.next_repeat = std::max(work.next_repeat, placing.repeat + 1);
+  cases[placing.case_index].sides[placing.side].add(placing, reply, plan);
+}
+
+bool Ledger::has_time_left(std::size_t case_index) const {
+  const auto limit = plan.time_limit();
+  return !limit || cases[case_index].elapsed() < *limit;
+}
+
+/// A side that has fallen more than a block behind will now run without the others beside it.
+void Ledger::unpair_if_apart(std::size_t case_index) {
+  const CaseTally& tally = cases[case_index];
+  // A timed run goes on with new rounds instead of filling in old ones.
+  if (!tally.layout || (plan.duration && !plan.requests)) return;
+  const auto [least, most] = std::ranges::minmax_element(tally.sides, {}, &Tally::sent);
+  const std::int64_t block = (plan.requests.value_or(0) / tally.layout->blocks) +
+                             (tally.layout->trims ? 20 * tally.layout->in_flight : 1);
+  if (most->sent() - least->sent() <= block) return;
+  Layout layout = *tally.layout;
+  layout.paired = false;
+  set_layout(case_index, layout);
+}
+
+std::int64_t Ledger::resume(const std::string& path, std::span<const std::string> models) {
   constexpr std::int64_t most_requests = 1LL << 34U;
-  std::int64_t unsent = 0;
+  const auto require = [&](bool sound) {
+    if (!sound)
+      reject("'{}' is damaged: it names a case, contender or request that there is not", path);
+  };
+  // By case and side: the failures since its last real answer, which count only if another follows.
+  std::map<std::pair<std::size_t, std::size_t>, std::vector<std::pair<Placing, Reply>>> trailing;
+  const auto count_in = [&](auto& failures) {
+    for (const auto& [placing, reply] : std::exchange(failures, {})) restore(placing, reply);
+  };
   Journal::Replay replay;
   replay.on_layout = [&](std::size_t case_index, const Layout& layout) {
-    if (case_index >= cases.size())
-      reject("'{}' is damaged: it names a case that there is not", path);
+    require(case_index < cases.size());
     cases[case_index].layout = layout;
   };
+  replay.on_model = [&](std::size_t side, const std::string& model) {
+    require(side < models.size());
+    if (models[side].empty() || models[side] == model) return;
+    reject("--resume: the run began with the model '{}', but the server now offers '{}' first",
+           model, models[side]);
+  };
+  replay.on_retry = [&](std::size_t case_index, std::size_t side) {
+    trailing.erase({case_index, side});
+  };
   replay.on_request = [&](const Placing& placing, const Reply& reply) {
-    if (placing.case_index >= cases.size() || placing.side >= cases[0].sides.size() ||
-        placing.number > most_requests) {
-      reject("'{}' is damaged: it names a request that there is not", path);
-    }
-    if (reply.cause == cause::connect) {
-      ++unsent;
-      return;
-    }
-    EarlierWork& work = earlier[placing.case_index];
-    std::vector<bool>& done = work.done[placing.side];
-    const auto number = static_cast<std::size_t>(placing.number);
-    done.resize(std::max(done.size(), number + 1));
-    done[number] = true;
-    work.next_round = std::max(work.next_round, placing.round + 1);
-    work.next_repeat = std::max(work.next_repeat, placing.repeat + 1);
-    cases[placing.case_index].sides[placing.side].add(placing, reply, plan);
+    require(placing.case_index < cases.size() && placing.side < models.size() &&
+            placing.number < most_requests);
+    auto& failures = trailing[{placing.case_index, placing.side}];
+    failures.emplace_back(placing, reply);
+    if (!reply.suggests_death()) count_in(failures);
   };
   journal = std::make_unique<Journal>(path, replay);
-  return unsent;
+
+  std::int64_t retried = 0;
+  for (auto& [place, failures] : trailing) {
+    constexpr std::size_t least_for_a_death = 3;
+    const auto [case_index, side] = place;
+    if (failures.size() < least_for_a_death) {
+      count_in(failures);
+    } else if (!has_time_left(case_index)) {
+      cases[case_index].sides[side].give_up("stopped answering: " + failures.back().second.message);
+      count_in(failures);
+    } else {
+      retried += std::ssize(failures);
+      journal->add_retry(case_index, side);
+    }
+  }
+  for (std::size_t i = 0; i < cases.size(); ++i) unpair_if_apart(i);
+  return retried;
 }
 
 void Ledger::set_layout(std::size_t case_index, const Layout& layout) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "load/journal.hpp"
@@ -21,13 +22,15 @@ struct EarlierWork {
 };
 
 /// All that a run has learned. One thread measures and writes; others may read under `mutex`.
-struct Ledger {
+class Ledger {
+ public:
   /// `rows` has one row for each side.
   Ledger(const LoadPlan& load_plan, const std::vector<ContenderResult>& rows);
 
-  /// Takes in an earlier journal and continues it. Requests that never reached the server are left
-  /// to be sent again; returns how many those are.
-  std::int64_t resume(const std::string& path);
+  /// Takes in an earlier journal and continues it. `models` are those that the servers offer now,
+  /// where one was asked for. The failures with which a server died are left to be sent again;
+  /// returns how many those are.
+  std::int64_t resume(const std::string& path, std::span<const std::string> models);
 
   void set_layout(std::size_t case_index, const Layout& layout);
   void add(const Placing& placing, const Reply& reply);
@@ -37,6 +40,11 @@ struct Ledger {
   std::vector<EarlierWork> earlier;
   std::unique_ptr<Journal> journal;
   std::mutex mutex;
+
+ private:
+  void restore(const Placing& placing, const Reply& reply);
+  [[nodiscard]] bool has_time_left(std::size_t case_index) const;
+  void unpair_if_apart(std::size_t case_index);
 };
 
 }  // namespace infermeter::load

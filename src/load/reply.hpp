@@ -52,6 +52,10 @@ struct Reply {
   [[nodiscard]] bool unanswered() const {
     return cause == cause::connect || cause == cause::tls || cause == cause::timeout;
   }
+  /// As `unanswered`, or as a forwarder or gateway answers for a server that is gone.
+  [[nodiscard]] bool suggests_death() const {
+    return unanswered() || cause == cause::reset || cause == "http-502" || cause == "http-504";
+  }
   /// The first failure is the one that counts.
   void fail(std::string_view why, std::string_view text) {
     if (!ok()) return;

@@ -12,7 +12,11 @@ namespace {
 /// is.
 constexpr std::string_view prompt_mark = "\uE000prompt\uE000";
 
-Json field_value(const std::string& text) {
+Json field_value(std::string text) {
+  constexpr std::string_view typed_mark = "{prompt}";
+  for (auto at = text.find(typed_mark); at != std::string::npos; at = text.find(typed_mark)) {
+    text.replace(at, typed_mark.size(), prompt_mark);
+  }
   return Json::accept(text) ? parse_json(text, "a field's value")
                             : Json(std::string(unquote(text)));
 }
@@ -143,6 +147,12 @@ void Side::build_body() {
   head_ = head("POST", path_);
   const std::string text = to_text(body);
   const auto mark = text.find(prompt_mark);
+  if (raw ? mark != std::string::npos
+          : mark == std::string::npos || mark != text.rfind(prompt_mark)) {
+    reject("{}", raw ? "--api raw has no prompts to put in place of {prompt}"
+                     : "the request needs exactly one place for the prompt; in a field that "
+                       "replaces the usual one, write {prompt}");
+  }
   before_prompt_ = text.substr(0, mark);
   if (mark != std::string::npos) after_prompt_ = text.substr(mark + prompt_mark.size());
 }
@@ -174,6 +184,7 @@ std::vector<std::string> Side::discover_model(Client& client) {
     fail(Cause::runtime, "{}/models lists no model{}; name one with --model", base_path_,
          reply.ok() ? "" : fmt::format(" ({}: {})", reply.cause, reply.message));
   }
+  discovered_model_ = names[0];
   fields_["model"] = to_text(names[0]);
   build_body();
   return names;

@@ -20,6 +20,8 @@ class Side {
   [[nodiscard]] const Route& route() const { return route_; }
   /// Whether the API needs a model and none was named.
   [[nodiscard]] bool needs_model() const { return needs_model_; }
+  /// Empty unless `discover_model` found one.
+  [[nodiscard]] const std::string& discovered_model() const { return discovered_model_; }
   /// Asks the server for its models, and takes the first. Returns all their names.
   std::vector<std::string> discover_model(Client& client);
 
@@ -42,6 +44,7 @@ class Side {
   std::string path_;
   std::string headers_;
   bool needs_model_ = false;
+  std::string discovered_model_;
 
   std::string head_;
   std::string before_prompt_;

@@ -99,6 +99,12 @@ ContenderResult Tally::summarize(const LoadPlan& plan, bool finished) const {
   return result;
 }
 
+Seconds CaseTally::elapsed() const {
+  Seconds total{};
+  for (const Tally& side : sides) total += side.requests.wall_time;
+  return total;
+}
+
 std::vector<const Tally*> CaseTally::measured() const {
   std::vector<const Tally*> found;
   for (const Tally& side : sides) {

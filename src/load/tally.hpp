@@ -44,9 +44,10 @@ struct Tally {
   std::string other_size;
   std::map<std::int64_t, std::int64_t> image_digests;  ///< Of the first requests, by number.
 
-  // Of this process only, since they describe the client and not the server.
+  // Of this process only, since they serve warnings and no figure.
   Exertion exertion;
   Seconds lag{};
+  std::array<Distribution, 2> halves;  ///< At a fixed rate: the latency early and late in a block.
 
   [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
   [[nodiscard]] std::int64_t sent() const { return requests.ok + requests.failed; }
@@ -60,6 +61,7 @@ struct Layout {
   std::int64_t in_flight = 1;
   std::int64_t blocks = 1;  ///< For each side. With one, the sides do not alternate.
   bool trims = false;       ///< Ramp and drain are left out of the steady figures.
+  bool paired = true;
 };
 
 struct CaseTally {
@@ -68,9 +70,8 @@ struct CaseTally {
   std::int64_t threads = 1;
   bool finished = false;
 
-  [[nodiscard]] bool paired() const {
-    return !layout || layout->blocks > 1 || layout->in_flight == 1;
-  }
+  [[nodiscard]] bool paired() const { return !layout || layout->paired; }
+  [[nodiscard]] Seconds elapsed() const;
   /// The sides that have a latency. The first is the baseline.
   [[nodiscard]] std::vector<const Tally*> measured() const;
 };

@@ -32,7 +32,7 @@ class WorkerProcess final : public Worker {
  public:
   WorkerProcess(const Launch& launch, std::function<void(const std::string&)> on_output,
                 std::function<void()> on_wait)
-      : on_output_(std::move(on_output)), on_wait_(std::move(on_wait)) {
+      : alone_(launch.alone), on_output_(std::move(on_output)), on_wait_(std::move(on_wait)) {
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
       fail(Cause::runtime, "cannot create a socket: {}", system_message());
@@ -118,7 +118,7 @@ class WorkerProcess final : public Worker {
     } catch (const ChannelClosed&) {
       explain_death(activity);
     }
-    process_->suspend();
+    if (!alone_) process_->suspend();
     collect_output();
     if (reply.error) throw Error(reply.cause, *reply.error);
     idle_ = true;
@@ -153,6 +153,7 @@ class WorkerProcess final : public Worker {
          words);
   }
 
+  bool alone_;
   std::function<void(const std::string&)> on_output_;
   std::function<void()> on_wait_;
   CapturedOutput output_;

@@ -13,6 +13,7 @@ namespace infermeter {
 struct Launch {
   std::vector<std::string> command;  ///< A program that ends up in `serve`.
   BackendSpec spec;
+  bool alone = false;  ///< With nobody to disturb, it is not suspended, which also suits profilers.
 };
 
 /// Starts a worker in a process of its own. What it prints goes to `on_output`;

@@ -6,6 +6,7 @@
 #include "backends/python/adapter.hpp"
 #include "core/error.hpp"
 #include "device/host.hpp"
+#include "ops/chain.hpp"
 #include "ops/libraries.hpp"
 #include "ops/reference.hpp"
 #include "ops/workspace.hpp"
@@ -32,7 +33,8 @@ class OpBackend final : public Backend {
 
   ModelInfo load() override {
     KernelOptions options;
-    options.threads = static_cast<int>(to_integer(setting(spec_.settings, "threads")).value_or(0));
+    options.threads = static_cast<int>(
+        to_integer(setting(spec_.settings, "threads")).value_or(describe_cpu().cores));
     host_ = load_kernels(false, options);
     if (gpu_ != nullptr) device_ = load_kernels(true, {gpu_->ordinal(), gpu_->stream(), 0});
     return framework_ ? framework_->load() : ModelInfo{};
@@ -41,6 +43,7 @@ class OpBackend final : public Backend {
   void unbind() override {
     if (framework_) framework_->unbind();
     call_ = nullptr;
+    chain_.reset();
     fresh_.reset();
     check_.reset();
     a_ = b_ = out_ = pinned_ = {};
@@ -53,7 +56,7 @@ class OpBackend final : public Backend {
     dim_ = static_cast<std::size_t>(std::get<std::int64_t>(workload.params.at("dim")));
     allocate();
     if (!framework_) {
-      call_ = op_->op == Op::chain ? plan_chain() : plan_native();
+      call_ = plan_native();
       return;
     }
     const auto address = [](Matrix matrix) { return std::bit_cast<std::int64_t>(matrix.data); };
@@ -68,7 +71,7 @@ class OpBackend final : public Backend {
   void first_call() override {
     if (framework_) return framework_->first_call();
     call();
-    if (op_->op == Op::chain) keep_first_pass();
+    if (chain_) chain_->keep_as_first();
   }
 
   void call() override {
@@ -83,7 +86,7 @@ class OpBackend final : public Backend {
 
   void untimed_step() override {
     fresh_.reset();
-    if (op_->op == Op::chain && kernels().differ(out_, first_pass_)) ++changed_passes_;
+    if (chain_) chain_->compare_on_device();
     if (cold_) kernels().evict(scratch_);
   }
 
@@ -100,14 +103,7 @@ class OpBackend final : public Backend {
           op_->op == Op::alloc_pinned ? Matrix{nullptr, type_, dim_}.bytes() : 0;
       status.details["pinned_bytes"] = static_cast<std::int64_t>(workspace_.pinned_bytes() + own);
     }
-    if (op_->op == Op::chain) {
-      // Every pass is compared on the device; the copy back to the host, as often as we are asked.
-      if (gpu_ != nullptr && !kernels().differ(out_, first_pass_) &&
-          host_->differ(returned_, first_returned_)) {
-        ++changed_passes_;
-      }
-      status.details["changed_passes"] = changed_passes_;
-    }
+    if (chain_) status.details["changed_passes"] = chain_->count_changes();
     return status;
   }
 
@@ -129,11 +125,12 @@ class OpBackend final : public Backend {
     const double bytes = std::pow(static_cast<double>(dim_), 2) * bits_of(type_) / 8;
     double matrices = op_->inputs + (has_out ? 1 : 0);
     if (framework_ && has_out && op_->op != Op::copy) matrices += 1;  // it allocates its result
-    if (op_->op == Op::chain) matrices += 3;
+    if (op_->op == Op::chain) matrices += Chain::device_matrices;
     if (gpu_ == nullptr && op_->resource == Resource::compute && type_ != DType::fp32)
       matrices += 6;
     const double scratch = cold_ ? 4 * std::pow(static_cast<double>(scratch_dim()), 2) : 0;
-    const double pinned = op_->op == Op::chain ? 3 : static_cast<double>(op_->uses_pinned);
+    const double pinned =
+        op_->op == Op::chain ? Chain::pinned_matrices : static_cast<double>(op_->uses_pinned);
     workspace_.require((matrices * bytes) + scratch, pinned * bytes);
   }
 
@@ -154,9 +151,9 @@ class OpBackend final : public Backend {
 
   void transfer(Matrix from, Matrix to) { gpu_->copy(to.data, from.data, to.bytes()); }
 
-  std::function<void()> plan_matmul(Matrix a, Matrix b, Matrix out) {
+  const BlasLookup& blas() {
     if (!blas_) blas_ = load_blas(gpu_ != nullptr, spec_.paths);
-    return kernels().plan_matmul(blas_->lookup, a, b, out);
+    return blas_->lookup;
   }
 
   std::function<void()> plan_native() {
@@ -178,35 +175,14 @@ class OpBackend final : public Backend {
       case Op::normalize:
         return [this] { kernels().normalize(a_, out_); };
       case Op::matmul:
-        return plan_matmul(a_, b_, out_);
+        return kernels().plan_matmul(blas(), a_, b_, out_);
+      case Op::chain:
+        chain_.emplace(Chain::Parts{gpu_, kernels(), *host_, a_, b_, out_, pinned_}, workspace_,
+                       blas());
+        return [this] { chain_->pass(); };
       default:
         return [this] { kernels().copy(a_, out_); };
     }
-  }
-
-  /// out = normalize(a sigmoid(silu(b))), with `a` sent to the GPU and `out` fetched in every pass.
-  std::function<void()> plan_chain() {
-    const Matrix first = workspace_.on_device(type_, dim_);
-    const Matrix second = workspace_.on_device(type_, dim_);
-    first_pass_ = workspace_.on_device(type_, dim_);
-    if (gpu_ != nullptr) {
-      returned_ = workspace_.pinned(type_, dim_, 1);
-      first_returned_ = workspace_.pinned(type_, dim_, 2);
-    }
-    return [=, this, multiply = plan_matmul(a_, second, first)] {
-      if (gpu_ != nullptr) transfer(pinned_, a_);
-      kernels().silu(b_, first);
-      kernels().sigmoid(first, second);
-      multiply();
-      kernels().normalize(first, out_);
-      if (gpu_ != nullptr) transfer(out_, returned_);
-    };
-  }
-
-  void keep_first_pass() {
-    changed_passes_ = 0;
-    kernels().copy(out_, first_pass_);
-    if (gpu_ != nullptr) transfer(out_, first_returned_);
   }
 
   /// Poisons the output first, so that an element which the operation skips cannot pass.
@@ -243,9 +219,7 @@ class OpBackend final : public Backend {
   std::uint32_t draws_ = 0;
   std::function<void()> call_;
   std::optional<Agreement> check_;
-
-  Matrix first_pass_, returned_, first_returned_;
-  std::int64_t changed_passes_ = 0;
+  std::optional<Chain> chain_;
 };
 
 }  // namespace

@@ -49,10 +49,10 @@ std::string heading(const CaseResult& result, const Environment& environment) {
       parts.push_back(entry.first + "=" + entry.second);
     }
   }
-  if (result.name != "default") parts.push_back(result.name);
   const auto fed =
       std::ranges::find_if(result.contenders, [](auto& row) { return !row.inputs.empty(); });
   if (fed != result.contenders.end()) parts.push_back(describe_inputs(fed->inputs));
+  if (fed == result.contenders.end() && result.name != "default") parts.push_back(result.name);
   if (const auto all = precisions(result); all.size() == 1) parts.push_back(*all.begin());
   if (const auto all = devices(result); all.size() == 1)
     parts.push_back(describe_device(*all.begin(), environment));

@@ -232,6 +232,37 @@ def test_resume_repeats_no_finished_work(server, tmp_path, how, flags):
     assert len(server.bodies) <= 123
 
 
+def test_resume_after_a_server_died_sends_its_last_failures_again_and_unpairs(load, server):
+    def break_one_side(body):
+        if body["side"] == 1 and len(server.bodies) > 10:
+            body["fault"] = "drop"
+
+    flags = ("--vary", "side=0,1", "--requests", "40", "-o", "kept.json")
+    server.on_request = break_one_side
+    assert "gave up" in load(*flags).rows[1]["error"]
+    server.on_request = lambda _: None
+    outcome = load(*flags, "--resume").ok()
+    assert [(row["requests"]["ok"], row["requests"]["failed"]) for row in outcome.rows] == [
+        (40, 0)
+    ] * 2
+    assert not outcome.case["comparisons"][0]["paired"]
+    sent = len(server.requests)
+    assert "nothing to resume" in load(*flags, "--resume").ok().stderr
+    assert len(server.requests) == sent
+
+
+def test_a_field_can_say_where_the_prompt_goes(load, server):
+    messages = 'messages=[{"role":"system","content":"hi"},{"role":"user","content":"Q: {prompt}"}]'
+    load("--api", "chat", "--no-stream", "--set", messages).ok()
+    assert server.bodies[1]["messages"][1]["content"] == "Q: prompt 1"
+    assert load("--api", "chat", "--set", messages.replace("{prompt}", "")).refused("{prompt}")
+
+
+def test_a_growing_queue_is_reported(load):
+    flags = ("--rate", "600", "--arrivals", "even", "--requests", "100")
+    assert "queueing" in load(*flags, "--set", "delay=0.004,serial=true,size=8x8").ok().codes
+
+
 def test_secrets_reach_the_server_and_nothing_else(load, server, tmp_path):
     flags = ("--set", "fault=echo,every=2", "--header", "X-Token: header-secret")
     outcome = load(*flags, env={"OPENAI_API_KEY": "sk-env-secret"})

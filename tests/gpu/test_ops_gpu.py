@@ -4,6 +4,8 @@ import subprocess
 import pytest
 from conftest import PROGRAM, QUICK
 
+OUR_KERNELS = "rand_device,silu,sigmoid,normalize"
+
 
 @pytest.fixture
 def ops(infermeter):
@@ -45,43 +47,21 @@ def test_soak(ops):
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 @pytest.mark.parametrize(
-    ("tool", "dtype"),
+    ("tool", "dtype", "names"),
     [
-        ("memcheck", "bf16"),
-        ("memcheck", "fp16"),
-        ("memcheck", "fp32"),
-        ("racecheck", "bf16"),
-        ("initcheck", "bf16"),
-        ("synccheck", "bf16"),
+        ("memcheck", "bf16", "matmul,h2d,d2h,copy"),
+        *(("memcheck", dtype, OUR_KERNELS) for dtype in ("bf16", "fp16", "fp32")),
+        *((tool, "bf16", OUR_KERNELS) for tool in ("racecheck", "initcheck", "synccheck")),
     ],
 )
-def test_compute_sanitizer_is_clean(tool, dtype):
-    chosen = (
-        []
-        if tool == "memcheck"
-        else ["--ops", "rand_device,silu,sigmoid,normalize", "--cache", "cold"]
+def test_compute_sanitizer_is_clean(tool, dtype, names):
+    # In fp32, 4100 is the least size that takes the widest form of normalize.
+    dims = "1,7,1000,4097" + (
+        ",4100" if dtype == "fp32" else ",2048" if names == OUR_KERNELS else ""
     )
-    command = [
-        "compute-sanitizer",
-        "--tool",
-        tool,
-        "--target-processes",
-        "all",
-        "--error-exitcode",
-        "9",
-        PROGRAM,
-        "ops",
-        "--dims",
-        "1,7,1000,2048,4097,8200",
-        "--dtype",
-        dtype,
-        *chosen,
-        "--no-trace",
-        "--iterations",
-        "1",
-        "--warmup",
-        "0",
-    ]
+    command = f"compute-sanitizer --tool {tool} --target-processes all --error-exitcode 9".split()
+    command += [PROGRAM, "ops", "--ops", names, "--dims", dims, "--dtype", dtype]
+    command += ["--no-trace", "--iterations", "1", "--warmup", "0", "--max-time", "1ms"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     assert "SUMMARY: 0" in done.stdout

@@ -51,6 +51,12 @@ TEST(Secrets, MasksCredentialsButNotSettings) {
             "http://me:***@localhost/v1");
 }
 
+TEST(Secrets, AreFoundInJsonQueriesAndHeaders) {
+  const std::vector<std::string> command{R"(x={"api_key": "first-one"})",
+                                         "http://h/?sig=second&v=2024", "-H", "X-Job: load"};
+  EXPECT_EQ(Secrets(command).scrub("first-one second 2024 load"), "*** *** 2024 load");
+}
+
 TEST(TerminalText, KeepsControlCharactersOut) {
   EXPECT_EQ(printable("a\x1b[2Jb\n\xff"), "a\uFFFD[2Jb \uFFFD");
   EXPECT_EQ(display_width("模型a"), 5);

@@ -1,6 +1,4 @@
 // The CPU's kernel module: spreads rows over the cores, and hands products to a BLAS.
-#include <omp.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -21,7 +19,7 @@ std::byte* row_of(Matrix matrix, std::size_t row) {
 
 class CpuKernels final : public Kernels {
  public:
-  explicit CpuKernels(int threads) : threads_(threads > 0 ? threads : omp_get_max_threads()) {}
+  explicit CpuKernels(int threads) : threads_(threads) {}
 
   void fill_operand(Matrix out, std::uint32_t key) override {
     run({RowStep::operand, {}, out, key});

@@ -60,7 +60,7 @@ class Kernels {
 struct KernelOptions {
   int gpu = 0;
   void* stream = nullptr;
-  int threads = 0;  ///< Zero for all cores.
+  int threads = 1;
 };
 
 }  // namespace infermeter::ops

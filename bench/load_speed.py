@@ -85,9 +85,7 @@ def main() -> None:
                     peak_memory(folder, url, *flags, "--concurrency", 64, "--requests", n)
                     for n in (count, 10 * count)
                 )
-                print(
-                    f"memory: {few:.1f} MiB for {count:,} requests, {many:.1f} MiB for ten times as many ({many / few:.2f}x)"
-                )
+                print(f"{count:,} requests: {few:.1f} MiB; ten times as many: {many:.1f} MiB")
 
 
 if __name__ == "__main__":

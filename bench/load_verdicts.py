@@ -37,7 +37,7 @@ def main() -> None:
                     "contenders"
                 ][0]
                 print(
-                    f"serial={serial} delay={delay}: latency {median(row) / median(alone):.3f}x and "
+                    f"serial={serial} delay={delay}: latency {median(row) / median(alone):.3f}x, "
                     f"throughput {row['throughput'] / alone['throughput']:.3f}x of a run alone"
                 )
 

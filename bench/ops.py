@@ -15,14 +15,13 @@ def main() -> None:
         for case in result["cases"]
         if case["params"]["op"] == "copy"
     }
-    print(
-        f"{metric + ', us':<24}{'native':>10}{'torch':>10}{'speed-up':>10}{'interval':>17}{'of copy':>9}"
-    )
+    print(f"{metric + ', us':<24}    native     torch  speed-up         interval  of copy")
     for case in result["cases"]:
         theirs, ours = (median(row, metric) for row in case["contenders"])
         (found,) = (c for c in case["comparisons"] if c["metric"] == metric)
         interval = "[{:.3f}, {:.3f}]".format(*found["ci95"])
-        line = f"{case['name']:<24}{ours * 1e6:>10.2f}{theirs * 1e6:>10.2f}{found['speedup']:>10.3f}{interval:>17}"
+        line = f"{case['name']:<24}{ours * 1e6:>10.2f}{theirs * 1e6:>10.2f}"
+        line += f"{found['speedup']:>10.3f}{interval:>17}"
         if case["params"]["op"] in ("silu", "sigmoid", "normalize"):
             line += f"{copies[case['params']['dim']] / ours:>9.0%}"
         print(line)

@@ -33,9 +33,7 @@ def main() -> None:
         tiny = onnx_chain(Path(folder) / "tiny.onnx", layers=1, rows=1, size=4)
         result = measure("run", tiny, "--device", "cpu", "--set", "threads=1", "--max-time", "2s")
         ours, theirs = median(result["cases"][0]["contenders"][0]), python_loop(tiny)
-    print(
-        f"tiny ONNX model: {ours * 1e6:.2f} us, session.run {theirs * 1e6:.2f} us, {theirs / ours:.1f}x"
-    )
+    print(f"tiny ONNX model: {ours * 1e6:.2f} us, session.run {theirs * 1e6:.2f} us")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ std::vector<std::string> plausible_encodings(std::string_view bytes) {
   // Without a mark, UTF-16 shows in the zero half of its ASCII characters.
   std::array<std::size_t, 2> zeros{};
   for (std::size_t i = 0; i < bytes.size(); ++i) zeros.at(i % 2) += bytes[i] == 0 ? 1U : 0U;
-  if (zeros[0] + zeros[1] > 0) return {zeros[1] >= zeros[0] ? "UTF-16LE" : "UTF-16BE"};
+  const std::size_t all_zeros = zeros[0] + zeros[1];
+  const bool stray = 10 * all_zeros < bytes.size() && convert(bytes, "UTF-8");
+  if (all_zeros > 0 && !stray) return {zeros[1] >= zeros[0] ? "UTF-16LE" : "UTF-16BE"};
   return {"UTF-8", "GB18030"};
 }
 
@@ -93,6 +95,11 @@ DecodedText decode_text(std::string_view bytes, const std::string& encoding,
         (encoding.empty() && name == "GB18030" && !looks_chinese(bytes)))
       continue;
     return {normalize_lines(*text), name};
+  }
+  if (const auto zero = bytes.find('\0');
+      zero != std::string_view::npos && convert(bytes, "UTF-8")) {
+    reject("'{}', line {}, holds a NUL byte, which is not text", path,
+           std::ranges::count(bytes.substr(0, zero), '\n') + 1);
   }
   if (!encoding.empty()) reject("'{}' is not valid {} text", path, encoding);
   reject(

@@ -116,6 +116,9 @@ void TextTable::set_remark(std::string_view text) { rows_.back().remark = text; 
 std::string TextTable::render(std::size_t width) const {
   std::size_t name_width = 0;
   for (const Row& row : rows_) name_width = std::max(name_width, display_width(row.name));
+  if (std::ranges::any_of(rows_, [](const Row& row) { return !row.remark.empty(); })) {
+    name_width = std::min(name_width, width / 3);
+  }
   std::size_t cells_width = 0;
   for (const Column& column : columns_) cells_width += column.width > 0 ? gap + column.width : 0;
   if (gap + name_width + cells_width > width) {

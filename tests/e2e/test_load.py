@@ -330,6 +330,7 @@ def test_prompt_files_as_people_save_them(load, server, tmp_path, name, content,
     ("name", "content", "words"),
     [
         ("p.txt", b"\n \n", "no prompts"),
+        ("p.txt", b"a first line\na stray\0 byte", "line 2, holds a NUL"),
         ("p.txt", "résumés".encode("cp1252"), "--encoding"),
         ("p.jsonl", b'{"prompt": "a"}\n{"text": "b"}', "line 2"),
         ("p.csv", b"id,text\n1,a", "--prompt-column"),

@@ -25,8 +25,8 @@ def serve_image(folder, encoded, name="v1"):
 
 def test_real_images_from_nginx(infermeter, tmp_path):
     noise = Image.frombytes("RGB", (600, 400), random.Random(0).randbytes(720_000))
-    forms = [("PNG", {}), ("JPEG", {"comment": bytes(40_000)}), ("JPEG", {"progressive": True}), ("WEBP", {}),
-             ("WEBP", {"lossless": True}), ("WEBP", {"xmp": b"<x/>"})]  # fmt: skip
+    forms = [("PNG", {}), ("JPEG", {"comment": bytes(40_000)}), ("JPEG", {"progressive": True})]
+    forms += [("WEBP", {}), ("WEBP", {"lossless": True}), ("WEBP", {"xmp": b"<x/>"})]
     files = []
     for i, (kind, options) in enumerate(forms):
         noise.save(buffer := io.BytesIO(), kind, **options)

@@ -22,7 +22,7 @@ def use_stream(ordinal: int, stream: int) -> torch.device:
 
 
 def capture_graph(call: Call) -> tuple[Call, Any]:
-    """A function that replays `call` as a CUDA graph, and the result that each replay overwrites."""
+    """A function that replays `call` as a CUDA graph, and the result that it overwrites."""
     # Lazy set-up and autotuning must be over, since they cannot be captured.
     for _ in range(_CALLS_BEFORE_CAPTURE):
         call()

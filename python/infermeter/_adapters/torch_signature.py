@@ -60,7 +60,9 @@ def _index_bound(model: Any, name: str) -> int | None:
 
 
 class Signature:
-    def __init__(self, loaded: Loaded, function: Callable[..., Any], constants: dict[str, Any]):
+    def __init__(
+        self, loaded: Loaded, function: Callable[..., Any], constants: dict[str, Any]
+    ) -> None:
         self._loaded = loaded
         self._constants = constants
         self._all_parameters = _parameters(function)

@@ -18,7 +18,7 @@ def main() -> None:
             ] += 1
         print(f"identical sides, speed drifting by 30%: {dict(verdicts)}")
 
-        for serial, delays in (("true", ("0.002", "0.004")), ("false", ("0.03", "0.06"))):
+        for serial, delays in (("true", ("0.01", "0.015")), ("false", ("0.03", "0.06"))):
             common = (
                 server.url,
                 *TEXT,

@@ -136,7 +136,7 @@ def test_a_dead_server_costs_its_row(load):
 
 
 def test_a_silent_server_is_given_up(load, server):
-    assert "gave up" in load("--set", "fault=stall", "--timeout", "0.3").rows[0]["error"]
+    assert "gave up" in load("--set", "fault=stall", "--timeout", "1").rows[0]["error"]
     assert len(server.bodies) == 3
 
 

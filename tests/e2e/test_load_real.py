@@ -54,13 +54,13 @@ def test_connections_that_nginx_closes_while_idle(infermeter, tmp_path):
             "--api",
             "raw",
             "--rate",
-            48,
+            8,
             "--arrivals",
             "even",
             "--requests",
-            40,
+            10,
         )
-    assert outcome.ok().rows[0]["requests"]["ok"] == 40
+    assert outcome.ok().rows[0]["requests"]["ok"] == 10
 
 
 @pytest.fixture

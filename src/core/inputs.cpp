@@ -66,6 +66,12 @@ Pending start_input(const Slot& slot, std::size_t index, std::size_t which,
              describe(input.axes), format_shape(shape), shape.size());
     }
     input.axes.resize(shape.size());
+    // Inputs that borrow their axes from another model must learn those symbols' sizes from this
+    // one.
+    const auto declared = first_known(input, [](const InputSpec& spec) { return spec.axes; });
+    if (!input.spec->axes && declared && declared->size() == shape.size()) {
+      for (std::size_t i = 0; i < shape.size(); ++i) input.axes[i].symbol = (*declared)[i].symbol;
+    }
     return input;
   }
   const auto axes = first_known(input, [](const InputSpec& spec) { return spec.axes; });

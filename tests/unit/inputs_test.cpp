@@ -78,6 +78,15 @@ TEST(Inputs, AModelThatSaysNothingBorrowsFromItsRivalAndGetsTheSameValues) {
   for (std::size_t i = 0; i < 7; ++i) EXPECT_NEAR(half.get(i), full.get(i), 2e-3);
 }
 
+TEST(Inputs, BorrowedAxesShareTheSizeOfATypedShape) {
+  ModelInfo silent;
+  silent.inputs = {spec_of("input_ids"), spec_of("attention_mask")};
+  silent.inputs[1].required = false;
+  const ModelInfo declared = text_model();
+  const auto tensors = inputs_for({{"2x16"}, {}, {}, {}}, {&silent, &declared});
+  EXPECT_THAT(tensors.at(1).info.shape, ElementsAre(2, 16));
+}
+
 TEST(Inputs, ImageSizeFindsChannelsLast) {
   ModelInfo model;
   model.inputs = {spec_of("x", DType::uint8,

@@ -101,7 +101,8 @@ class Scanner {
     std::array<std::string, 2> key_and_value;
     while (entry.next()) {
       if (entry.tag_and_type() == nested(1) || entry.tag_and_type() == nested(2)) {
-        key_and_value.at(entry.tag() - 1) = entry.get_string();
+        std::string& part = key_and_value.at(entry.tag() - 1);  // reading the value clears the tag
+        part = entry.get_string();
       } else {
         entry.skip();
       }

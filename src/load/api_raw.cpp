@@ -13,9 +13,8 @@ class AnyBody final : public ReplyReader {
     if (kept_ != nullptr) *kept_ += bytes;
   }
   void finish(Reply& /*reply*/) override {}
-  [[nodiscard]] bool knows_the_end() const override {
-    return kept_ != nullptr;
-  }  // it is then parsed
+  /// A body that is kept is then parsed.
+  [[nodiscard]] bool knows_the_end() const override { return kept_ != nullptr; }
 
  private:
   std::string* kept_;

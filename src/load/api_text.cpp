@@ -81,7 +81,10 @@ class StreamedText final : public ReplyReader {
   }
 
   void finish(Reply& reply) override {
-    stream_.finish([&](auto type, auto data) { on_event(type, data, reply); });
+    stream_.finish([&](auto type, auto data) {
+      if (is_cut_short(type, data)) reply.fail(cause::cut_off, "the stream ended within an event");
+      on_event(type, data, reply);
+    });
     const bool long_object = opening_.size() == kept && trim(opening_).starts_with('{');
     if (!has_events_ && (long_object || parse_or_fail(opening_, reply))) {
       reply.fail(cause::bad_reply, "the server did not stream its reply; pass --no-stream");
@@ -93,6 +96,12 @@ class StreamedText final : public ReplyReader {
   }
 
  private:
+  /// For an event that the end of the stream has closed, in place of a blank line.
+  [[nodiscard]] bool is_cut_short(std::string_view type, std::string_view data) const {
+    return !done_ && (type.empty() || type == "message") && !trim(data).empty() &&
+           trim(data) != "[DONE]" && parse_reply(data).error() != simdjson::SUCCESS;
+  }
+
   void on_event(std::string_view type, std::string_view data, Reply& reply) {
     has_events_ = true;
     if (!reply.ok() || done_ || trim(data).empty()) return;

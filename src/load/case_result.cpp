@@ -49,8 +49,7 @@ void check_same_work(const Tally& baseline, const Tally& side, CaseResult& resul
   if (shared > 0 && identical == shared) {
     warn(result, "no-effect",
          "{} and {} returned identical images for all {} prompts compared. If they should differ, "
-         "the server is "
-         "ignoring the field: check its name.",
+         "the server is ignoring the field: check its name.",
          baseline.row.name, side.row.name, shared);
   }
   if (baseline.counted_replies == 0 || side.counted_replies == 0) return;
@@ -60,8 +59,7 @@ void check_same_work(const Tally& baseline, const Tally& side, CaseResult& resul
   if (std::abs(length(side) - length(baseline)) > 0.05 * length(baseline)) {
     warn(result, "lengths-differ",
          "{} writes {:.0f} tokens a reply and {} {:.0f}. Compare ttft and tpot, or fix the length, "
-         "as with "
-         "--set ignore_eos=true.",
+         "as with --set ignore_eos=true.",
          side.row.name, length(side), baseline.row.name, length(baseline));
   }
 }
@@ -74,14 +72,12 @@ void check_side(const LoadPlan& plan, const LoadCase& point, const CaseTally& ta
       side.exertion.wall > Seconds{0.1} && busy > 0.9) {
     warn(result, "client-saturated",
          "the client was busy {:.0f}% of the time for {}, so it may be the limit. Raise --threads "
-         "from {}, "
-         "or give it more cores.",
+         "from {}, or give it more cores.",
          100 * std::min(busy, 1.0), name, tally.threads);
   } else if (side.lag / side.sent() > std::max(Seconds{0.002}, 0.05 * typical)) {
     warn(result, "client-saturated",
          "the client sent requests to {} {} late on average, which counts as latency. Raise "
-         "--threads, or "
-         "give it a core of its own.",
+         "--threads, or give it a core of its own.",
          name, format_duration(side.lag / side.sent()));
   }
   // Poisson arrivals stray from their rate by chance, the more so the fewer they are.
@@ -104,8 +100,7 @@ void check_side(const LoadPlan& plan, const LoadCase& point, const CaseTally& ta
     if (late.median() > 1.3 * early.median() || blocks_too_short) {
       warn(result, "queueing",
            "requests queue at {}, and the queue is emptied before it levels off, so a longer run "
-           "would be slower. "
-           "Measure it alone and for longer, or lower --rate.",
+           "would be slower. Measure it alone and for longer, or lower --rate.",
            name);
     }
   }
@@ -118,8 +113,7 @@ void check_side(const LoadPlan& plan, const LoadCase& point, const CaseTally& ta
       side.counted_replies < side.requests.ok) {
     warn(result, "no-usage",
          "{} does not say how many tokens it wrote, and chunks are not tokens, so token figures "
-         "are missing. "
-         "Use chunk_gap.",
+         "are missing. Use chunk_gap.",
          name);
   }
   if (side.requests.resent > 0) {
@@ -134,7 +128,7 @@ void check_arrangement(const LoadPlan& plan, const CaseTally& tally, std::size_t
                        CaseResult& result) {
   const std::vector<const Tally*> sides = tally.measured();
   if (sides.empty() || !tally.layout) return;
-  const std::int64_t block = 10 * tally.layout->in_flight;
+  const std::int64_t block = block_depth * tally.layout->in_flight;
   if (!tally.paired() && sides.size() > 1) {
     warn(result, "unpaired",
          "the contenders ran one after another, so drift counts as a difference: {}.",

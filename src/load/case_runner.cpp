@@ -2,28 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
+#include "load/stopping.hpp"
 #include "stats/interval.hpp"
-#include "stats/slowdown.hpp"
 
 namespace infermeter::load {
 namespace {
 
-constexpr std::int64_t endless = std::numeric_limits<std::int64_t>::max() / 64;
-/// A block has at least this many times the requests in flight, so that most of it is steady.
-constexpr std::int64_t block_depth = 10;
-constexpr std::int64_t most_blocks = 100;
 /// Beyond this, neighbouring prompts share a round, which bounds the memory.
 constexpr std::int64_t most_rounds = 500;
 constexpr std::int64_t slices_of_a_whole_run = 20;
 constexpr std::size_t longest_message = 300;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
-std::int64_t to_count(double value) {
-  return static_cast<std::int64_t>(std::clamp(value, 1.0, 1e15));
-}
 
 }  // namespace
 
@@ -63,7 +54,9 @@ void CaseRunner::run() {
     course_.client.close_connections();
     Seconds latency{};
     for (const std::size_t side : alive()) latency = std::max(latency, warm_up(side));
-    if (!tally_.layout) course_.ledger.set_layout(index_, choose_layout(latency));
+    if (!tally_.layout)
+      course_.ledger.set_layout(
+          index_, choose_layout(plan_, point_, requests, std::ssize(alive()), latency));
     layout_ = *tally_.layout;
     if (layout_.blocks == 1) {
       run_whole();
@@ -112,37 +105,6 @@ Seconds CaseRunner::warm_up(std::size_t side) {
   }
   if (answers == 0 && !silence.empty()) give_up(side, silence);
   return latency;
-}
-
-Layout CaseRunner::choose_layout(Seconds latency) const {
-  const auto sides = std::max<std::int64_t>(1, std::ssize(alive()));
-  Layout layout;
-  // Little's law.
-  layout.in_flight = point_.rate ? std::min(point_.concurrency,
-                                            to_count(std::ceil(*point_.rate * latency.count()) + 1))
-                                 : point_.concurrency;
-  std::int64_t expected = course_.requests().value_or(endless);
-  if (const auto limit = plan_.time_limit()) {
-    const double rate = point_.rate.value_or(static_cast<double>(layout.in_flight) /
-                                             std::max(latency.count(), 1e-5));
-    expected = std::min(expected, to_count(rate * limit->count() / static_cast<double>(sides)));
-  }
-  const bool one_by_one = layout.in_flight == 1 && !point_.rate;
-  layout.trims = !one_by_one && expected >= block_depth * layout.in_flight;
-  if (sides == 1) return layout;
-  // By the count where there is one, so that a time limit cuts the rounds short and not the
-  // pairing.
-  const std::int64_t planned = course_.requests().value_or(expected);
-  const std::int64_t length = block_depth * layout.in_flight;
-  if (one_by_one) {
-    layout.blocks = std::max<std::int64_t>(2, planned);
-  } else if (expected >= 2 * length) {
-    // At a fixed rate they are as long as a verdict allows, since a queue needs time to build.
-    layout.blocks =
-        planned / std::max(length, expected / (point_.rate ? least_rounds : most_blocks));
-  }
-  layout.paired = layout.blocks > 1;
-  return layout;
 }
 
 void CaseRunner::run_whole() {
@@ -205,7 +167,11 @@ void CaseRunner::run_timed(Seconds limit) {
 
 void CaseRunner::run_round(const Stint& stint) {
   for (const std::size_t side : order_.next()) {
-    if (!tally_.sides[side].gave_up()) run_stint(side, stint);
+    Stint own = stint;
+    if (const auto limit = plan_.time_limit(); limit && layout_.trims && !own.time_limit)
+      own.time_limit = *limit - tally_.elapsed();
+    const bool has_time = !own.time_limit || *own.time_limit > Seconds{};
+    if (has_time && !tally_.sides[side].gave_up()) run_stint(side, own);
   }
 }
 
@@ -319,26 +285,7 @@ bool CaseRunner::should_stop() const {
 bool CaseRunner::is_settled() const {
   if (!plan_.ci_width && !plan_.until_decided) return false;
   const std::scoped_lock lock(course_.ledger.mutex);
-  const std::vector<const Tally*> sides = tally_.measured();
-  const auto limit = plan_.judging.gates.slowdown;
-  for (std::size_t i = 1; limit && i < sides.size(); ++i) {
-    const std::vector<Round>& baseline = sides[0]->latency.rounds();
-    if (std::ssize(baseline) < least_rounds ||
-        test_slowdown(baseline, sides[i]->latency.rounds(), *limit, plan_.judging, true).outcome ==
-            infermeter::Outcome::undecided)
-      return false;
-  }
-  if (!plan_.ci_width) return sides.size() > 1;
-  const auto narrow = [&](const Estimate& estimate) {
-    return estimate.rounds >= least_rounds &&
-           estimate.half_width.value_or(1e9) <= std::log1p(*plan_.ci_width);
-  };
-  if (sides.size() == 1)
-    return narrow(estimate_level(sides[0]->latency.rounds(), plan_.judging.statistic));
-  return !sides.empty() && std::all_of(sides.begin() + 1, sides.end(), [&](const Tally* side) {
-    return narrow(estimate_speedup(sides[0]->latency.rounds(), side->latency.rounds(),
-                                   plan_.judging.statistic, true));
-  });
+  return load::is_settled(plan_, tally_);
 }
 
 }  // namespace infermeter::load

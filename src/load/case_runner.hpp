@@ -45,7 +45,7 @@ class CaseRunner {
 
   [[nodiscard]] Block block_for(const Script& script) const;
   Seconds warm_up(std::size_t side);
-  [[nodiscard]] Layout choose_layout(Seconds latency) const;
+
   void run_whole();
   void run_counted(std::int64_t requests);
   void run_timed(Seconds limit);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <utility>
 
@@ -28,8 +29,9 @@ std::string heading_for(const std::string& digest) {
 }
 
 void put(std::string& line, std::int64_t value) {
-  const fmt::format_int digits(value);
-  line.append(1, '\t').append(digits.data(), digits.size());
+  std::array<char, 24> field{'\t'};
+  const char* end = std::to_chars(&field[1], field.data() + field.size(), value).ptr;
+  line.append(field.data(), static_cast<std::size_t>(end - field.data()));
 }
 void put(std::string& line, std::size_t value) { put(line, static_cast<std::int64_t>(value)); }
 void put(std::string& line, bool value) { line += value ? "\t1" : "\t0"; }

@@ -8,6 +8,7 @@
 #include "core/load_plan.hpp"
 #include "core/result.hpp"
 #include "load/client.hpp"
+#include "load/layout.hpp"
 #include "stats/distribution.hpp"
 
 namespace infermeter::load {
@@ -54,14 +55,6 @@ struct Tally {
   void add(const Placing& placing, const Reply& reply, const LoadPlan& plan);
   void give_up(const std::string& reason);
   [[nodiscard]] ContenderResult summarize(const LoadPlan& plan, bool finished) const;
-};
-
-/// How a case's requests were arranged.
-struct Layout {
-  std::int64_t in_flight = 1;
-  std::int64_t blocks = 1;  ///< For each side. With one, the sides do not alternate.
-  bool trims = false;       ///< Ramp and drain are left out of the steady figures.
-  bool paired = true;
 };
 
 struct CaseTally {

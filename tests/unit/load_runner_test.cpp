@@ -102,5 +102,14 @@ TEST(LoadRunner, ADurationIsSharedAndItsRoundsAreBounded) {
   }
 }
 
+TEST(LoadRunner, MaxTimeEndsABlockOnAServerThatHasSlowedDown) {
+  SimulatedServer server(8, [](Seconds now) { return now < 1s ? 1ms : 100ms; });
+  LoadPlan plan;
+  plan.requests = 1'000'000;
+  plan.max_time = 10s;
+  // What is in flight at the limit still finishes.
+  EXPECT_NEAR(simulate(server, 8, plan).measuring_time / 1s, 10.1, 0.11);
+}
+
 }  // namespace
 }  // namespace infermeter::load

@@ -53,7 +53,9 @@ TEST(StreamedText, FailuresHaveTheirCause) {
   const std::string token = delta(R"("content":"a")");
   EXPECT_EQ(cause_of(token + "data: {\"error\":{\"message\":\"oom\"}}\n\ndata: [DONE]\n\n"),
             "server-error");
-  EXPECT_EQ(cause_of(token), "cut-off");
+  for (std::size_t cut = 0; cut <= token.size(); ++cut)
+    EXPECT_EQ(cause_of(token + token.substr(0, cut)), "cut-off") << cut;
+  EXPECT_EQ(cause_of(token + token.substr(0, 20) + "\n\n"), "bad-reply");
   EXPECT_EQ(cause_of("data: [DONE]\n\n"), "bad-reply");
   EXPECT_EQ(cause_of(R"({"choices":[{"text":"whole"}]})"), "bad-reply");
 }

@@ -165,9 +165,9 @@ bool Connection::consume(std::string_view bytes) {
                     : fail(cause::connect, "the proxy refused the tunnel: " + refusal);
     return false;
   }
-  // The server announced the end of an idle connection just as this request went out (RFC
-  // 9110, 15.5.9).
-  if (outcome.reply.cause == "http-408" && !parser_.keeps_alive() && replies_ > 0 &&
+  // The server announced the end of an idle connection just as this request went out
+  // (RFC 9110, 15.5.9).
+  if (!parser_.keeps_alive() && outcome.reply.cause == "http-408" && replies_ > 0 &&
       !outcome.resent && now - started_at_ < 1s) {
     outcome.reply.clear();
     outcome.resent = true;

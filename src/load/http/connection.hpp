@@ -28,8 +28,8 @@ class Connection {
   struct Host {
     asio::io_context& io;
     const ClientOptions& options;
-    std::span<char>
-        scratch;  ///< Shared, so that large bodies pass through one buffer in the cache.
+    /// Shared, so that large bodies pass through one buffer in the cache.
+    std::span<char> scratch;
     std::function<void(Connection&)> on_done;
   };
 

@@ -68,8 +68,8 @@ class Merger {
  private:
   struct Stream {
     std::deque<Outcome> waiting;
-    std::int64_t until_dry =
-        0;  ///< Outcomes until a connection of this rank finds nothing to send.
+    /// Outcomes until a connection of this rank finds nothing to send.
+    std::int64_t until_dry = 0;
     bool ended = false;
   };
 

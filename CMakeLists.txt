@@ -50,6 +50,12 @@ else()
   list(FILTER sources EXCLUDE REGEX "/src/device/cuda/nvml\\.cpp$")
 endif()
 
+# The C++ tests and the fuzzer need only the core, so their instrumented builds skip the rest.
+set(front_sources ${sources})
+set(front "/src/(cli/|app/[^/]+$|load/http/)")
+list(FILTER front_sources INCLUDE REGEX ${front})
+list(FILTER sources EXCLUDE REGEX ${front})
+
 add_library(infermeter_core OBJECT ${sources})
 target_include_directories(infermeter_core PUBLIC src)
 target_include_directories(infermeter_core SYSTEM PRIVATE
@@ -60,17 +66,18 @@ target_compile_options(infermeter_core PUBLIC
   $<$<BOOL:${INFERMETER_WERROR}>:-Werror>
   # GCC 12 reports overlaps in std::string's own code that cannot happen (its bug 105329).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
-target_compile_definitions(infermeter_core PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(infermeter_core PUBLIC
-  fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 Boost::headers OpenSSL::SSL OpenSSL::Crypto utf8proc simdjson::simdjson
-  Threads::Threads ${CMAKE_DL_LIBS})
+  fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL OpenSSL::Crypto utf8proc
+  simdjson::simdjson Threads::Threads ${CMAKE_DL_LIBS})
 
 compile_by_folder(infermeter_core)
 include(src/report/html/assets.cmake)
 
 # One library holds everything. The program is a few lines around it, and Python loads the same file.
-add_library(infermeter_library SHARED)
-target_link_libraries(infermeter_library PRIVATE infermeter_core)
+add_library(infermeter_library SHARED ${front_sources})
+compile_by_folder(infermeter_library)
+target_compile_definitions(infermeter_library PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(infermeter_library PRIVATE infermeter_core CLI11::CLI11)
 target_link_options(infermeter_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 set_target_properties(infermeter_library PROPERTIES
   OUTPUT_NAME infermeter
@@ -94,7 +101,7 @@ install_if_shared(${root}${private_dir} fmt::fmt simdjson::simdjson)
 
 add_subdirectory(src/ops/kernels)
 
-if(INFERMETER_FUZZ)
+if(INFERMETER_FUZZ OR INFERMETER_TESTS)
   add_subdirectory(tests/fuzz)
 endif()
 if(INFERMETER_TESTS)

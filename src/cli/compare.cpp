@@ -31,7 +31,7 @@ int execute_compare(const Arguments& arguments) {
   for (const std::string& path : before) saver.protect(path);
   for (const std::string& path : after) saver.protect(path);
 
-  const std::vector<compare::Source> old = compare::read_sources(before);
+  const std::vector<compare::SavedResult> old = compare::read_sources(before);
   Result result = compare::compare_results(old, compare::read_sources(after), judging);
   judging.gates.comparisons = std::ssize(result.cases);
   for (CaseResult& one : result.cases) apply_gates(one, judging);

@@ -1,25 +1,17 @@
+# Without INFERMETER_FUZZ nothing builds these, but clang-tidy checks them with the other tests.
+file(GLOB targets CONFIGURE_DEPENDS *.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${targets})
+compile_by_folder(fuzz_targets)
+target_compile_definitions(fuzz_targets PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+target_link_libraries(fuzz_targets PRIVATE infermeter_core)
+if(NOT INFERMETER_FUZZ)
+  return()
+endif()
+
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   message(FATAL_ERROR "libFuzzer comes with Clang; `make fuzz` installs and uses it")
 endif()
-
-# Only the parsers and what their results pass through, since the rest would triple the build.
-get_target_property(all_sources infermeter_core SOURCES)
-set(parsers ${all_sources})
-list(FILTER parsers EXCLUDE REGEX "/src/(device|measure|backends|convert|ops|load/http|app|cli)/")
-set(model_files "backends/(onnxruntime/(model_file|model_inputs)|tensorrt/engine_file)")
-list(FILTER all_sources INCLUDE REGEX
-  "/src/(app/compare/|${model_files}|measure/(diagnose|case_record|turns)|device/telemetry)")
-
-file(GLOB targets CONFIGURE_DEPENDS *.cpp)
-add_executable(fuzzer ${targets} ${parsers} ${all_sources})
-compile_by_folder(fuzzer)
-# Generated sources belong to no folder.
-list(FILTER parsers EXCLUDE REGEX "/src/[a-z]+/")
-set_property(SOURCE ${parsers} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS LINK_LIBRARIES)
-  get_target_property(value infermeter_core ${property})
-  set_property(TARGET fuzzer PROPERTY ${property} ${value})
-endforeach()
-target_compile_definitions(fuzzer PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
-target_compile_options(fuzzer PRIVATE -fsanitize=fuzzer)
+target_compile_options(infermeter_core PUBLIC -fsanitize=fuzzer-no-link)
+add_executable(fuzzer ${PROJECT_SOURCE_DIR}/src/load/http/response_parser.cpp)
+target_link_libraries(fuzzer PRIVATE fuzz_targets infermeter_core)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

@@ -2,6 +2,7 @@
 #include "fuzz.hpp"
 #include "load/base64.hpp"
 #include "load/event_stream.hpp"
+#include "load/http/response_parser.hpp"
 #include "load/image_header.hpp"
 #include "load/reply.hpp"
 #include "load/server_message.hpp"
@@ -59,6 +60,32 @@ const Target events{"events", streams, [](std::string_view text) {
                       };
                       require(read({text}) == read(pieces_of(text)));
                     }};
+
+/// The body, if the response succeeds.
+std::optional<std::string> body_of(const std::vector<std::string_view>& pieces) {
+  using Progress = load::ResponseParser::Progress;
+  std::string body;
+  const auto reader = load::read_raw(&body);
+  load::Reply reply;
+  load::ResponseParser parser;
+  parser.begin(reader.get(), reply, 1000);
+  Progress progress = Progress::more;
+  for (const std::string_view piece : pieces) {
+    if (progress == Progress::more) progress = parser.feed(piece, {});
+  }
+  if (progress == Progress::more) progress = parser.feed_end();
+  if (progress == Progress::done) parser.conclude();
+  require(progress == Progress::done || !reply.ok());
+  return reply.ok() ? std::optional(body) : std::nullopt;
+}
+
+const Target responses{
+    "responses",
+    {"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}",
+     "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;x=y\r\nab\r\n1\r\nc\r\n0\r\nA: "
+     "b\r\n\r\n",
+     "HTTP/1.0 502 Bad\r\nConnection: close\r\nA: b\r\n c\r\n\r\n<title>no</title>"},
+    [](std::string_view text) { require(body_of({text}) == body_of(pieces_of(text))); }};
 
 const Target streamed{"streamed-text", streams, [](std::string_view text) {
                         const load::Reply reply = require_one_reading(*load::read_text(true), text);

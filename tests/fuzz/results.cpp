@@ -1,13 +1,15 @@
-// Results, ours and other tools', through to the tables and a comparison.
+// Results, ours and other tools', through to the tables, the exports and a comparison.
 #include "app/compare/results.hpp"
 
 #include <array>
 #include <cmath>
 
+#include "core/text.hpp"
 #include "fuzz.hpp"
 #include "io/archive.hpp"
 #include "io/files.hpp"
 #include "io/import.hpp"
+#include "report/formats.hpp"
 #include "report/op_costs.hpp"
 #include "report/terminal.hpp"
 
@@ -36,8 +38,8 @@ void require_plain_text(const Result& result) {
   std::ignore = render_op_costs(result);
 }
 
-void check_comparison(std::span<const compare::Source> before,
-                      std::span<const compare::Source> after) {
+void check_comparison(std::span<const compare::SavedResult> before,
+                      std::span<const compare::SavedResult> after) {
   const Result result = compare::compare_results(before, after, {});
   require_plain_text(result);
   for (const CaseResult& one : result.cases) {
@@ -53,7 +55,7 @@ const Target result_files{"result-files", all_results(), [](std::string_view byt
                           }};
 
 const Target imports{"imports", foreign_files, [](std::string_view bytes) {
-                       const std::array side{compare::Source{"r", import_result(bytes, "r")}};
+                       const std::array side{compare::SavedResult{"r", import_result(bytes, "r")}};
                        check_comparison(side, side);
                      }};
 
@@ -64,30 +66,46 @@ void collect_values(Json& json, std::vector<Json*>& values) {
 }
 
 /// Mutated bytes are seldom JSON, so here they choose a document and the values to spoil in it.
-const Target result_edits{
-    "result-edits", {"0abc", "3defghi", "5jklmno", "6pqr", "7stuvwx"}, [](std::string_view bytes) {
-      static const Json odd = Json::parse(R"([null, 0, -1, 1, 1e308, 5e-324, 9223372036854775807,
-          -9223372036854775808, 1e7, "", "\u001b[2J\n", "ops", "compare", "failed", [], {}, [{}]])");
-      static const auto originals = [] {
-        std::vector<std::pair<Json, Result>> all;
-        for (const std::string& text : all_results())
-          all.emplace_back(Json::parse(text), import_result(text, "r"));
-        return all;
-      }();
-      if (bytes.empty()) return;
-      const auto at = [&](std::size_t i) {
-        return std::size_t{static_cast<std::uint8_t>(bytes[i])};
-      };
-      auto [document, original] = originals[at(0) % originals.size()];
-      for (std::size_t i = 1; i + 2 < std::min<std::size_t>(bytes.size(), 16); i += 3) {
-        std::vector<Json*> values;
-        collect_values(document, values);
-        *values[((at(i) << 8U) | at(i + 1)) % values.size()] = odd[at(i + 2) % odd.size()];
+/// Gives the spoilt result, and the original.
+std::array<compare::SavedResult, 2> spoil(std::string_view bytes) {
+  static const Json odd = Json::parse(R"([null, 0, -1, 1, 1e308, 5e-324, 9223372036854775807,
+      -9223372036854775808, 1e7, "", "\u001b[2J\n<spoilt>", "ops", "compare", "failed", [], {}, [{}]])");
+  static const auto originals = [] {
+    std::vector<std::pair<Json, Result>> all;
+    for (const std::string& text : all_results())
+      all.emplace_back(Json::parse(text), import_result(text, "r"));
+    return all;
+  }();
+  if (bytes.empty()) reject("no document is chosen");
+  const auto at = [&](std::size_t i) { return std::size_t{static_cast<std::uint8_t>(bytes[i])}; };
+  auto [document, original] = originals[at(0) % originals.size()];
+  for (std::size_t i = 1; i + 2 < std::min<std::size_t>(bytes.size(), 16); i += 3) {
+    std::vector<Json*> values;
+    collect_values(document, values);
+    *values[((at(i) << 8U) | at(i + 1)) % values.size()] = odd[at(i + 2) % odd.size()];
+  }
+  return {{{"a", import_result(document.dump(), "a")}, {"b", original}}};
+}
+
+const std::vector<std::string> edits{"0abc", "3defghi", "5jklmno", "6pqr", "7stuvwx"};
+
+const Target result_edits{"result-edits", edits, [](std::string_view bytes) {
+                            const std::array sources = spoil(bytes);
+                            require_plain_text(sources[0].result);
+                            check_comparison(sources, std::span(sources).first(1));
+                          }};
+
+const Target exports{
+    "exports", edits, [](std::string_view bytes) {
+      const Result result = spoil(bytes)[0].result;
+      for (const std::string name :
+           {"html", "junit", "markdown", "csv", "gbench", "clip-backends", "image-ab"}) {
+        std::string text;
+        if (!accepts([&] { return text = parse_destination(name + ":f").format->render(result); }))
+          continue;
+        require(!contains(text, "\x1B"));
+        if (name == "html" || name == "junit") require(!contains(text, "<spoilt>"));
       }
-      const std::array sources{compare::Source{"a", import_result(document.dump(), "a")},
-                               compare::Source{"b", original}};
-      require_plain_text(sources[0].result);
-      check_comparison(sources, std::span(sources).first(1));
     }};
 
 }  // namespace

@@ -11,9 +11,10 @@ namespace infermeter::compare {
 namespace {
 
 /// Runs whose levels stray by `drift`, and whose lengths differ.
-std::vector<Source> simulated_side(std::size_t files, double level, double drift, Random& random) {
-  std::vector<Source> sources(files);
-  for (Source& source : sources) {
+std::vector<SavedResult> simulated_side(std::size_t files, double level, double drift,
+                                        Random& random) {
+  std::vector<SavedResult> sources(files);
+  for (SavedResult& source : sources) {
     const double own = level * std::exp(drift * random.normal());
     Series series;
     for (std::int64_t i = 0, end = random.below(4) == 0 ? 30 : 10; i < end; ++i)

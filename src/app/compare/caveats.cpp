@@ -35,9 +35,9 @@ std::optional<double> tokens_a_reply(const ContenderResult& row) {
 }
 
 /// Each fact's values over a side's files.
-using Facts = std::map<std::string, std::set<std::string>>;
+using FactValues = std::map<std::string, std::set<std::string>>;
 
-void add_facts(const Environment& environment, Facts& facts) {
+void add_facts(const Environment& environment, FactValues& facts) {
   const auto add = [&](const std::string& what, const std::string& value) {
     if (!value.empty()) facts[what].insert(value);
   };
@@ -68,9 +68,9 @@ void add_facts(const Environment& environment, Facts& facts) {
     add("model " + short_name(file), digest.substr(0, 12));
 }
 
-Facts facts_of(std::span<const Source> sources) {
-  Facts facts;
-  for (const Source& source : sources) add_facts(source.result.environment, facts);
+FactValues facts_of(std::span<const SavedResult> sources) {
+  FactValues facts;
+  for (const SavedResult& source : sources) add_facts(source.result.environment, facts);
   return facts;
 }
 
@@ -150,12 +150,12 @@ void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result)
   }
 }
 
-std::vector<Difference> contrast_environments(std::span<const Source> before,
-                                              std::span<const Source> after) {
-  Facts old = facts_of(before);
-  Facts fresh = facts_of(after);
+std::vector<Difference> contrast_environments(std::span<const SavedResult> before,
+                                              std::span<const SavedResult> after) {
+  FactValues old = facts_of(before);
+  FactValues fresh = facts_of(after);
   if (old.empty() != fresh.empty()) {
-    const auto state = [](const Facts& facts) {
+    const auto state = [](const FactValues& facts) {
       return facts.empty() ? "not recorded" : "recorded";
     };
     return {{"environment", state(old), state(fresh)}};

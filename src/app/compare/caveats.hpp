@@ -12,7 +12,7 @@ void warn_of_differences(const Match& match, CaseResult& result);
 void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result);
 
 /// What differs between the machines, runtimes and models of the two sides, or within one.
-[[nodiscard]] std::vector<Difference> contrast_environments(std::span<const Source> before,
-                                                            std::span<const Source> after);
+[[nodiscard]] std::vector<Difference> contrast_environments(std::span<const SavedResult> before,
+                                                            std::span<const SavedResult> after);
 
 }  // namespace infermeter::compare

@@ -54,27 +54,30 @@ class Pairing {
   std::vector<bool> taken_;
 };
 
-const Run& first_run(const Workload& workload) { return workload.contenders[0].typical(); }
+const Run& first_run(const CaseSeries& one) { return one.contenders[0].typical(); }
 
-bool is_imported(const Workload& workload) { return first_run(workload).tool() != "infermeter"; }
+bool is_imported(const CaseSeries& one) { return first_run(one).tool() != "infermeter"; }
 
-Pairing<Workload> pair_cases(std::span<const Workload> before, std::span<const Workload> after) {
+Pairing<CaseSeries> pair_cases(std::span<const CaseSeries> before,
+                               std::span<const CaseSeries> after) {
   // Entries tell cases apart only if both sides come from suites.
-  const auto has_entry = [](const Workload& one) { return one.parent().entry.has_value(); };
+  const auto has_entry = [](const CaseSeries& one) { return one.parent().entry.has_value(); };
   const bool suites =
       std::ranges::any_of(before, has_entry) && std::ranges::any_of(after, has_entry);
-  const auto family = [&](const Workload& one) {
+  const auto family = [&](const CaseSeries& one) {
     return one.parent().kind + '\n' + (suites ? one.parent().entry.value_or("") : "") + '\n';
   };
-  const auto params = [&](const Workload& one) { return family(one) + params_text(one.parent()); };
+  const auto params = [&](const CaseSeries& one) {
+    return family(one) + params_text(one.parent());
+  };
   Pairing pairing(before, after);
-  pairing.by([&](const Workload& one) { return params(one) + '\n' + first_run(one).timing(); });
+  pairing.by([&](const CaseSeries& one) { return params(one) + '\n' + first_run(one).timing(); });
   pairing.by(params);
-  pairing.by([&](const Workload& one) {
+  pairing.by([&](const CaseSeries& one) {
     const std::string shapes = first_run(one).shapes();
     return shapes.empty() ? "" : family(one) + shapes;
   });
-  pairing.by([&](const Workload& one) { return family(one) + one.parent().name; });
+  pairing.by([&](const CaseSeries& one) { return family(one) + one.parent().name; });
   // A case without parameters, such as trtexec's, could be any.
   if (before[0].parent().kind == after[0].parent().kind && !suites &&
       (before[0].parent().params.empty() || after[0].parent().params.empty())) {
@@ -83,13 +86,13 @@ Pairing<Workload> pair_cases(std::span<const Workload> before, std::span<const W
   return pairing;
 }
 
-bool has_one_target(const Workload& workload) {
-  return std::ranges::all_of(workload.contenders, [&](const RunSeries& series) {
-    return short_name(series.typical().row->target) == short_name(first_run(workload).row->target);
+bool has_one_target(const CaseSeries& one) {
+  return std::ranges::all_of(one.contenders, [&](const RunSeries& series) {
+    return short_name(series.typical().row->target) == short_name(first_run(one).row->target);
   });
 }
 
-Pairing<RunSeries> pair_contenders(const Workload& before, const Workload& after) {
+Pairing<RunSeries> pair_contenders(const CaseSeries& before, const CaseSeries& after) {
   const auto name = [](const RunSeries& one) { return one.typical().row->name + '\n'; };
   const auto target = [](const RunSeries& one) {
     return short_name(one.typical().row->target) + '\n';
@@ -136,7 +139,7 @@ std::string full_name(const Run& run) {
   return named ? run.row->name : target + " " + run.row->name;
 }
 
-Matching match(std::span<const Workload> before, std::span<const Workload> after) {
+Matching match(std::span<const CaseSeries> before, std::span<const CaseSeries> after) {
   Matching found;
   const auto only_before = [&](const RunSeries& series) {
     found.only_before.push_back(describe_unmatched(series));
@@ -149,11 +152,11 @@ Matching match(std::span<const Workload> before, std::span<const Workload> after
   };
   pair_cases(before, after)
       .visit(
-          [&](const Workload& old, const Workload& fresh) {
+          [&](const CaseSeries& old, const CaseSeries& fresh) {
             pair_contenders(old, fresh).visit(both, only_before, only_after);
           },
-          [&](const Workload& one) { std::ranges::for_each(one.contenders, only_before); },
-          [&](const Workload& one) { std::ranges::for_each(one.contenders, only_after); });
+          [&](const CaseSeries& one) { std::ranges::for_each(one.contenders, only_before); },
+          [&](const CaseSeries& one) { std::ranges::for_each(one.contenders, only_after); });
   return found;
 }
 

@@ -17,7 +17,7 @@ struct Matching {
 
 /// Pairs cases, and then their contenders, by ever looser rules. A rule pairs two only if neither
 /// has another candidate under it.
-[[nodiscard]] Matching match(std::span<const Workload> before, std::span<const Workload> after);
+[[nodiscard]] Matching match(std::span<const CaseSeries> before, std::span<const CaseSeries> after);
 
 /// A case's name, or its parameters if it has no name of its own.
 [[nodiscard]] std::string case_label(const CaseResult& result);

@@ -20,19 +20,19 @@ std::string first_few(std::span<const std::string> names) {
 
 }  // namespace
 
-std::vector<Source> read_sources(std::span<const std::string> paths) {
+std::vector<SavedResult> read_sources(std::span<const std::string> paths) {
   if (paths.size() > limits::compared_files)
     reject("a side has more than {} files", limits::compared_files);
-  std::vector<Source> sources;
+  std::vector<SavedResult> sources;
   for (const std::string& path : paths)
     sources.push_back({path, import_result(MappedFile(path, "the result").bytes(), path)});
   return sources;
 }
 
-Result compare_results(std::span<const Source> before, std::span<const Source> after,
+Result compare_results(std::span<const SavedResult> before, std::span<const SavedResult> after,
                        const Judging& judging) {
-  const std::vector<Workload> old = gather(before);
-  const std::vector<Workload> fresh = gather(after);
+  const std::vector<CaseSeries> old = gather(before);
+  const std::vector<CaseSeries> fresh = gather(after);
   Matching matching = match(old, fresh);
   if (matching.matches.empty()) {
     reject("the two sides have no case and contender in common: before has {}, and after has {}",
@@ -48,7 +48,7 @@ Result compare_results(std::span<const Source> before, std::span<const Source> a
                      std::move(matching.only_after)};
   result.complete = true;
   for (const auto& side : {before, after}) {
-    for (const Source& source : side) {
+    for (const SavedResult& source : side) {
       result.complete = result.complete && source.result.complete;
       if (!source.result.environment.os.empty()) result.environment = source.result.environment;
     }

@@ -73,24 +73,24 @@ std::string conditions_of(const Run& run) {
 
 class Gatherer {
  public:
-  void add(const Source& source, const CaseResult& one) {
+  void add(const SavedResult& source, const CaseResult& one) {
     const std::string key = join(std::array{one.entry.value_or(""), one.kind, params_text(one),
                                             std::string(one.timing ? name_of(*one.timing) : "")},
                                  "\n");
-    const auto [place, fresh] = places_.try_emplace(key, workloads_.size());
-    if (fresh) workloads_.emplace_back();
+    const auto [place, fresh] = places_.try_emplace(key, cases_.size());
+    if (fresh) cases_.emplace_back();
     for (const ContenderResult& row : one.contenders) add(place->second, {&source, &one, &row});
-    if (workloads_.size() > limits::cases)
+    if (cases_.size() > limits::cases)
       reject("with '{}', a side has more than {} cases", source.path, limits::cases);
   }
 
-  std::vector<Workload> finish() { return std::move(workloads_); }
+  std::vector<CaseSeries> finish() { return std::move(cases_); }
 
  private:
-  void add(std::size_t workload, const Run& run) {
+  void add(std::size_t case_index, const Run& run) {
     require_sound(run);
-    std::vector<RunSeries>& all = workloads_[workload].contenders;
-    std::vector<std::size_t>& namesakes = series_[{workload, identity_of(run)}];
+    std::vector<RunSeries>& all = cases_[case_index].contenders;
+    std::vector<std::size_t>& namesakes = series_[{case_index, identity_of(run)}];
     auto found = std::ranges::find_if(namesakes, [&](std::size_t i) {
       const Run& other = all[i].typical();
       return !run.usable() || !other.usable() || conditions_of(run) == conditions_of(other);
@@ -107,11 +107,11 @@ class Gatherer {
     // A case that is listed twice in one file, as with `--batch 1,1`, is no separate run either.
     const bool same_file = run.usable() && !series.runs.empty() &&
                            series.runs.back().source == run.source && series.runs.back().usable();
-    const bool seen = !seen_.emplace(workload, *found, fingerprint(run)).second;
+    const bool seen = !seen_.emplace(case_index, *found, fingerprint(run)).second;
     (seen || same_file ? series.copies : series.runs).push_back(run);
   }
 
-  std::vector<Workload> workloads_;
+  std::vector<CaseSeries> cases_;
   std::map<std::string, std::size_t> places_;
   std::map<std::pair<std::size_t, std::string>, std::vector<std::size_t>> series_;
   std::set<std::tuple<std::size_t, std::size_t, std::string>> seen_;
@@ -166,9 +166,9 @@ std::string params_text(const CaseResult& result) {
   return join(parts, " ");
 }
 
-std::vector<Workload> gather(std::span<const Source> sources) {
+std::vector<CaseSeries> gather(std::span<const SavedResult> sources) {
   Gatherer gatherer;
-  for (const Source& source : sources) {
+  for (const SavedResult& source : sources) {
     bool has_rows = false;
     for (const CaseResult& one : source.result.cases) {
       if (one.kind == "compare")

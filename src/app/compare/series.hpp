@@ -8,14 +8,14 @@
 
 namespace infermeter::compare {
 
-struct Source {
+struct SavedResult {
   std::string path;
   Result result;
 };
 
 /// One contender in one case of one file.
 struct Run {
-  const Source* source;
+  const SavedResult* source;
   const CaseResult* parent;
   const ContenderResult* row;
 
@@ -43,7 +43,7 @@ struct RunSeries {
 };
 
 /// One case, over all the files of a side.
-struct Workload {
+struct CaseSeries {
   std::vector<RunSeries> contenders;
 
   [[nodiscard]] const CaseResult& parent() const { return *contenders[0].runs[0].parent; }
@@ -55,6 +55,6 @@ struct Workload {
 
 /// Sorts the rows of a side's files into series, and refuses figures that no run can have given.
 /// The result points into `sources`.
-[[nodiscard]] std::vector<Workload> gather(std::span<const Source> sources);
+[[nodiscard]] std::vector<CaseSeries> gather(std::span<const SavedResult> sources);
 
 }  // namespace infermeter::compare

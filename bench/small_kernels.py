@@ -16,11 +16,12 @@ from kernel_truth import spinner
 SPINS = [0, 2, 10, 100]
 
 
-def ours() -> list[float]:
+def ours() -> dict[str, list[float]]:
     vary = ("--vary", f"init.microseconds={','.join(map(str, SPINS))}")
     target = f"{ROOT}/bench/kernel_truth.py:spinner"
     result = measure("run", target, *vary, "--iterations", 100, "--repeats", 1)
-    return [median(row, "kernel") for row in result["cases"][0]["contenders"]]
+    rows = result["cases"][0]["contenders"]
+    return {metric: [median(row, metric) for row in rows] for metric in ("kernel_net", "kernel")}
 
 
 def run_nvbench() -> None:
@@ -57,7 +58,7 @@ def main() -> None:
     from triton import testing
 
     calls = [spinner(microseconds) for microseconds in SPINS]
-    readings = {"infermeter": ours(), **nvbench()}
+    readings = ours() | nvbench()
     readings["`do_bench`"] = [testing.do_bench(call, return_mode="median") / 1e3 for call in calls]
     readings["`op_costs.py`'s loop between events"] = [
         statistics.median(between_events(call) for _ in range(9)) for call in calls
@@ -66,13 +67,13 @@ def main() -> None:
         print(name, *(f"{time * 1e6:.2f}" for time in times), file=sys.stderr)
     for index, spin in list(enumerate(SPINS))[1:]:
         errors = {name: times[index] * 1e6 - spin for name, times in readings.items()}
-        own = errors.pop("infermeter")
+        own, gross = errors.pop("kernel_net"), errors.pop("kernel")
         met = abs(own) <= min(max(0.05 * spin, 0.3), *map(abs, errors.values()))
         peers = {name: f"{error:+.2f}" for name, error in errors.items()}
         print(
             Row(
                 f"Error for a {spin} µs spin, in µs",
-                f"{own:+.2f}",
+                f"{own:+.2f} net; {gross:+.2f} as `kernel`",
                 peers,
                 "the least, within 5% or 0.3 µs",
                 met,

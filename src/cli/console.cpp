@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
+#include "io/variables.hpp"
 #include "report/terminal.hpp"
 #include "report/terminal_text.hpp"
 
@@ -25,11 +25,7 @@ void print(std::FILE* stream, std::string_view text) {
   std::ignore = std::fflush(stream);
 }
 
-bool can_redraw() {
-  const char* terminal = std::getenv("TERM");
-  return ::isatty(STDERR_FILENO) == 1 &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
+bool can_redraw() { return ::isatty(STDERR_FILENO) == 1 && variable("TERM") != "dumb"; }
 
 }  // namespace
 

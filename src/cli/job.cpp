@@ -10,7 +10,7 @@
 #include "core/text.hpp"
 #include "io/interrupt.hpp"
 #include "io/result_file.hpp"
-#include "report/gates.hpp"
+#include "report/gate_summary.hpp"
 #include "report/terminal.hpp"
 #include "report/terminal_text.hpp"
 
@@ -90,10 +90,10 @@ void print_errors(const std::vector<std::string>& messages, std::string_view lab
 }
 
 bool report_gates(const Result& result) {
-  print_errors(gate_messages(result, Outcome::undecided), "gate undecided");
-  const std::vector<std::string> breaches = gate_messages(result, Outcome::fail);
-  print_errors(breaches, "gate failed");
-  return !breaches.empty();
+  const GateSummary gates(result);
+  print_errors(gates.messages(Outcome::undecided), "gate undecided");
+  print_errors(gates.messages(Outcome::fail), "gate failed");
+  return !gates.with(Outcome::fail).empty();
 }
 
 int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job,

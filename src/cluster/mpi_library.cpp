@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <limits>
 #include <vector>
 
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter {
 namespace {
@@ -20,11 +20,6 @@ constexpr std::uintptr_t mpich_world = 0x44000000;
 constexpr std::uintptr_t mpich_byte = 0x4c00010d;
 constexpr std::uintptr_t mpich_errors_return = 0x54000001;
 constexpr int thread_funneled = 1;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 void* open_mpi() {
   std::vector<std::string> names{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12",
@@ -39,8 +34,7 @@ void* open_mpi() {
   }
   reject(
       "this is one of {} ranks, but there is no MPI library ({}); put it on LD_LIBRARY_PATH or "
-      "name it "
-      "in INFERMETER_MPI, or set that to off for separate runs",
+      "name it in INFERMETER_MPI, or set that to off for separate runs",
       launched_ranks(), names[0]);
 }
 

@@ -9,6 +9,7 @@
 #include "io/archive.hpp"
 #include "io/files.hpp"
 #include "io/interrupt.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter::convert {
 namespace {
@@ -86,12 +87,11 @@ Manifest make_folder(const fs::path& folder, const std::string& file, const Cach
 }  // namespace
 
 Cache::Cache() {
-  for (const auto& [variable, tail] : {std::pair{"INFERMETER_CACHE", ""},
-                                       {"XDG_CACHE_HOME", "/infermeter"},
-                                       {"HOME", "/.cache/infermeter"}}) {
-    const char* value = std::getenv(variable);
-    if (folder_.empty() && value != nullptr && *value != 0)
-      folder_ = fs::absolute(value + std::string(tail));
+  for (const auto& [name, tail] : {std::pair{"INFERMETER_CACHE", ""},
+                                   {"XDG_CACHE_HOME", "/infermeter"},
+                                   {"HOME", "/.cache/infermeter"}}) {
+    const std::string value = variable(name);
+    if (folder_.empty() && !value.empty()) folder_ = fs::absolute(value + tail);
   }
 }
 

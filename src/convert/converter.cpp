@@ -45,7 +45,7 @@ std::string source_of_adapter(const BackendSpec& spec) {
 
 std::string stem_for(const std::string& target) {
   std::string stem = short_name(target);
-  if (lower(stem).ends_with(".onnx")) stem.resize(stem.size() - 5);
+  if (has_extension(stem, ".onnx")) stem.resize(stem.size() - 5);
   std::ranges::replace_if(
       stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
   return stem.substr(0, 60);
@@ -75,7 +75,7 @@ std::string engine_recipe(const BackendSpec& spec, const PythonEnvironment& pyth
 
 Converter::Converter(Context context) : context_(std::move(context)) {
   for (const ContenderPlan& contender : context_.plan.contenders) {
-    if (lower(contender.target).ends_with(".onnx"))
+    if (has_extension(contender.target, ".onnx"))
       onnx_targets_.push_back({facts_of(contender.target).inputs});
   }
 }

@@ -9,13 +9,11 @@
 namespace infermeter::convert {
 namespace {
 
-bool is_onnx(const std::string& target) { return lower(target).ends_with(".onnx"); }
-
 /// The target's own comes first.
 std::vector<std::string> backends_for(const std::string& target) {
   const std::string& own = backend_for(target).name;
   std::vector<std::string> names{own};
-  if (own != "torch" && !is_onnx(target)) return names;
+  if (own != "torch" && !has_extension(target, ".onnx")) return names;
   for (const BackendKind& kind : backend_kinds()) {
     if (kind.name != own && kind.name != "torch") names.push_back(kind.name);
   }
@@ -34,7 +32,7 @@ std::vector<Key> keys_of(const std::string& target) {
   std::vector<Key> keys{{"backend", Key::Type::choice, backends}};
   if (backends[0] == "torch") {
     keys.push_back({"dtype", Key::Type::choice, {"fp32", "tf32", "fp16", "bf16", "int8"}});
-  } else if (is_onnx(target)) {
+  } else if (has_extension(target, ".onnx")) {
     keys.push_back({"dtype", Key::Type::choice, {"fp32", "tf32", "fp16", "int8"}});
   }
   for (const std::string& backend : backends) {
@@ -65,7 +63,8 @@ Route route_for(const ContenderPlan& contender) {
     reject("dtype=bf16 needs backend=torch: ONNX Runtime's tooling converts to fp16 and int8 only");
   route.exports = backend_for(contender.target).name == "torch";
   if (dtype == "fp16" || dtype == "int8") route.precision = dtype;
-  route.builds = route.backend == "tensorrt" && (route.exports || is_onnx(contender.target));
+  route.builds =
+      route.backend == "tensorrt" && (route.exports || has_extension(contender.target, ".onnx"));
   return route;
 }
 

@@ -19,9 +19,9 @@ void read_figure(const std::string& name, const std::string& what, Assertion& as
       {"gpu_memory", Unit::bytes}};
   static const std::vector<std::string> statistics{"median", "mean", "std", "min", "max",
                                                    "p50",    "p90",  "p95", "p99"};
-  static const std::vector<std::string> metrics{"latency", "host",      "device",   "kernel",
-                                                "copy_in", "compute",   "copy_out", "ttft",
-                                                "tpot",    "chunk_gap", "server"};
+  static const std::vector<std::string> metrics{"latency",    "host",    "device",    "kernel",
+                                                "kernel_net", "copy_in", "compute",   "copy_out",
+                                                "ttft",       "tpot",    "chunk_gap", "server"};
   if (const auto found = of_rows.find(name); found != of_rows.end()) {
     assertion.figure = name;
     assertion.unit = found->second;

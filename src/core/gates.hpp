@@ -30,8 +30,8 @@ struct Assertion {
 
 /// What a result must meet for the exit status to be 0.
 struct Gates {
-  std::optional<double>
-      slowdown;  ///< The most that is let through, as a share of the baseline's time.
+  /// The most that is let through, as a share of the baseline's time.
+  std::optional<double> slowdown;
   bool conclusive = false;
   bool agreement = false;
   std::vector<Assertion> assertions;

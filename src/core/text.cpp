@@ -52,6 +52,10 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool has_extension(std::string_view path, std::string_view extension) {
+  return lower(path).ends_with(extension);
+}
+
 std::string join(std::span<const std::string> parts, std::string_view separator) {
   std::string result;
   for (std::size_t i = 0; i < parts.size(); ++i) {

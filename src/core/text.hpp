@@ -11,6 +11,8 @@ namespace infermeter {
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string lower(std::string_view text);
 [[nodiscard]] bool contains(std::string_view text, std::string_view part);
+/// In any case: `extension` is in lower case, with its dot.
+[[nodiscard]] bool has_extension(std::string_view path, std::string_view extension);
 [[nodiscard]] std::string join(std::span<const std::string> parts, std::string_view separator);
 
 [[nodiscard]] std::string replace_all(std::string_view text, std::string_view part,

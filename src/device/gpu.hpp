@@ -16,6 +16,9 @@ namespace infermeter {
 /// Device or pinned host memory, which must not outlive its `Gpu`.
 using Buffer = std::unique_ptr<void, std::function<void(void*)>>;
 
+/// The name under which `Gpu::launch_empty` appears in a trace.
+inline constexpr const char* empty_kernel = "infermeter_empty";
+
 /// Places in a stream at which the GPU reads its clock.
 enum class Mark : std::uint8_t { start, copied_in, computed, end };
 
@@ -32,11 +35,8 @@ class Graph {
 
 /// One piece of work that ran on the GPU.
 struct Activity {
-  enum class Kind : std::uint8_t {
-    kernel,
-    transfer,
-    other
-  };  // other: fills and copies on the device
+  /// `other` is for fills and copies on the device.
+  enum class Kind : std::uint8_t { kernel, transfer, other };
 
   Kind kind = Kind::kernel;
   std::string name;
@@ -79,6 +79,10 @@ class Gpu {
   [[nodiscard]] virtual Buffer allocate_pinned(std::size_t bytes) = 0;
   /// Queues a copy in any direction.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  /// Queues a kernel of one thread that returns at once; or nothing, if the driver cannot compile
+  /// it.
+  virtual void launch_empty() = 0;
+
   /// Records what `work` queues on the stream, without running it. Fails if `work` waits for the
   /// GPU or queues nothing.
   [[nodiscard]] virtual std::unique_ptr<Graph> capture(const std::function<void()>& work) = 0;

@@ -4,11 +4,11 @@
 #include <link.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "core/error.hpp"
 #include "io/files.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter {
 
@@ -60,8 +60,7 @@ std::optional<SharedLibrary> open_nvidia_library(std::span<const std::string> na
   }
   std::vector<std::string> folders = nvidia_package_folders(paths);
   folders.emplace_back();
-  const char* home = std::getenv("CUDA_HOME");
-  const std::string toolkit = home != nullptr ? home : "/usr/local/cuda";
+  const std::string toolkit = variable("CUDA_HOME", "/usr/local/cuda");
   folders.push_back(toolkit + "/lib64");
   folders.push_back(toolkit + "/extras/CUPTI/lib64");
   for (const std::string& folder : folders) {

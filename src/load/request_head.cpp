@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/variables.hpp"
 #include "load/base64.hpp"
 
 namespace infermeter::load {
@@ -20,11 +20,10 @@ std::string key_from_environment(const std::string& named) {
   for (const std::string& name :
        named.empty() ? std::vector<std::string>{"INFERMETER_API_KEY", "OPENAI_API_KEY"}
                      : std::vector{named}) {
-    const char* value = std::getenv(name.c_str());
-    const std::string_view key = trim(value != nullptr ? value : "");
+    std::string key(trim(variable(name.c_str())));
     if (has_control_character(key))
       reject("the key in the environment holds a line break or another control character");
-    if (!key.empty()) return std::string(key);
+    if (!key.empty()) return key;
   }
   // The name is not shown, in case the key itself was typed there.
   if (!named.empty())

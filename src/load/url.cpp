@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -38,7 +38,7 @@ std::string percent_encode(std::string_view text) {
 
 std::string first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != 0) return value;
+    if (std::string value = variable(name); !value.empty()) return value;
   }
   return {};
 }

@@ -47,10 +47,11 @@ struct Task {
   std::vector<Tensor> inputs;                   ///< Values for the first case.
 };
 
-/// An end-to-end call on a GPU in its three parts, each of which only queues work.
+/// A call on a GPU in its three parts, each of which only queues work. The copies belong to it only
+/// with `Timing::end_to_end`.
 class Stages {
  public:
-  Stages() = default;
+  explicit Stages(bool copies) : copies_(copies) {}
   Stages(const Stages&) = delete;
   Stages& operator=(const Stages&) = delete;
   virtual ~Stages() = default;
@@ -58,6 +59,17 @@ class Stages {
   virtual void copy_in() = 0;
   virtual void compute() = 0;
   virtual void copy_out() = 0;
+
+  [[nodiscard]] bool copies() const { return copies_; }
+
+  void queue_all() {
+    if (copies_) copy_in();
+    compute();
+    if (copies_) copy_out();
+  }
+
+ private:
+  bool copies_;
 };
 
 /// One runtime inside a worker. It loads, binds and calls; it holds no clock and prints nothing.
@@ -80,7 +92,7 @@ class Backend {
   /// Queues one call, without waiting for the GPU. For `Timing::end_to_end` that includes the
   /// copies.
   virtual void call() = 0;
-  /// The parts of `call`, if it includes copies and they can be made apart.
+  /// The parts of `call`, if they can be made apart.
   [[nodiscard]] virtual Stages* stages() { return nullptr; }
   /// Work that must precede each call without being timed, such as emptying the cache. Kernels that
   /// it launches have `untimed_kernel` in their names.

@@ -11,7 +11,7 @@ void warn(CaseResult& result, const char* code, fmt::format_string<Args...> text
   result.warnings.push_back({code, fmt::format(text, std::forward<Args>(args)...)});
 }
 
-/// Adds the warnings that the measurements call for; docs/warnings.md lists their codes.
+/// Adds the warnings that the measurements call for; docs/results.md lists their codes.
 void diagnose(const CaseRecord& record, CaseResult& result);
 
 // The parts of `diagnose` that need only the result.

@@ -4,12 +4,10 @@
 #include <vector>
 
 #include "device/gpu.hpp"
+#include "measure/trace.hpp"
 #include "measure/worker.hpp"
 
 namespace infermeter {
-
-/// Turns a trace of `calls` calls into the turn's kernel figures.
-void add_trace(std::vector<Activity> activities, std::int64_t calls, Turn& turn);
 
 /// The one definition of latency that every runtime is measured by.
 template <class Clock = std::chrono::steady_clock>
@@ -27,12 +25,11 @@ class TimedLoop {
     call_untimed(request.rewarm);
     Turn turn;
     if (request.probe == Probe::trace) {
-      tracer->take();
-      call_untimed(request.calls);
-      add_trace(tracer->take(), request.calls, turn);
+      trace(*tracer, request.calls, turn);
     } else if (request.probe == Probe::events) {
       time_with_events(calls, turn);
-      if (Stages* stages = backend_.stages()) time_stages(*stages, calls, turn);
+      if (Stages* stages = backend_.stages(); stages != nullptr && stages->copies())
+        time_stages(*stages, calls, turn);
     } else if (backend_.has_untimed_step()) {
       time_apart(calls, turn);
     } else if (gpu_ == nullptr) {
@@ -62,6 +59,16 @@ class TimedLoop {
       backend_.call();
       if (gpu_ != nullptr && (!pipelined_ || i == calls)) gpu_->synchronize();
     }
+  }
+
+  // Empty kernels follow in every turn, so that they meet the clocks that the calls met.
+  void trace(Tracer& tracer, std::int64_t calls, Turn& turn) {
+    constexpr int empty_launches = 15;
+    tracer.take();
+    call_untimed(calls);
+    for (int i = 0; i < empty_launches; ++i) gpu_->launch_empty();
+    gpu_->synchronize();
+    add_trace(tracer.take(), calls, turn);
   }
 
   // One reading ends a call and starts the next, which halves what the clock adds.

@@ -15,8 +15,8 @@ struct WarmupRules {
   std::optional<std::int64_t> calls;  ///< Absent: until the calls stop getting faster.
   Seconds budget{};
   Pace pace;
-  Limit
-      early_limit;  ///< For the first few calls, in which runtimes still profile, tune and capture.
+  /// For the first few calls, in which runtimes still profile, tune and capture.
+  Limit early_limit;
   Limit limit;
 };
 

@@ -16,17 +16,4 @@ namespace infermeter {
 /// A sentence for each reason not to take the answer at its word.
 [[nodiscard]] std::vector<std::string> state_caveats(const Result& result);
 
-struct CaseGate {
-  const CaseResult* one;
-  const GateResult* gate;
-};
-
-struct GateSummary {
-  Outcome outcome = Outcome::pass;  ///< The worst.
-  std::string sentence;
-  std::vector<CaseGate> gates;  ///< The failed first, then the undecided.
-};
-
-[[nodiscard]] GateSummary rank_gates(const Result& result);
-
 }  // namespace infermeter

@@ -52,25 +52,4 @@ std::vector<std::string> state_caveats(const Result& result) {
   return caveats;
 }
 
-GateSummary rank_gates(const Result& result) {
-  GateSummary summary;
-  std::vector<std::string> parts;
-  for (const auto& [outcome, word] : {std::pair{Outcome::fail, "failed"},
-                                      {Outcome::undecided, "undecided"},
-                                      {Outcome::pass, "passed"}}) {
-    const std::size_t before = summary.gates.size();
-    for (const CaseResult& one : result.cases) {
-      if (!one.gates) continue;
-      for (const GateResult& gate : *one.gates) {
-        if (gate.outcome == outcome) summary.gates.push_back({&one, &gate});
-      }
-    }
-    if (summary.gates.size() == before) continue;
-    if (before == 0) summary.outcome = outcome;
-    parts.push_back(fmt::format("{} {}", summary.gates.size() - before, word));
-  }
-  if (!parts.empty()) summary.sentence = "Gates: " + join(parts, ", ");
-  return summary;
-}
-
 }  // namespace infermeter

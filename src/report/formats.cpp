@@ -80,8 +80,7 @@ Destination parse_destination(const std::string& text) {
                                                : fmt::format("{} ({})", prefix, format.extension));
   }
   for (const Format& format : formats) {
-    if (!format.extension.empty() && lower(text).ends_with(format.extension))
-      return {&format, text};
+    if (!format.extension.empty() && has_extension(text, format.extension)) return {&format, text};
   }
   reject("cannot tell a format for --output '{}'; use one of these prefixes or extensions: {}",
          text, join(choices, ", "));

@@ -105,28 +105,6 @@ void apply_gates(CaseResult& result, const Judging& judging) {
   result.gates = found.empty() ? std::nullopt : std::optional(std::move(found));
 }
 
-std::vector<std::string> gate_messages(const Result& result, Outcome outcome) {
-  std::vector<std::string> messages;
-  for (const CaseResult& one : result.cases) {
-    if (!one.gates) continue;
-    for (const GateResult& gate : *one.gates) {
-      if (gate.outcome != outcome) continue;
-      messages.push_back(fmt::format("{}{} ({})", result.cases.size() > 1 ? one.name + ": " : "",
-                                     gate.message, gate.gate));
-    }
-  }
-  return messages;
-}
-
-std::string summarize_gates(const Result& result) {
-  const auto count = [&](Outcome outcome) { return gate_messages(result, outcome).size(); };
-  if (std::ranges::none_of(result.cases,
-                           [](const CaseResult& one) { return one.gates.has_value(); }))
-    return {};
-  return fmt::format("gates: {} pass, {} fail, {} undecided\n", count(Outcome::pass),
-                     count(Outcome::fail), count(Outcome::undecided));
-}
-
 std::vector<std::string> check_error_rates(std::span<const CaseResult> cases, double allowed) {
   std::vector<std::string> breaches;
   for (const CaseResult& result : cases) {

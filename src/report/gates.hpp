@@ -12,12 +12,6 @@ namespace infermeter {
 /// result not changing.
 void apply_gates(CaseResult& result, const Judging& judging);
 
-/// One message for each gate with this outcome.
-[[nodiscard]] std::vector<std::string> gate_messages(const Result& result, Outcome outcome);
-
-/// "gates: 19 pass, 1 fail, 0 undecided", or nothing if there are none.
-[[nodiscard]] std::string summarize_gates(const Result& result);
-
 /// One message for each contender of which more than `allowed` of the requests failed.
 [[nodiscard]] std::vector<std::string> check_error_rates(std::span<const CaseResult> cases,
                                                          double allowed);

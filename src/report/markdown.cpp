@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "report/case_sheets.hpp"
 #include "report/exports.hpp"
+#include "report/gate_summary.hpp"
 #include "report/markup.hpp"
 #include "report/phrases.hpp"
 #include "report/result_sheets.hpp"
@@ -50,14 +51,13 @@ Sheet further_verdicts(const CaseGroup& group) {
 }
 
 std::string markdown_gates(const Result& result) {
-  const GateSummary summary = rank_gates(result);
-  if (summary.gates.empty()) return {};
-  const auto passed = std::ranges::find(summary.gates, Outcome::pass,
-                                        [](const CaseGate& one) { return one.gate->outcome; });
-  std::string text = "**" + summary.sentence + "**\n\n" +
-                     markdown_table(gate_sheet({summary.gates.begin(), passed}));
-  if (passed != summary.gates.end())
-    text += folded("Passed", markdown_table(gate_sheet({passed, summary.gates.end()})));
+  const GateSummary summary(result);
+  const std::span<const CaseGate> all = summary.all();
+  if (all.empty()) return {};
+  const std::span<const CaseGate> passed = summary.with(Outcome::pass);
+  std::string text = "**" + summary.sentence() + "**\n\n" +
+                     markdown_table(gate_sheet(all.first(all.size() - passed.size())));
+  if (!passed.empty()) text += folded("Passed", markdown_table(gate_sheet(passed)));
   return text;
 }
 

@@ -140,12 +140,13 @@ std::string cost_table(const CaseResult& result, std::size_t width) {
 
 std::string gpu_table(const CaseResult& result, std::size_t width) {
   TextTable table;
-  static constexpr std::array<std::array<const char*, 2>, 6> times{{{"host", "host"},
+  static constexpr std::array<std::array<const char*, 2>, 7> times{{{"host", "host"},
                                                                     {"device", "device"},
                                                                     {"copy in", "copy_in"},
                                                                     {"compute", "compute"},
                                                                     {"copy out", "copy_out"},
-                                                                    {"kernel", "kernel"}}};
+                                                                    {"kernel", "kernel"},
+                                                                    {"net", "kernel_net"}}};
   for (const auto& time : times) table.add_column(time[0]);
   for (const char* name : {"kernels", "GPU memory", "in tensors"}) table.add_column(name);
   for (const Row& row : result.contenders) {

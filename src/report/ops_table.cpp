@@ -14,6 +14,7 @@ void add_figures(TextTable& table, const ContenderResult& row) {
   for (const char* name : {"latency", "host", "device", "kernel"}) {
     if (const Metric* metric = row.metric(name)) table.set(name, format_duration(metric->median));
   }
+  if (const Metric* net = row.metric("kernel_net")) table.set("net", format_duration(net->median));
   if (!row.efficiency) return;
   const Efficiency& efficiency = *row.efficiency;
   table.set("rate", describe_rate(efficiency));
@@ -26,7 +27,7 @@ std::string size_table(std::span<const CaseResult> cases, std::size_t width) {
   using Align = TextTable::Align;
   const bool several = cases[0].contenders.size() > 1;
   TextTable figures;
-  for (const char* name : {"latency", "host", "device", "kernel", "rate", "ceiling"})
+  for (const char* name : {"latency", "host", "device", "kernel", "net", "rate", "ceiling"})
     figures.add_column(name);
   for (const char* name : {"bound", "alloc"}) figures.add_column(name, Align::left);
   TextTable verdicts;

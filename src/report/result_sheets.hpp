@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "report/answer.hpp"
+#include "report/gate_summary.hpp"
 #include "report/sheet.hpp"
 
 // The tables that speak of a whole result.

@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 #include "report/compare_table.hpp"
-#include "report/gates.hpp"
+#include "report/gate_summary.hpp"
 #include "report/load_table.hpp"
 #include "report/model_table.hpp"
 #include "report/ops_table.hpp"
@@ -37,7 +37,7 @@ std::string render_tables(const Result& result, std::size_t width) {
     }
   }
   if (result.contrast) blocks.push_back(render_contrast(*result.contrast, width));
-  blocks.push_back(summarize_gates(result));
+  blocks.push_back(GateSummary(result).log_line());
   std::erase(blocks, "");
   if (!result.complete) blocks.emplace_back("This result is partial: the run did not finish.\n");
   return join(blocks, "\n");

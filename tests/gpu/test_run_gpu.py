@@ -24,7 +24,7 @@ def test_a_kernel_is_seen_by_every_instrument(run):
     outcome = run(f"{TORCH_MODELS}:spin", "--batch", "1,2").ok()
     for case in outcome.result["cases"]:
         (row,) = case["contenders"]
-        assert set(row["metrics"]) == {"latency", "host", "device", "kernel"}
+        assert set(row["metrics"]) == {"latency", "host", "device", "kernel", "kernel_net"}
         assert row["kernels"]["count"] == 1
         assert "spin" in row["kernels"]["top"][0]["name"]
         assert row["memory"]["gpu_peak_bytes"] > row["memory"]["gpu_allocated_bytes"] > 0
@@ -34,6 +34,7 @@ def test_a_kernel_is_seen_by_every_instrument(run):
         assert all(
             median(row, metric) >= 0.99 * least for metric in ("latency", "device", "kernel")
         )
+        assert 0.99 * least <= median(row, "kernel_net") < median(row, "kernel")
 
 
 @pytest.mark.parametrize("timing", ["end-to-end", "pipelined"])

@@ -64,7 +64,8 @@ def test_engines_and_their_graphs_give_the_answer(run, trt, tmp_path, timing):
     assert ("copy out" in outcome.stdout) == copies
     for profile, case in enumerate(outcome.result["cases"]):
         for row in case["contenders"][1:]:
-            expected = {"latency", "host", "device", "kernel"} | (STAGES if copies else set())
+            expected = {"latency", "host", "device", "kernel", "kernel_net"}
+            expected |= STAGES if copies else set()
             assert set(row["metrics"]) == expected
             assert all(metric["min"] > 0 for metric in row["metrics"].values())
             assert row["kernels"]["count"] >= 1

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fake_bench.hpp"
+#include "report/gate_summary.hpp"
 
 namespace infermeter {
 namespace {
@@ -60,7 +61,7 @@ TEST(Gates, AContenderThatIsQuickerButStallsDoesNotPass) {
   bench.study.judging.gates.slowdown = 0.02;
   CaseResult result = bench.run()[0];
   apply_gates(result, bench.study.judging);
-  EXPECT_THAT(gate_messages({.cases = {result}}, Outcome::undecided),
+  EXPECT_THAT(GateSummary({.cases = {result}}).messages(Outcome::undecided),
               testing::ElementsAre(HasSubstr("by means")));
 }
 
@@ -72,7 +73,7 @@ TEST(Gates, NoContenderPassesAgainstABaselineThatFailed) {
   bench.study.judging.gates.slowdown = 0.02;
   CaseResult result = bench.run()[0];
   apply_gates(result, bench.study.judging);
-  EXPECT_EQ(summarize_gates({.cases = {result}}), "gates: 0 pass, 0 fail, 2 undecided\n");
+  EXPECT_EQ(GateSummary({.cases = {result}}).log_line(), "gates: 0 pass, 0 fail, 2 undecided\n");
 }
 
 }  // namespace

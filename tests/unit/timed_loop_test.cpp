@@ -15,7 +15,7 @@ struct FakeClock {
 /// spends 30 µs before it and 5 µs after it.
 class FakeGpu final : public Gpu, public Backend, public Stages {
  public:
-  explicit FakeGpu(bool copies) : copies_(copies) {}
+  explicit FakeGpu(bool copies) : Stages(copies) {}
 
   void copy_in() override { idle_at_ = queue_end() + 30us; }
   void compute() override {
@@ -23,12 +23,8 @@ class FakeGpu final : public Gpu, public Backend, public Stages {
     idle_at_ = queue_end() + 100us;
   }
   void copy_out() override { idle_at_ = queue_end() + 5us; }
-  void call() override {
-    if (copies_) copy_in();
-    compute();
-    if (copies_) copy_out();
-  }
-  Stages* stages() override { return copies_ ? this : nullptr; }
+  void call() override { queue_all(); }
+  Stages* stages() override { return this; }
   void synchronize() override { FakeClock::current = queue_end(); }
   void mark(Mark mark) override { marks_[mark] = queue_end(); }
   Seconds between(Mark from, Mark to) override { return marks_.at(to) - marks_.at(from); }
@@ -39,6 +35,7 @@ class FakeGpu final : public Gpu, public Backend, public Stages {
   Buffer allocate(std::size_t /*bytes*/) override { return {}; }
   Buffer allocate_pinned(std::size_t /*bytes*/) override { return {}; }
   void copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) override {}
+  void launch_empty() override {}
   std::unique_ptr<Graph> capture(const std::function<void()>& /*work*/) override { return {}; }
   std::unique_ptr<Tracer> trace(std::span<const std::string> /*paths*/) override { return {}; }
   void use_gpu(Gpu& /*gpu*/) override {}
@@ -53,7 +50,6 @@ class FakeGpu final : public Gpu, public Backend, public Stages {
     return std::max(idle_at_, FakeClock::current);
   }
 
-  bool copies_;
   FakeClock::time_point idle_at_;
   std::map<Mark, FakeClock::time_point> marks_;
 };
@@ -108,6 +104,28 @@ TEST(TimedLoop, ATraceIsSplitIntoCalls) {
   EXPECT_THAT(turn.samples["kernel"], ElementsAre(3s, 5s));
   EXPECT_EQ(turn.kernel_launches, 2);
   EXPECT_EQ(turn.transfer_time, 2s);
+  EXPECT_FALSE(turn.samples.contains("kernel_net"));
+}
+
+TEST(TimedLoop, NetTimeLeavesOutAnEmptyKernelForEachKernel) {
+  using Kind = Activity::Kind;
+  const std::vector<Activity> trace{
+      {Kind::transfer, "copy", 1, 5s},     {Kind::kernel, "k", 2, 4s},
+      {Kind::kernel, "k", 3, 7s},          {Kind::kernel, "k", 4, 1s},
+      {Kind::kernel, "k", 5, 2s},          {Kind::kernel, "k", 6, 2s},
+      {Kind::kernel, empty_kernel, 7, 9s}, {Kind::kernel, empty_kernel, 8, 2s},
+      {Kind::kernel, empty_kernel, 9, 2s}};
+  Turn alike;
+  add_trace(trace, 2, alike);
+  EXPECT_THAT(alike.samples["kernel"], ElementsAre(16s, 5s));
+  EXPECT_THAT(alike.samples["kernel_net"], ElementsAre(12s, 0s));
+  EXPECT_EQ(alike.kernel_launches, 5);
+  EXPECT_EQ(alike.activities.size(), 2);
+
+  Turn unlike;
+  add_trace(trace, 4, unlike);
+  EXPECT_THAT(unlike.samples["kernel"], ElementsAre(5.25s));
+  EXPECT_THAT(unlike.samples["kernel_net"], ElementsAre(2.75s));
 }
 
 }  // namespace

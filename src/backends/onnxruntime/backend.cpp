@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/files.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter::ort {
 namespace {
@@ -44,7 +45,7 @@ class OnnxRuntime final : public Backend {
  public:
   explicit OnnxRuntime(BackendSpec spec)
       : spec_(std::move(spec)), api_(spec_.library), factory_(api_, spec_) {
-    if (lower(spec_.target).ends_with(".onnx")) {
+    if (has_extension(spec_.target, ".onnx")) {
       facts_ = scan_model(MappedFile(spec_.target, "model").bytes(), spec_.target);
     }
   }
@@ -132,8 +133,7 @@ class OnnxRuntime final : public Backend {
 
   void add_gpu_precision(BackendStatus& status) const {
     const GpuInfo& gpu = survey_gpus().gpus.at(static_cast<std::size_t>(gpu_->ordinal()));
-    const char* forced = std::getenv("NVIDIA_TF32_OVERRIDE");
-    const bool allowed = forced == nullptr || std::string_view(forced) != "0";
+    const bool allowed = variable("NVIDIA_TF32_OVERRIDE") != "0";
     const bool turned_off =
         factory_.provider() == "cuda" && setting(spec_.settings, "dtype") == "fp32";
     const bool tf32 = allowed && to_number(gpu.compute_capability) >= 8 &&

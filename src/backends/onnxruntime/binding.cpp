@@ -118,10 +118,10 @@ class HostBinding final : public Binding {
 class GpuBinding final : public Binding, public Stages {
  public:
   GpuBinding(Signature signature, Gpu& gpu, bool copies, bool graph)
-      : signature_(std::move(signature)),
+      : Stages(copies),
+        signature_(std::move(signature)),
         api_(signature_.api),
         gpu_(gpu),
-        copies_(copies),
         graph_(graph),
         place_(api_.make(api_->ReleaseMemoryInfo, api_->CreateMemoryInfo, "Cuda",
                          OrtDeviceAllocator, gpu.ordinal(), OrtMemTypeDefault)),
@@ -147,13 +147,9 @@ class GpuBinding final : public Binding, public Stages {
     bind_fresh_outputs();
   }
 
-  void call() override {
-    if (copies_) copy_in();
-    compute();
-    if (copies_) copy_out();
-  }
+  void call() override { queue_all(); }
 
-  Stages* stages() override { return copies_ ? this : nullptr; }
+  Stages* stages() override { return this; }
 
   void copy_in() override {
     for (const Staged& input : inputs_)
@@ -215,7 +211,6 @@ class GpuBinding final : public Binding, public Stages {
   Signature signature_;
   const Api& api_;
   Gpu& gpu_;
-  bool copies_;
   bool graph_;
   std::vector<Staged> inputs_;
   Owned<OrtMemoryInfo> place_;

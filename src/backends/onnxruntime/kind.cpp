@@ -1,6 +1,5 @@
 #include "backends/kind.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "backends/onnxruntime/backend.hpp"
@@ -9,6 +8,7 @@
 #include "core/text.hpp"
 #include "device/library.hpp"
 #include "io/files.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter::ort {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool accepts(const std::string& target) {
-  return lower(target).ends_with(".onnx") || lower(target).ends_with(".ort");
+  return has_extension(target, ".onnx") || has_extension(target, ".ort");
 }
 
 std::vector<Key> keys(const std::string& /*target*/) {
@@ -33,7 +33,7 @@ std::vector<Key> keys(const std::string& /*target*/) {
 std::vector<std::string> check(const std::string& target) {
   const MappedFile file(target, "model");
   std::vector<std::string> files{target};
-  if (lower(target).ends_with(".ort")) {
+  if (has_extension(target, ".ort")) {
     require_content(target, file.bytes());
     return files;
   }
@@ -46,8 +46,7 @@ std::vector<std::string> check(const std::string& target) {
 }
 
 std::string find_library(const Settings& settings, const PythonEnvironment* python) {
-  const char* variable = std::getenv("INFERMETER_ONNXRUNTIME");
-  if (const std::string named = setting(settings, "library", variable != nullptr ? variable : "");
+  if (const std::string named = setting(settings, "library", variable("INFERMETER_ONNXRUNTIME"));
       !named.empty()) {
     const MappedFile exists(named, "the ONNX Runtime library");
     return fs::absolute(named);

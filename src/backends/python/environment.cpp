@@ -5,6 +5,7 @@
 #include "io/archive.hpp"
 #include "io/installation.hpp"
 #include "io/process.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter {
 
@@ -65,8 +66,7 @@ std::string PythonEnvironment::install_command(const std::string& requirement) c
 }
 
 const PythonEnvironment* find_python(std::string requested) {
-  if (const char* usual = std::getenv("INFERMETER_PYTHON"); usual != nullptr && requested.empty())
-    requested = usual;
+  if (requested.empty()) requested = variable("INFERMETER_PYTHON");
   static std::map<std::string, std::optional<PythonEnvironment>> known;
   if (!known.contains(requested)) known.emplace(requested, search(requested));
   const auto& environment = known.at(requested);

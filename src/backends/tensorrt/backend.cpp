@@ -45,8 +45,8 @@ namespace {
 class TensorRt final : public Backend, public Stages {
  public:
   explicit TensorRt(const BackendSpec& spec)
-      : target_(spec.target),
-        copies_(spec.timing == Timing::end_to_end),
+      : Stages(spec.timing == Timing::end_to_end),
+        target_(spec.target),
         wants_graph_(setting(spec.settings, "cuda_graph") == "on"),
         adapter_("tensorrt_backend", spec) {
     if (spec.settings.contains("profile")) {
@@ -94,7 +94,7 @@ class TensorRt final : public Backend, public Stages {
       adapter_.ask("set_memory", std::bit_cast<std::uintptr_t>(activations_.get()),
                    opened_.activations_bytes);
     }
-    buffers_ = std::make_unique<Buffers>(*gpu_, copies_);
+    buffers_ = std::make_unique<Buffers>(*gpu_, copies());
     bind_inputs(std::move(workload.inputs));
     bind_outputs();
     const GpuInfo& gpu = survey_gpus().gpus.at(static_cast<std::size_t>(gpu_->ordinal()));
@@ -122,13 +122,9 @@ class TensorRt final : public Backend, public Stages {
     call();
   }
 
-  void call() override {
-    if (copies_) copy_in();
-    compute();
-    if (copies_) copy_out();
-  }
+  void call() override { queue_all(); }
 
-  Stages* stages() override { return copies_ ? this : nullptr; }
+  Stages* stages() override { return this; }
   void copy_in() override { buffers_->copy_in(); }
   void compute() override { graph_ ? graph_->launch() : enqueue(); }
   void copy_out() override { buffers_->copy_out(); }
@@ -155,11 +151,8 @@ class TensorRt final : public Backend, public Stages {
  private:
   void bind_inputs(std::vector<Tensor> inputs) {
     std::vector<Placed> placed;
-    for (const Port& port : signature_.inputs) {
-      const auto input = std::ranges::find(inputs, port.name, [](auto& t) { return t.info.name; });
-      if (input == inputs.end()) reject("input '{}' was not given", port.name);
-      placed.push_back(buffers_->add_input(port, std::move(*input)));
-    }
+    for (const Port& port : signature_.inputs)
+      placed.push_back(buffers_->add_input(port, std::move(inputs[place_of(port, inputs)])));
     adapter_.ask("set_inputs", placed);
   }
 
@@ -217,7 +210,6 @@ class TensorRt final : public Backend, public Stages {
   }
 
   std::string target_;
-  bool copies_;
   bool wants_graph_;
   std::optional<std::size_t> wanted_profile_;
   python::Bridge adapter_;

@@ -13,7 +13,7 @@ namespace {
 
 bool accepts(const std::string& target) {
   return std::ranges::any_of(std::array{".engine", ".plan", ".trt"},
-                             [name = lower(target)](auto end) { return name.ends_with(end); });
+                             [&](auto end) { return has_extension(target, end); });
 }
 
 /// A target that is not an engine has one built from it.

@@ -41,11 +41,10 @@ InputSpec describe_port(const Port& port, std::size_t profile) {
 
 /// What a profile's range for `port` is compared with.
 Shape extent_of(const Port& port, std::span<const Tensor> inputs) {
-  const auto input = std::ranges::find(inputs, port.name, [](auto& t) { return t.info.name; });
-  if (input == inputs.end()) reject("input '{}' was not given", port.name);
-  if (!port.holds_shape) return input->info.shape;
-  Shape values(input->scalars());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::llround(input->get(i));
+  const Tensor& input = inputs[place_of(port, inputs)];
+  if (!port.holds_shape) return input.info.shape;
+  Shape values(input.scalars());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::llround(input.get(i));
   return values;
 }
 
@@ -95,6 +94,12 @@ void require_row_major(std::span<const Port> ports, std::size_t profile) {
 }
 
 }  // namespace
+
+std::size_t place_of(const Port& port, std::span<const Tensor> inputs) {
+  const auto input = std::ranges::find(inputs, port.name, [](auto& t) { return t.info.name; });
+  if (input == inputs.end()) reject("input '{}' was not given", port.name);
+  return static_cast<std::size_t>(input - inputs.begin());
+}
 
 void require_profile(const Signature& signature, std::size_t profile) {
   if (profile < signature.profiles) return;

@@ -36,6 +36,9 @@ struct Signature {
   std::size_t profiles = 1;
 };
 
+/// Which of `inputs` is for `port`. Refuses inputs that lack it.
+[[nodiscard]] std::size_t place_of(const Port& port, std::span<const Tensor> inputs);
+
 /// Refuses a `profile` key that the engine has no profile for.
 void require_profile(const Signature& signature, std::size_t profile);
 

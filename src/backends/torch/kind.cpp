@@ -29,11 +29,11 @@ Form form_of(const std::string& target) {
   const auto colon = target.rfind(':');
   const std::string head = target.substr(0, colon);
   if (head.ends_with(".py")) return Form::source;
-  const std::string name = lower(target);
-  if (std::ranges::any_of(extensions, [&](auto end) { return name.ends_with(end); }))
+  if (std::ranges::any_of(extensions, [&](auto end) { return has_extension(target, end); }))
     return Form::archive;
   const bool named = colon != std::string::npos && is_dotted_name(target.substr(colon + 1));
-  return named && is_dotted_name(head) && !name.ends_with(".onnx") ? Form::module : Form::none;
+  return named && is_dotted_name(head) && !has_extension(target, ".onnx") ? Form::module
+                                                                          : Form::none;
 }
 
 std::vector<Key> keys(const std::string& target) {

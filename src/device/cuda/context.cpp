@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <exception>
+#include <optional>
 
 #include "core/error.hpp"
 #include "device/cuda/driver.hpp"
@@ -53,6 +54,31 @@ class CapturedGraph final : public Graph {
   const Driver& api_ = driver();
   CUstream stream_;
   Owned<CUgraphExec> executable_;
+};
+
+/// Compiled from PTX by the driver, so that it needs no nvcc and suits any GPU.
+class EmptyKernel {
+ public:
+  EmptyKernel() {
+    const std::string source = fmt::format(
+        ".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry {}() {{ ret; }}\n",
+        empty_kernel);
+    CUmodule module = nullptr;
+    if (api_.cuModuleLoadData(&module, source.c_str()) != CUDA_SUCCESS) return;
+    module_ = {module, api_.cuModuleUnload};
+    check(api_.cuModuleGetFunction(&function_, module, empty_kernel), "find the empty kernel");
+  }
+
+  void launch(CUstream stream) const {
+    if (function_ == nullptr) return;
+    check(api_.cuLaunchKernel(function_, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr),
+          "launch the empty kernel");
+  }
+
+ private:
+  const Driver& api_ = driver();
+  Owned<CUmodule> module_;
+  CUfunction function_ = nullptr;
 };
 
 class Context final : public Gpu {
@@ -111,6 +137,11 @@ class Context final : public Gpu {
           "copy memory");
   }
 
+  void launch_empty() override {
+    if (!empty_) empty_.emplace();
+    empty_->launch(stream_.get());
+  }
+
   std::unique_ptr<Graph> capture(const std::function<void()>& work) override {
     return std::make_unique<CapturedGraph>(stream_.get(), work);
   }
@@ -135,6 +166,7 @@ class Context final : public Gpu {
   Owned<CUcontext> context_;
   Owned<CUstream> stream_;
   std::array<Owned<CUevent>, static_cast<std::size_t>(Mark::end) + 1> events_;
+  std::optional<EmptyKernel> empty_;
 };
 
 }  // namespace

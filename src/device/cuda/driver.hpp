@@ -45,6 +45,10 @@ struct Driver {
   INFERMETER_IMPORT(cuMemHostAlloc);
   INFERMETER_IMPORT(cuMemFreeHost);
   INFERMETER_IMPORT(cuMemcpyAsync);
+  INFERMETER_IMPORT(cuModuleLoadData);
+  INFERMETER_IMPORT(cuModuleUnload);
+  INFERMETER_IMPORT(cuModuleGetFunction);
+  INFERMETER_IMPORT(cuLaunchKernel);
   // By its first name: the header's second version needs a driver for CUDA 12.8.
   decltype(::cuEventElapsedTime)* elapsed_time =
       library.get<decltype(::cuEventElapsedTime)>("cuEventElapsedTime");

@@ -2,6 +2,7 @@
 
 #include <nvml.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.hpp"
@@ -24,6 +25,7 @@ struct Nvml {
   INFERMETER_IMPORT(nvmlDeviceGetFieldValues);
   INFERMETER_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
   INFERMETER_IMPORT(nvmlDeviceGetComputeRunningProcesses);
+  INFERMETER_IMPORT(nvmlDeviceGetGraphicsRunningProcesses);
   // By their old names, which every driver exports and new headers mark as deprecated.
   using GetTemperature = nvmlReturn_t(nvmlDevice_t, nvmlTemperatureSensors_t, unsigned*);
   using GetReasons = nvmlReturn_t(nvmlDevice_t, unsigned long long*);
@@ -33,6 +35,8 @@ struct Nvml {
 };
 
 struct Card {
+  using Processes = std::vector<nvmlProcessInfo_t>;
+
   const Nvml* api;
   nvmlDevice_t device;
 
@@ -54,14 +58,25 @@ struct Card {
     return read(&Nvml::nvmlDeviceGetPowerUsage, 1e-3);
   }
 
-  [[nodiscard]] std::optional<std::vector<nvmlProcessInfo_t>> processes() const {
-    std::vector<nvmlProcessInfo_t> list(512);
-    auto count = static_cast<unsigned>(list.size());
-    if (api->nvmlDeviceGetComputeRunningProcesses(device, &count, list.data()) != NVML_SUCCESS) {
-      return std::nullopt;
+  /// Those that compute on it, and those that only draw.
+  [[nodiscard]] std::optional<Processes> processes() const {
+    auto all = list(api->nvmlDeviceGetComputeRunningProcesses);
+    if (!all) return std::nullopt;
+    for (const auto& drawing :
+         list(api->nvmlDeviceGetGraphicsRunningProcesses).value_or(Processes{})) {
+      if (std::ranges::count(*all, drawing.pid, &nvmlProcessInfo_t::pid) == 0)
+        all->push_back(drawing);
     }
-    list.resize(count);
-    return list;
+    return all;
+  }
+
+  template <class Function>
+  [[nodiscard]] std::optional<Processes> list(Function* function) const {
+    Processes found(512);
+    auto count = static_cast<unsigned>(found.size());
+    if (function(device, &count, found.data()) != NVML_SUCCESS) return std::nullopt;
+    found.resize(count);
+    return found;
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "report/answer.hpp"
+#include "report/gate_summary.hpp"
 #include "report/html/assets.hpp"
 #include "report/html/page_data.hpp"
 #include "report/markup.hpp"
@@ -46,7 +47,7 @@ std::string scriptless_text(Sources sources) {
     text += source_heading(sources, source);
     if (sources.size() > 1) text += state_answer(result) + '\n';
     for (const std::string& caveat : state_caveats(result)) text += caveat + '\n';
-    text += rank_gates(result).sentence + '\n';
+    text += GateSummary(result).sentence() + '\n';
     if (result.cases.size() <= 100) text += render_tables(result) + render_warnings(result);
   }
   std::string escaped;

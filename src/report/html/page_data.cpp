@@ -5,6 +5,7 @@
 
 #include "core/contenders.hpp"
 #include "report/case_sheets.hpp"
+#include "report/gate_summary.hpp"
 #include "report/html/plot_data.hpp"
 #include "report/phrases.hpp"
 #include "report/result_sheets.hpp"
@@ -176,10 +177,10 @@ Json result_data(const Source& source, std::size_t points) {
       {"origin", printable_list({common_target(result), hardware_text(result), result.started})},
       {"caveats", printable_list(state_caveats(result))},
       {"command", command_text(result)}};
-  if (const GateSummary summary = rank_gates(result); !summary.gates.empty()) {
-    data["gates"] = {{"outcome", name_of(summary.outcome)},
-                     {"sentence", summary.sentence},
-                     {"sheet", sheet_data(gate_sheet(summary.gates))}};
+  if (const GateSummary summary(result); !summary.all().empty()) {
+    data["gates"] = {{"outcome", name_of(summary.all()[0].gate->outcome)},
+                     {"sentence", summary.sentence()},
+                     {"sheet", sheet_data(gate_sheet(summary.all()))}};
   }
   if (result.contrast) {
     data["contrast"] = Json::array({sheet_data(contrast_sheet(*result.contrast)),

@@ -171,6 +171,7 @@ const PARTS = {
   host: "host: enqueueing",
   device: "device: between events",
   kernel: "kernels and copies",
+  kernel_net: "less their fixed cost",
   transfers: "transfers alone (mean)",
   server: "as the server reports",
 };

@@ -10,7 +10,8 @@ INSTRUMENTED = -G Ninja --log-level=WARNING -DINFERMETER_CUDA=OFF $(CMAKE_FLAGS)
 # Without cached bytecode, every worker would take seconds longer to import PyTorch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build wheel demo test test-all unit sanitize fuzz lint format bench bench-all bench-gpu configure clean
+.PHONY: build wheel demo test test-all unit sanitize fuzz lint format bench bench-all bench-gpu \
+	bench-gpu-all configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target infermeter
@@ -60,7 +61,7 @@ format: $(VENV)/.checkers
 	$(BIN)/ruff format --quiet
 	$(BIN)/python scripts/lint_cpp.py --format
 
-bench bench-all bench-gpu: export PYTHONPATH := tests/models
+bench bench-all bench-gpu bench-gpu-all: export PYTHONPATH := tests/models
 bench: build $(VENV)/aiperf
 	scripts/install_system_packages.sh nginx-light wrk time
 	$(INSTALL) --group runtimes --group peers
@@ -83,6 +84,8 @@ bench-all: bench $(VENV)/.checkers
 bench-gpu: build
 	$(INSTALL) --group runtimes --group gpu-peers
 	$(BIN)/python bench/peers.py cuda
+
+bench-gpu-all: bench-gpu
 	$(BIN)/python bench/gpu_models.py
 	$(BIN)/python bench/ops.py --device cuda --repeats 1 --max-time 0.1s
 	$(BIN)/python bench/kernel_truth.py

@@ -118,6 +118,10 @@ def chains(device: str, size: int) -> tuple[Call, Call]:
     return lambda: chain(21), lambda: chain(20)
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:#.3g}%"
+
+
 def compare(
     label: str, pair: tuple[Call, Call], tools: dict[str, Tool], repeats: int, seconds: float
 ) -> Row:
@@ -139,8 +143,8 @@ def compare(
     ours = spreads.pop("infermeter")
     return Row(
         f"Scatter of the speed-up, {label}",
-        f"{ours:.2%}",
-        {name: f"{spread:.2%}" for name, spread in spreads.items()},
+        percent(ours),
+        {name: percent(spread) for name, spread in spreads.items()},
         "a tenth of A-then-B's, and the least",
         ours <= min(spreads["A-then-B"] / 10, *spreads.values()),
     )

@@ -29,20 +29,21 @@ def serving(command, port):
 
 
 @contextlib.contextmanager
-def nginx(folder, locations, certificate=None, prefix=()):
+def nginx(folder, locations, certificate=None, prefix=(), workers=1):
     """Yields the port. `certificate` is a PEM file that also holds its key."""
     port = free_port()
     tls = (
         f"ssl; ssl_certificate {certificate}; ssl_certificate_key {certificate}"
         if certificate
-        else "backlog=4096"
+        else f"backlog=4096 {'reuseport' if workers > 1 else ''}"
     )
     paths = " ".join(
         f"{kind}_temp_path {folder};"
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
+    processes = f"worker_processes {workers}" if workers > 1 else "master_process off"
     (folder / "nginx.conf").write_text(f"""
-        daemon off; master_process off; pid {folder}/pid; error_log {folder}/errors;
+        daemon off; {processes}; pid {folder}/pid; error_log {folder}/errors;
         events {{ worker_connections 4096; }}
         http {{ access_log off; sendfile on; keepalive_requests 100000000; {paths}
                 server {{ listen 127.0.0.1:{port} {tls}; root {folder}; {locations} }} }}""")

@@ -10,6 +10,7 @@ import timm
 import torch
 
 NAME = "eva02_base_patch16_clip_224"
+GRID = 14  # patches on a side in training
 
 
 class DenseClip(torch.nn.Module):
@@ -33,16 +34,34 @@ class DenseClip(torch.nn.Module):
         if mode not in ("vanilla", "csa"):
             raise ValueError(f"mode is 'vanilla' or 'csa', not {mode!r}")
         tower = self.tower
-        # As in a convolution without padding, pixels past the last whole patch are left out.
-        rows, columns = (size // 16 for size in images.shape[2:])
-        patches = tower.patch_embed(images[:, :, : 16 * rows, : 16 * columns])
-        tokens, rotation = tower._pos_embed(patches)
+        # timm's wrapper of this convolution would refuse pixels past the last whole patch.
+        patches = tower.patch_embed.proj(images)
+        rows, columns = patches.shape[2:]
+        first = tower.cls_token.expand(patches.shape[0], -1, -1)
+        tokens = torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
+        tokens = tokens + _positions(tower.pos_embed, rows, columns)
+        rotation = tower.rope.get_embed(shape=(rows, columns))
         *body, last = tower.blocks
         for block in body:
             tokens = block(tokens, rope=rotation)
         tokens = last(tokens, rope=rotation) if mode == "vanilla" else _correlate(last, tokens)
         features = tower.head(tower.norm(tokens[:, tower.num_prefix_tokens :]))
         return features.transpose(1, 2).unflatten(2, (rows, columns)) if keep_shape else features
+
+
+def _positions(table: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
+    """The table of positions, stretched bicubically to the image's patches.
+
+    timm's own step antialiases, which TensorRT cannot build, and PyTorch's plain one takes
+    milliseconds on a GPU for so many channels. Two products with stretched identities do the same.
+    """
+    identity = torch.eye(GRID, device=table.device)[None, None]
+    down, across = (
+        torch.nn.functional.interpolate(identity, (size, GRID), mode="bicubic")[0, 0].to(table)
+        for size in (rows, columns)
+    )
+    grid = (down @ table[0, 1:].reshape(GRID, -1)).unflatten(1, (GRID, -1))
+    return torch.cat([table[:, :1], (across @ grid).flatten(0, 1)[None]], dim=1)
 
 
 def _correlate(block: torch.nn.Module, tokens: torch.Tensor) -> torch.Tensor:

@@ -117,6 +117,19 @@ def test_dense_clip_takes_the_scripts_flags_and_its_modes_differ(run):
     assert outcome.case["comparisons"][0]["outputs"]["rel_l2"] > 0.1
 
 
+@pytest.mark.slow
+def test_dense_clip_exports_without_the_antialiasing_that_tensorrt_lacks(run, tmp_path):
+    import onnx
+
+    target = f"{ROOT}/examples/dense_clip.py:model@init.depth=1"
+    backends = ("--vary", "backend=torch,onnxruntime")
+    assert run(target, *backends, "--image-size", "64x48,32x96", "--keep", "kept").agrees()
+    (file,) = (tmp_path / "kept").glob("*.onnx")
+    attributes = [one for node in onnx.load(file).graph.node for one in node.attribute]
+    assert attributes
+    assert not any(one.name == "antialias" and one.i for one in attributes)
+
+
 def test_an_upstream_open_clip_costs_only_its_row_and_mode_labels_the_file(run, tmp_path):
     onnx_models.identity(tmp_path / "clip.onnx", "images", ["batch", 3, "rows", "columns"])
     (tmp_path / "weights.pt").write_bytes(b"never read")

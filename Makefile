@@ -10,8 +10,8 @@ INSTRUMENTED = -G Ninja --log-level=WARNING -DINFERMETER_CUDA=OFF $(CMAKE_FLAGS)
 # Without cached bytecode, every worker would take seconds longer to import PyTorch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build wheel demo test test-all unit sanitize fuzz lint format bench bench-all bench-gpu \
-	bench-gpu-all configure clean
+.PHONY: build wheel demo test test-all checks unit sanitize sanitize-when-idle fuzz lint format \
+	bench bench-all bench-gpu bench-gpu-all configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target infermeter
@@ -28,23 +28,33 @@ demo: build
 	$(BIN)/infermeter run timm:resnet18.a1_in1k --vary backend=torch,onnxruntime
 
 test: PYTEST_FLAGS ?= -m "not slow"
-test test-all: lint wheel
-	$(MAKE) -j2 --output-sync --no-print-directory sanitize unit
+test test-all: $(BIN)/uv
+	$(MAKE) -j2 --output-sync --no-print-directory sanitize-when-idle checks
 	$(BIN)/pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
-# Runs beside `sanitize`, since each has long stretches on one core.
-unit:
+# Installing, linking and the C++ tests leave a core idle for minutes, which the sanitizers take.
+sanitize-when-idle:
+	nice -n 19 $(MAKE) sanitize
+
+# One by one, since they share a build folder.
+checks:
+	$(MAKE) lint
+	$(MAKE) wheel
+	$(MAKE) unit
+
+unit: configure
 	cmake --build build -j $(JOBS) --target unit_tests
 	ctest --test-dir build --output-on-failure
 
 SANITIZE ?= address,undefined
-sanitize: $(VENV)/.runtimes
+sanitize:
+	scripts/install_system_packages.sh
 	cmake -S . -B build/sanitize $(INSTRUMENTED) -DINFERMETER_TESTS=ON -DINFERMETER_SANITIZE=$(SANITIZE)
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
 	ctest --test-dir build/sanitize --output-on-failure
 
 FUZZ_SECONDS ?= 20
-fuzz: $(VENV)/.runtimes
+fuzz:
 	scripts/install_system_packages.sh clang-16 libclang-rt-16-dev libomp-16-dev
 	cmake -S . -B build/fuzz $(INSTRUMENTED) -DINFERMETER_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++-16
 	cmake --build build/fuzz -j $(JOBS) --target fuzzer

@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
+#include <boost/asio/post.hpp>
 #include <fmt/core.h>
 
 #include "core/text.hpp"
@@ -133,7 +134,13 @@ void Connection::read(Shared link) {
     if (link != link_) return;
     const bool tunnelling = state_ == State::tunnelling;
     on_read(link, error, size);
-    if (link == link_ && tunnelling == (state_ == State::tunnelling)) read(std::move(link));
+    if (link != link_ || tunnelling != (state_ == State::tunnelling)) return;
+    if (state_ != State::exchanging || parser_.has_begun()) return read(std::move(link));
+    // Asio tries every read at once, which finds nothing just after a request has gone out. Behind
+    // the other connections' work it often finds the reply, and saves a third of the system calls.
+    asio::post(host_.io, [this, link = std::move(link)]() mutable {
+      if (link == link_) read(std::move(link));
+    });
   });
 }
 

@@ -14,6 +14,8 @@ inline constexpr std::size_t cases = 10'000;
 inline constexpr std::size_t inputs = 1000;
 inline constexpr std::size_t tensor_rank = 32;
 inline constexpr std::chrono::hours duration{24 * 366};
+/// The clock's tick. A shorter one would round to zero, which others divide by.
+inline constexpr std::chrono::nanoseconds least_duration{1};
 /// Of any size that is typed, such as `--max-reply-size`.
 inline constexpr double typed_bytes = 1e15;
 

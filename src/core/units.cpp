@@ -57,7 +57,7 @@ Seconds parse_duration(std::string_view text, std::string_view what) {
     if (!number || *number <= 0) break;
     const Seconds time{*number * scale};
     if (time > limits::duration) reject("{}: '{}' is longer than a year", what, text);
-    return time;
+    return std::max<Seconds>(time, limits::least_duration);
   }
   reject("{}: '{}' is not a positive duration such as 500ms, 10s or 5m", what, text);
 }

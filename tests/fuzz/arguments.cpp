@@ -28,7 +28,7 @@ const Target units{
     "units", {"250ms", "1.5 min", "0.5%", "64MiB", "1e3", "42"}, [](std::string_view text) {
       accepts([&] {
         const Seconds time = parse_duration(text, "flag");
-        require(time > Seconds{} && time <= limits::duration);
+        require(time >= limits::least_duration && time <= limits::duration);
         return format_duration(time);
       });
       accepts([&] {

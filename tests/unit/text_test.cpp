@@ -27,6 +27,7 @@ TEST(Units, ParsesDurationsAndPercentages) {
   EXPECT_DOUBLE_EQ(parse_duration("250ms", "x").count(), 0.25);
   EXPECT_DOUBLE_EQ(parse_duration("2", "x").count(), 2);
   EXPECT_DOUBLE_EQ(parse_duration("1.5m", "x").count(), 90);
+  EXPECT_DOUBLE_EQ(parse_duration("5e-324us", "x").count(), 1e-9);
   EXPECT_DOUBLE_EQ(parse_percent("0.5%", "x"), 0.005);
   for (const char* bad : {"", "0", "-1s", "nan", "1e400", "10 parsecs", "ms"}) {
     EXPECT_THAT(refusal([&] { return parse_duration(bad, "--max-time"); }),

@@ -57,7 +57,7 @@ void SoakRun::soak(Bench& bench, const std::function<void()>& on_window) {
 
   const Seconds window = std::max(shortest_window, duration_ / timeline_points);
   const Seconds start = bench.now();
-  for (std::int64_t index = 0; bench.now() - start < duration_; ++index) {
+  for (std::int64_t index = 0; index == 0 || bench.now() - start < duration_; ++index) {
     TurnRequest request;
     request.calls = static_cast<std::int64_t>(std::clamp(window / call_time, 1.0, 100'000.0));
     Turn turn = worker->take_turn(request, turn_limit(calling, request, call_time));

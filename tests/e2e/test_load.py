@@ -140,6 +140,12 @@ def test_a_silent_server_is_given_up(load, server):
     assert len(server.bodies) == 3
 
 
+def test_a_reply_just_past_the_timeout_is_no_sample(load):
+    outcome = load("--set", "delay=0.003", "--timeout", "1ms", "--warmup", "0")
+    assert outcome.status == 1
+    assert outcome.rows[0]["requests"]["ok"] == 0
+
+
 def test_streamed_text(load, server):
     flags = ("--api", "chat", "--max-tokens", "8", "--set", "ttft=0.02", "--slo", "ttft=1ms")
     outcome = load(*flags, "--vary", "stream=true,false").ok()

@@ -76,6 +76,7 @@ def test_soak(ops):
     assert soak["changed_passes"] == 0
     assert soak["timeline"][-1]["time"] >= 0.49
     assert "every result identical" in outcome.stdout
+    assert len(ops("--soak", "1ns", "--dims", "64").ok().rows[0]["soak"]["timeline"]) == 1
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,11 @@ bool Connection::consume(std::string_view bytes) {
     return false;
   }
   const Clock::time_point now = Clock::now();
+  // The loop looks at deadlines only now and then, and a late reply must not slip between.
+  if (state_ == State::exchanging && now >= deadline_) {
+    check_deadline(now);
+    return false;
+  }
   const ResponseParser::Progress progress = parser_.feed(bytes, now - due_);
   if (progress == ResponseParser::Progress::more) return true;
   outcome.reply.latency = now - due_;

@@ -1,6 +1,6 @@
 """The client on one core beside wrk, against nginx on up to four others; and its peak memory.
 
-With small replies, one core of nginx is no faster than either client, so on two cores they tie.
+With small replies, one core of nginx is hardly faster than the clients, and narrows their gap.
 `image_ab.py` is in no package: set IMAGE_AB to its path to have it measured too.
 """
 

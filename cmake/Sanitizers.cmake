@@ -23,4 +23,7 @@ string(APPEND CMAKE_CXX_FLAGS
 set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")
 if(INFERMETER_FUZZ)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+else()
+  # A check on every pointer's use takes a quarter of the build's time. The fuzzer keeps these.
+  string(APPEND CMAKE_CXX_FLAGS " -fno-sanitize=null,alignment,pointer-overflow")
 endif()

@@ -47,6 +47,8 @@ struct Metric {
   std::vector<Round> rounds;
   std::vector<Seconds> samples;
   std::optional<Histogram> histogram;
+  /// The figures, by their names here, that would be larger had unfinished requests ended.
+  std::optional<std::vector<std::string>> lower_bounds;
 };
 
 /// The latency of a contender whose source kept no samples, in place of a `Metric`: it has no
@@ -136,6 +138,8 @@ struct Requests {
   std::int64_t ok = 0;
   std::int64_t failed = 0;
   std::int64_t resent = 0;  ///< Sent again because the server had closed an idle connection.
+  std::optional<std::int64_t> unfinished;  ///< These were still in flight at `--max-time`.
+  std::optional<std::int64_t> suspended;   ///< These succeeded, but the client could not time them.
   std::vector<FailureCount> failures;
   Seconds wall_time{};
   // Over all successful requests, those of ramp and drain included.
@@ -184,6 +188,7 @@ struct ContenderResult {
   std::optional<Soak> soak;
   std::optional<Requests> requests;
   std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> cached_tokens;  ///< The input tokens that the server's cache held.
   std::optional<std::int64_t> output_tokens;
   std::optional<double> tokens_per_second;
   std::optional<double> goodput;

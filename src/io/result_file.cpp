@@ -14,7 +14,7 @@ namespace infermeter {
 INFERMETER_FIELDS(Histogram, ratio, bins, counts)
 INFERMETER_FIELDS(Round, index, repeat, count, median, mean)
 INFERMETER_FIELDS(Metric, count, mean, median, std, min, max, p90, p95, p99, ci95, rounds, samples,
-                  histogram)
+                  histogram, lower_bounds)
 INFERMETER_FIELDS(Averages, count, mean, std, min, max, means)
 INFERMETER_FIELDS(Warmup, calls, time, stable)
 INFERMETER_FIELDS(Kernels, count, transfer_time, top)
@@ -24,13 +24,14 @@ INFERMETER_FIELDS(SoakPoint, time, throughput, sm_clock_mhz, temperature_celsius
                   throttle_reasons)
 INFERMETER_FIELDS(Soak, changed_passes, slowdown, timeline)
 INFERMETER_FIELDS(FailureCount, cause, count, message)
-INFERMETER_FIELDS(Requests, ok, failed, resent, failures, wall_time, sum, fastest, slowest)
+INFERMETER_FIELDS(Requests, ok, failed, resent, unfinished, suspended, failures, wall_time, sum,
+                  fastest, slowest)
 INFERMETER_FIELDS(Conversion, step, tool, time, cached, file)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, conversions, load_time,
                   first_call_time, warmup, memory, kernels, placement, details, check, efficiency,
-                  soak, requests, input_tokens, output_tokens, tokens_per_second, goodput, averages,
-                  metrics)
+                  soak, requests, input_tokens, cached_tokens, output_tokens, tokens_per_second,
+                  goodput, averages, metrics)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
                   verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs)
 INFERMETER_FIELDS(Spread, min, median, max)

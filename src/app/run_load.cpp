@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <filesystem>
+#include <random>
 #include <thread>
 
 #include "app/environment.hpp"
@@ -107,6 +108,7 @@ class LoadJob {
     for (std::size_t i = 0; i < models.size(); ++i) {
       if (!models[i].empty()) ledger_->journal->add_model(i, models[i]);
     }
+    std::random_device entropy;
     const load::Course course{plan_,
                               sides_,
                               prompts_,
@@ -120,7 +122,8 @@ class LoadJob {
                                 } catch (const Error& error) {
                                   image_failure_ = error.what();
                                 }
-                              }};
+                              },
+                              std::uniform_int_distribution<std::uint64_t>()(entropy)};
     bool complete = true;
     try {
       const std::jthread reporter([&](const std::stop_token& stop) { report_until(stop, course); });
@@ -165,6 +168,16 @@ class LoadJob {
       if (const auto& proxy = sides_[i].route().proxy)
         observer_.notice(
             fmt::format("{} is reached through the proxy {}", row.name, proxy->origin()));
+      if (const std::string& key = sides_[i].exposed_key(); !key.empty()) {
+        const Warning warning{
+            "key-unencrypted",
+            fmt::format("the key in {} goes to {} unencrypted. Use https://, or withhold it with "
+                        "-H 'Authorization:'.",
+                        key, sides_[i].route().url.authority())};
+        // The table comes at the end, which is too late to be of use.
+        if (std::ranges::count(warnings_, warning.message, &Warning::message) == 0)
+          observer_.notice(warnings_.emplace_back(warning).message);
+      }
       try {
         if (sides_[i].needs_model()) {
           const std::vector<std::string> models = sides_[i].discover_model(*client_);
@@ -187,6 +200,7 @@ class LoadJob {
 
   void open_journal(std::span<const std::string> models) {
     const std::string path = journal_path(plan_.result_file);
+    claim_ = load::Journal::claim(path);
     std::error_code error;
     // One that was cut off before its heading holds nothing.
     const bool exists = fs::file_size(path, error) > 0 && !error;
@@ -208,6 +222,8 @@ class LoadJob {
       observer_.notice("there is no journal to resume from, so the run starts from the beginning");
     if (exists) {
       fs::rename(path, path + ".old", error);
+      if (error) reject("cannot keep the earlier journal as '{}.old': {}", path, error.message());
+      claim_ = load::Journal::claim(path);
       observer_.notice(
           fmt::format("starting afresh without --resume; the earlier journal is now {}.old", path));
     }
@@ -223,6 +239,7 @@ class LoadJob {
       lock.unlock();
       result.cases.push_back(load::case_result(plan_, plan_.cases[i], tally, prompts_.size()));
     }
+    std::ranges::copy(warnings_, std::back_inserter(result.cases[0].warnings));
     return result;
   }
 
@@ -269,8 +286,10 @@ class LoadJob {
   std::unique_ptr<load::Client> client_;
   Result header_;
   std::vector<load::Side> sides_;
+  Descriptor claim_;  ///< It outlives the journal, which is written to the last.
   std::optional<load::Ledger> ledger_;
   std::string image_failure_;
+  std::vector<Warning> warnings_;  ///< These hold for the whole run, and go with its first case.
 };
 
 }  // namespace

@@ -66,6 +66,11 @@ struct LoadPlan {
   std::string result_file;  ///< The journal lies beside it.
   bool resume = false;
 
+  /// How long a warm-up, or the list of models, may take. They are outside `--max-time`, but must
+  /// not hang a command that has it.
+  [[nodiscard]] std::optional<Seconds> preparation_limit() const {
+    return max_time ? std::optional(std::max(*max_time, Seconds{5})) : std::nullopt;
+  }
   /// For a whole case.
   [[nodiscard]] std::optional<Seconds> time_limit() const {
     if (duration && max_time) return std::min(duration, max_time);

@@ -14,7 +14,7 @@ class AnyBody final : public ReplyReader {
   }
   void finish(Reply& /*reply*/) override {}
   /// A body that is kept is then parsed.
-  [[nodiscard]] bool knows_the_end() const override { return kept_ != nullptr; }
+  [[nodiscard]] bool reads_body() const override { return kept_ != nullptr; }
 
  private:
   std::string* kept_;

@@ -13,6 +13,7 @@ namespace {
 constexpr std::int64_t most_rounds = 500;
 constexpr std::int64_t slices_of_a_whole_run = 20;
 constexpr std::size_t longest_message = 300;
+constexpr Seconds least_grace{1};
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
@@ -54,6 +55,7 @@ void CaseRunner::run() {
     course_.client.close_connections();
     Seconds latency{};
     for (const std::size_t side : alive()) latency = std::max(latency, warm_up(side));
+    if (plan_.max_time) grace_ = std::max(least_grace, std::min(2 * latency, *plan_.max_time / 2));
     if (!tally_.layout)
       course_.ledger.set_layout(
           index_, choose_layout(plan_, point_, requests, std::ssize(alive()), latency));
@@ -80,21 +82,27 @@ Block CaseRunner::block_for(const Script& script) const {
 /// Returns the longest latency, which is what a full queue costs. Failures here are not counted,
 /// but a server that never answers is given up.
 Seconds CaseRunner::warm_up(std::size_t side) {
-  const Script script{index_, side, plan_.order_seed, true};
+  const Script script{index_, side, course_.salt, true};
   Block block = block_for(script);
   if (point_.rate) block.connections = block.threads = 1;
   const std::int64_t wave = std::min(block.connections, course_.requests().value_or(endless));
-  block.count = plan_.warmup.value_or(point_.rate ? 2 : wave);
+  const auto sizes = std::max<std::int64_t>(1, std::ssize(prompts_by_size(course_.prompts)));
+  block.count = plan_.warmup.value_or(point_.rate ? sizes + 1 : std::max(wave, sizes));
   block.opened_early = 0;
+  block.cutoff = plan_.preparation_limit();
   Seconds latency{};
   std::int64_t answers = 0;
   std::string silence;
   try {
     course_.client.run(block, [&](const Outcome& outcome) {
       const Reply& reply = outcome.reply;
-      // The first request may wait for lazy set-up, which says nothing about the rest.
-      if (point_.rate && outcome.position == 1) latency = {};
-      if (reply.ok()) latency = std::max(latency, reply.latency);
+      // The first of each size may wait for lazy set-up, which says nothing about the rest.
+      if (point_.rate && outcome.position == sizes) latency = {};
+      if (reply.ok() && !reply.suspended) latency = std::max(latency, reply.latency);
+      if (reply.unfinished) {
+        const std::scoped_lock lock(course_.ledger.mutex);
+        tally_.sides[side].warm_up_cut_off = true;
+      }
       const bool silent = reply.unanswered();
       answers += silent ? 0 : 1;
       if (silent) silence = reply.message;
@@ -115,6 +123,8 @@ void CaseRunner::run_whole() {
       stint.time_limit = (*limit / sides.size()) - tally_.sides[side].requests.wall_time;
       if (*stint.time_limit <= Seconds{}) continue;
     }
+    if (plan_.max_time)
+      stint.max_time = (*plan_.max_time / sides.size()) - tally_.sides[side].requests.wall_time;
     if (!course_.requests()) stint.first = earlier_.done[side].end();
     stint.round = earlier_.next_round;
     run_stint(side, stint);
@@ -170,14 +180,17 @@ void CaseRunner::run_round(const Stint& stint) {
     Stint own = stint;
     if (const auto limit = plan_.time_limit(); limit && layout_.trims && !own.time_limit)
       own.time_limit = *limit - tally_.elapsed();
-    const bool has_time = !own.time_limit || *own.time_limit > Seconds{};
+    if (plan_.max_time) own.max_time = *plan_.max_time - tally_.elapsed();
+    // A round of single requests is finished after the limit too, unless one of them has stalled.
+    const bool has_time = (!own.time_limit || *own.time_limit > Seconds{}) &&
+                          (!own.max_time || *own.max_time > -grace_);
     if (has_time && !tally_.sides[side].gave_up()) run_stint(side, own);
   }
 }
 
 void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
   const std::int64_t end = stint.first + stint.count;
-  Script script{index_, side, plan_.order_seed};
+  Script script{index_, side, course_.salt};
   script.fresh = std::clamp(earlier_.done[side].end(), stint.first, end);
   for (std::int64_t number = stint.first; number < script.fresh; ++number) {
     if (!earlier_.done[side].has(number)) script.gaps.push_back(number);
@@ -186,12 +199,27 @@ void CaseRunner::run_stint(std::size_t side, const Stint& stint) {
   block.count = std::ssize(script.gaps) + end - script.fresh;
   if (block.count == 0) return;
   block.time_limit = stint.time_limit;
+  if (stint.max_time) block.cutoff = std::max(*stint.max_time, Seconds{}) + grace_;
   block.opened_early = std::min(layout_.in_flight, block.count);
   block.rate = point_.rate;
   block.arrivals = plan_.arrivals;
   block.seed =
       plan_.order_seed + static_cast<std::uint64_t>(stint.first);  // the same for all sides
   send_and_record(block, stint);
+}
+
+/// Whether a request is a sample depends on when it was sent alone, since a rule about when it
+/// ended would drop the slowest. At a fixed rate the last ones are samples too: they have met the
+/// longest queue. A rate of replies, though, holds only while requests are still being sent.
+void CaseRunner::classify(const Outcome& outcome, const Block& block, Placing& placing) const {
+  const std::int64_t edge = layout_.trims ? layout_.in_flight : 0;
+  const bool ramp = outcome.position < edge;
+  const bool drain = outcome.position >= block.count - edge || (layout_.trims && outcome.draining);
+  const bool late = layout_.trims && block.time_limit && outcome.end > *block.time_limit;
+  const Reply& reply = outcome.reply;
+  placing.steady = !reply.suspended && !ramp && (point_.rate || !drain);
+  placing.rated =
+      point_.rate ? placing.steady && !drain && !late : placing.steady || reply.unfinished;
 }
 
 void CaseRunner::send_and_record(const Block& block, const Stint& stint) {
@@ -205,13 +233,13 @@ void CaseRunner::send_and_record(const Block& block, const Stint& stint) {
   Seconds last_end{};
   const auto record = [&](Outcome& outcome) {
     Reply& reply = outcome.reply;
-    if (!reply.ok())
-      reply.message = course_.secrets.scrub(reply.message).substr(0, longest_message);
+    if (!reply.cause.empty()) {
+      reply.message = course_.secrets.scrub(reply.message).substr(0, longest_message) +
+                      course_.sides[side].advice_on(reply);
+    }
     placing.number = block.script->number_at(outcome.position);
     placing.resent = outcome.resent;
-    placing.steady = outcome.position >= edge && outcome.position < block.count - edge &&
-                     !(layout_.trims &&
-                       (outcome.draining || (stint.time_limit && outcome.end > *stint.time_limit)));
+    classify(outcome, block, placing);
     placing.wall = std::max(outcome.end - last_end, Seconds{});
     last_end += placing.wall;
     // In a closed loop, each of the connections is always busy with some request, so their times
@@ -235,6 +263,7 @@ void CaseRunner::send_and_record(const Block& block, const Stint& stint) {
       const std::scoped_lock lock(course_.ledger.mutex);
       tally.lag += outcome.lag;
       if (reply.ok() && placing.steady) tally.halves.at(late ? 1 : 0).add(reply.latency);
+      if (reply.ok() && !reply.suspended) tally.growth.add(outcome.start, reply.latency);
     }
     if (!reply.images.empty() && reply.ok()) course_.on_images(placing, reply);
     const bool lone_and_settled =

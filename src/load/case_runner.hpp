@@ -21,6 +21,7 @@ struct Course {
   const Secrets& secrets;
   std::int64_t cores = 1;
   std::function<void(const Placing&, const Reply&)> on_images;
+  std::uint64_t salt = 0;  ///< For `Script`.
 
   /// For each side; absent when only the clock ends a case.
   [[nodiscard]] std::optional<std::int64_t> requests() const;
@@ -41,6 +42,7 @@ class CaseRunner {
     std::int64_t round = 0;
     std::int64_t slices = 1;  ///< Rounds that it is cut into.
     std::int64_t repeat = 0;
+    std::optional<Seconds> max_time;  ///< What is left for it of `--max-time`.
   };
 
   [[nodiscard]] Block block_for(const Script& script) const;
@@ -52,6 +54,8 @@ class CaseRunner {
   void run_round(const Stint& stint);
   void run_stint(std::size_t side, const Stint& stint);
   void send_and_record(const Block& block, const Stint& stint);
+  /// Says whether an outcome is a sample, and whether it counts for the rates.
+  void classify(const Outcome& outcome, const Block& block, Placing& placing) const;
   /// Whether the side is to be given up after this reply.
   bool is_dead(std::size_t side, const Reply& reply);
   void give_up(std::size_t side, const std::string& reason);
@@ -69,6 +73,7 @@ class CaseRunner {
   Random random_;
   BalancedOrder order_;
   Layout layout_;
+  Seconds grace_{};  ///< Requests in flight at `--max-time` have this long to end.
   std::vector<std::int64_t> unanswered_;  ///< In a row, by side.
 };
 

@@ -25,6 +25,7 @@ struct Block {
   const Route* route = nullptr;
   std::int64_t count = 1;
   std::optional<Seconds> time_limit;  ///< After which no more are started.
+  std::optional<Seconds> cutoff;      ///< At this time, those that have not ended are unfinished.
   std::int64_t connections = 1;       ///< The most in flight.
   std::int64_t opened_early = 1;      ///< Connections that are opened before the clock starts.
   std::optional<double> rate;         ///< Without it, each connection sends as soon as it is free.
@@ -50,7 +51,7 @@ struct Outcome {
   Seconds end{};
   Seconds lag{};  ///< By how much we sent it late with a connection free.
   bool resent = false;
-  bool draining = false;  ///< Some rank had run out of requests, so fewer were in flight.
+  bool draining = false;  ///< It was sent after some rank had run out of requests.
   Reply reply;
 };
 

@@ -1,6 +1,8 @@
 #include "load/journal.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -17,15 +19,18 @@
 //   L case in_flight blocks trims paired
 //   M side model
 //   X case side
-//   R case side number round repeat steady resent wall span latency, and then, unless all are
-//   empty:
-//     ttft input_tokens output_tokens server_time server_memory image_digest other_size cause
-//     message and any number of gaps
+//   Q case side number round repeat steady rated resent unfinished suspended wall span latency
+// A Q line is a request. Unless they are all empty, it goes on with ttft tpot input_tokens
+// cached_tokens output_tokens server_time server_memory image_digest other_size cause message, and
+// any number of gaps. Version 1 has R lines instead, which lack rated, unfinished, suspended, tpot
+// and cached_tokens.
 namespace infermeter::load {
 namespace {
 
-std::string heading_for(const std::string& digest) {
-  return "infermeter journal 1 " + digest + "\n";
+constexpr int journal_version = 2;
+
+std::string heading_for(const std::string& digest, int version = journal_version) {
+  return fmt::format("infermeter journal {} {}\n", version, digest);
 }
 
 void put(std::string& line, std::int64_t value) {
@@ -74,6 +79,10 @@ class Fields {
     if (rest_.size() > 1 && rest_[1] != '\t') return get(value.emplace());
     next();
   }
+  template <class... Values>
+  void get_all(Values&... values) {
+    (get(values), ...);
+  }
 
  private:
   std::string_view next() {
@@ -96,13 +105,30 @@ class Fields {
 template <class P, class R, class Visit>
 void visit_basics(P& placing, R& reply, Visit visit) {
   visit(placing.case_index, placing.side, placing.number, placing.round, placing.repeat,
-        placing.steady, placing.resent, placing.wall, placing.span, reply.latency);
+        placing.steady, placing.rated, placing.resent, reply.unfinished, reply.suspended,
+        placing.wall, placing.span, reply.latency);
 }
 
 template <class R, class Visit>
 void visit_extras(R& reply, Visit visit) {
-  visit(reply.ttft, reply.input_tokens, reply.output_tokens, reply.server_time, reply.server_memory,
-        reply.image_digest, reply.other_size, reply.cause, reply.message);
+  visit(reply.ttft, reply.tpot, reply.input_tokens, reply.cached_tokens, reply.output_tokens,
+        reply.server_time, reply.server_memory, reply.image_digest, reply.other_size, reply.cause,
+        reply.message);
+}
+
+/// Reads an R line up to its gaps, and gives the fields that it lacks the values that version 1
+/// used.
+void read_first_version(Fields& fields, Placing& placing, Reply& reply) {
+  fields.get_all(placing.case_index, placing.side, placing.number, placing.round, placing.repeat,
+                 placing.steady, placing.resent, placing.wall, placing.span, reply.latency);
+  if (!fields.done()) {
+    fields.get_all(reply.ttft, reply.input_tokens, reply.output_tokens, reply.server_time,
+                   reply.server_memory, reply.image_digest, reply.other_size, reply.cause,
+                   reply.message);
+  }
+  placing.rated = placing.steady;
+  if (reply.ttft && reply.output_tokens >= 2)
+    reply.tpot = (reply.latency - *reply.ttft) / (*reply.output_tokens - 1);
 }
 
 // What a run can have written. Larger numbers would overflow when they are summed or counted on
@@ -115,13 +141,14 @@ bool is_possible(const Layout& layout) {
 
 bool is_possible(const Placing& placing, const Reply& reply) {
   return std::max({placing.number, placing.round, placing.repeat}) <= limits::requests &&
-         std::max(reply.input_tokens, reply.output_tokens) < limits::reply_tokens;
+         std::max({reply.input_tokens, reply.cached_tokens, reply.output_tokens}) <
+             limits::reply_tokens;
 }
 
 bool replay_line(std::string_view line, const Journal::Replay& replay) {
-  if (line.empty() || !contains("LMXR", line.substr(0, 1))) return false;
+  if (line.empty() || !contains("LMXQR", line.substr(0, 1))) return false;
   Fields fields(line);
-  const auto get_all = [&](auto&... values) { (fields.get(values), ...); };
+  const auto get_all = [&](auto&... values) { fields.get_all(values...); };
   if (line[0] == 'L') {
     std::size_t case_index = 0;
     Layout layout;
@@ -143,8 +170,12 @@ bool replay_line(std::string_view line, const Journal::Replay& replay) {
     return fields.sound();
   }
   Reply reply;
-  visit_basics(placing, reply, get_all);
-  if (!fields.done()) visit_extras(reply, get_all);
+  if (line[0] == 'R') {
+    read_first_version(fields, placing, reply);
+  } else {
+    visit_basics(placing, reply, get_all);
+    if (!fields.done()) visit_extras(reply, get_all);
+  }
   while (!fields.done()) fields.get(reply.gaps.emplace_back());
   if (!fields.sound() || !is_possible(placing, reply)) return false;
   replay.on_request(placing, reply);
@@ -152,6 +183,24 @@ bool replay_line(std::string_view line, const Journal::Replay& replay) {
 }
 
 }  // namespace
+
+Descriptor Journal::claim(const std::string& path) {
+  for (;;) {
+    Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    if (!file) reject("cannot write '{}': {}", path, system_message());
+    // A file system without locks gives another error, which is no reason not to measure.
+    if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      reject("another run is writing '{}'; wait for it to end, or give this one another --output",
+             path);
+    }
+    // The run that held the lock may have renamed or removed the file in the meantime.
+    struct stat locked{};
+    struct stat named{};
+    if (::fstat(file.get(), &locked) != 0 ||
+        (::stat(path.c_str(), &named) == 0 && named.st_ino == locked.st_ino))
+      return file;
+  }
+}
 
 Journal::Journal(std::string path, const std::string& digest)
     : path_(std::move(path)),
@@ -176,7 +225,9 @@ Journal::Journal(std::string path, const Replay& replay) : path_(std::move(path)
 }
 
 bool Journal::belongs_to(const std::string& path, const std::string& digest) {
-  return MappedFile(path, "the journal").bytes().starts_with(heading_for(digest));
+  const MappedFile file(path, "the journal");
+  return file.bytes().starts_with(heading_for(digest)) ||
+         file.bytes().starts_with(heading_for(digest, 1));
 }
 
 void Journal::add(std::size_t case_index, const Layout& layout) {
@@ -194,7 +245,7 @@ void Journal::add_retry(std::size_t case_index, std::size_t side) {
 
 void Journal::add(const Placing& placing, const Reply& reply) {
   const auto put_all = [&](const auto&... values) { (put(pending_, values), ...); };
-  pending_ += 'R';
+  pending_ += 'Q';
   visit_basics(placing, reply, put_all);
   const std::size_t basics = pending_.size();
   visit_extras(reply, put_all);

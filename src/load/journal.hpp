@@ -18,6 +18,10 @@ class Journal {
     std::function<void(std::size_t case_index, std::size_t side)> on_retry;
   };
 
+  /// Keeps other runs from the journal at `path` for as long as the result is held, and refuses to
+  /// go on if one has it. An empty file is made if there is none.
+  [[nodiscard]] static Descriptor claim(const std::string& path);
+
   /// Starts a new journal for the job that `digest` stands for.
   Journal(std::string path, const std::string& digest);
   /// Reads an existing one up to its last whole line, and continues it.

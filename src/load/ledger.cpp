@@ -16,6 +16,8 @@ Ledger::Ledger(const LoadPlan& load_plan, const std::vector<ContenderResult>& ro
 
 void Ledger::restore(const Placing& placing, const Reply& reply) {
   EarlierWork& work = earlier[placing.case_index];
+  // Two runs could once write one journal, each with its own line for the same request.
+  if (work.done[placing.side].has(placing.number)) return;
   work.done[placing.side].add(placing.number);
   work.next_round = std::max(work.next_round, placing.round + 1);
   work.next_repeat = std::max(work.next_repeat, placing.repeat + 1);

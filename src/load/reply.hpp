@@ -35,10 +35,16 @@ struct Reply {
   std::string cause;  ///< Empty if it succeeded.
   std::string message;
   Seconds latency{};
+  /// The case ended first. The latency is then what had passed, and so is the last gap or, if there
+  /// is no gap, the time to the first token.
+  bool unfinished = false;
+  bool suspended = false;  ///< The client stood still meanwhile, so the times mean nothing.
 
   std::optional<Seconds> ttft;
+  std::optional<Seconds> tpot;
   std::vector<Seconds> gaps;  ///< Between the chunks that hold tokens.
   std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> cached_tokens;
   std::optional<std::int64_t> output_tokens;
 
   std::optional<Seconds> server_time;
@@ -47,7 +53,7 @@ struct Reply {
   std::string other_size;     ///< Of an image that is not as large as was asked for.
   std::vector<Image> images;  ///< Only when they are to be saved.
 
-  [[nodiscard]] bool ok() const { return cause.empty(); }
+  [[nodiscard]] bool ok() const { return cause.empty() && !unfinished; }
   /// Nothing shows that the server is there at all.
   [[nodiscard]] bool unanswered() const {
     return cause == cause::connect || cause == cause::tls || cause == cause::timeout;
@@ -84,8 +90,10 @@ class ReplyReader {
   virtual void feed(std::string_view bytes, Seconds time, Reply& reply) = 0;
   /// The body is whole, and `reply.latency` is when it ended.
   virtual void finish(Reply& reply) = 0;
-  /// Whether it would notice a body that is cut short.
-  [[nodiscard]] virtual bool knows_the_end() const { return true; }
+  /// The client gives up waiting, and `reply.latency` is when it did.
+  virtual void abandon(Reply& /*reply*/) {}
+  /// Whether it looks into the body, and so would notice one that is cut short or compressed.
+  [[nodiscard]] virtual bool reads_body() const { return true; }
 };
 
 struct ImageExpectation {

@@ -54,9 +54,12 @@ void read_server_figures(Found document, Reply& reply) {
   };
   if (const auto seconds = figure(document["inference_time_s"]))
     reply.server_time = Seconds{*seconds};
-  if (const auto megabytes = figure(document["peak_memory_mb"]))
-    reply.server_memory = static_cast<std::int64_t>(*megabytes * 0x1p20);
-  // llama.cpp's.
+  // SGLang reports its memory at the top level, and vllm-omni among its metrics.
+  for (const Found& found : {document["peak_memory_mb"], document["metrics"]["peak_memory_mb"]}) {
+    if (const auto megabytes = figure(found))
+      reply.server_memory = static_cast<std::int64_t>(*megabytes * 0x1p20);
+  }
+  // llama.cpp times the prompt and the generation apart.
   if (const auto generating = figure(document["timings"]["predicted_ms"])) {
     reply.server_time =
         Seconds{(*generating + figure(document["timings"]["prompt_ms"]).value_or(0)) / 1e3};

@@ -16,14 +16,17 @@ bool has_control_character(std::string_view text) {
                              [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; });
 }
 
-std::string key_from_environment(const std::string& named) {
+/// Returns the key, and sets `source` to the variable that held it.
+std::string key_from_environment(const std::string& named, std::string& source) {
   for (const std::string& name :
        named.empty() ? std::vector<std::string>{"INFERMETER_API_KEY", "OPENAI_API_KEY"}
                      : std::vector{named}) {
     std::string key(trim(variable(name.c_str())));
     if (has_control_character(key))
       reject("the key in the environment holds a line break or another control character");
-    if (!key.empty()) return key;
+    if (key.empty()) continue;
+    source = name;
+    return key;
   }
   // The name is not shown, in case the key itself was typed there.
   if (!named.empty())
@@ -41,14 +44,16 @@ std::string basic(const std::string& credentials, Secrets& secrets) {
 
 }  // namespace
 
-std::string header_lines(const LoadPlan& plan, const Route& route, Secrets& secrets) {
+Headers headers_for(const LoadPlan& plan, const Route& route, Secrets& secrets) {
+  std::string key_variable;
   std::vector<std::pair<std::string, std::string>> headers{{"Host", route.url.authority()},
                                                            {"User-Agent", "infermeter"},
                                                            {"Content-Type", "application/json"},
                                                            {"Accept-Encoding", "identity"}};
   if (!route.url.credentials.empty()) {
     headers.emplace_back("Authorization", basic(route.url.credentials, secrets));
-  } else if (const std::string key = key_from_environment(plan.key_variable); !key.empty()) {
+  } else if (const std::string key = key_from_environment(plan.key_variable, key_variable);
+             !key.empty()) {
     // Local servers take placeholders such as "EMPTY", and masking so short a word would garble the
     // result.
     if (key.size() >= 6) secrets.add(key);
@@ -72,6 +77,7 @@ std::string header_lines(const LoadPlan& plan, const Route& route, Secrets& secr
     }
     if (lower(name) == "content-length" || lower(name) == "transfer-encoding")
       reject("--header cannot set {}", name);
+    if (lower(name) == "authorization") key_variable.clear();
     std::erase_if(headers, [&](const auto& usual) { return lower(usual.first) == lower(name); });
     // As in curl, an empty value takes a usual header away.
     if (const auto value = trim(std::string_view(header).substr(colon + 1)); !value.empty())
@@ -79,7 +85,7 @@ std::string header_lines(const LoadPlan& plan, const Route& route, Secrets& secr
   }
   std::string usual;
   for (const auto& [name, value] : headers) usual += fmt::format("{}: {}\r\n", name, value);
-  return usual + lines;
+  return {usual + lines, key_variable};
 }
 
 std::string api_root(std::string path) {

@@ -11,7 +11,7 @@ namespace infermeter::load {
 struct Script {
   std::size_t case_index = 0;
   std::size_t side = 0;
-  std::uint64_t seed = 0;
+  std::uint64_t salt = 0;  ///< It is drawn anew for each run, so that no two share a tag.
   bool warm_up = false;
   /// The numbers that an earlier run left undone, and then all from `fresh` on.
   std::vector<std::int64_t> gaps;
@@ -29,6 +29,10 @@ struct Material {
   std::span<const Side> sides;
   std::span<const std::string> prompts;  ///< Escaped; empty for `raw`.
 };
+
+/// The longest prompt of each size, longest first. A size spans a factor of two, but all short
+/// prompts are of one size. A server may prepare anew for each, so the warm-up sends them all.
+[[nodiscard]] std::vector<std::string_view> prompts_by_size(std::span<const std::string> prompts);
 
 /// A block that sends what `script` says. It refers to that and to the material.
 [[nodiscard]] Block block_for(const Script& script, const Material& material);

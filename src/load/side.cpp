@@ -1,6 +1,7 @@
 #include "load/side.hpp"
 
-#include <charconv>
+#include <algorithm>
+#include <cctype>
 
 #include "io/archive.hpp"
 #include "load/request_head.hpp"
@@ -85,6 +86,24 @@ ImageExpectation expect_images(const Json& body, bool keep) {
   return expected;
 }
 
+/// A plain word such as "size" or "n" counts only in quotes or at the end of a list's label, as in
+/// "Unrecognized request argument supplied: seed".
+bool names_field(std::string_view message, const std::string& field) {
+  const auto in_word = [&](std::size_t at) {
+    return at < message.size() &&
+           (std::isalnum(static_cast<unsigned char>(message[at])) != 0 || message[at] == '_');
+  };
+  for (auto at = message.find(field); at != std::string_view::npos;
+       at = message.find(field, at + 1)) {
+    if (in_word(at - 1) || in_word(at + field.size())) continue;
+    const std::string_view before = message.substr(0, at);
+    if (contains(field, "_") || before.ends_with('\'') || before.ends_with('"') ||
+        before.ends_with('`') || before.ends_with(": ") || before.ends_with(", "))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string escape_prompt(const std::string& prompt) {
@@ -99,7 +118,10 @@ Side::Side(const LoadPlan& plan, const ContenderPlan& contender, std::optional<s
       file_body_(std::move(body)),
       route_{parse_url(contender.target), {}} {
   route_.proxy = proxy_for(route_.url);
-  headers_ = header_lines(plan, route_, secrets);
+  const Headers headers = headers_for(plan, route_, secrets);
+  headers_ = headers.lines;
+  const bool leaves_machine = !route_.url.is_local() || (route_.proxy && !route_.proxy->is_local());
+  if (!route_.url.tls && leaves_machine) exposed_key_ = headers.key_variable;
   base_path_ = api_root(route_.url.path);
   static constexpr std::array endpoints{"/images/generations", "/chat/completions", "/completions"};
   const std::string exact = route_.url.path.empty() ? "/" : route_.url.path;
@@ -141,6 +163,12 @@ void Side::build_body() {
   }
   if (plan_.api == Api::images) images_ = expect_images(body, !plan_.image_folder.empty());
 
+  optional_fields_.clear();
+  for (const auto& [name, value] : body.items()) {
+    if (!raw && name != "model" && !contains(to_text(value), prompt_mark))
+      optional_fields_.push_back(name);
+  }
+
   head_ = head("POST", path_);
   const std::string text = to_text(body);
   const auto mark = text.find(prompt_mark);
@@ -160,6 +188,7 @@ std::vector<std::string> Side::discover_model(Client& client) {
   Block block;
   block.route = &route_;
   block.opened_early = 0;
+  block.cutoff = plan_.preparation_limit();
   block.write_request = [&](std::int64_t, std::string& text) {
     text = head("GET", base_path_ + "/models") + "\r\n";
   };
@@ -170,6 +199,8 @@ std::vector<std::string> Side::discover_model(Client& client) {
   });
   if (reply.cause == cause::connect || reply.cause == cause::tls)
     fail(Cause::runtime, "{}", reply.message);
+  if (reply.unfinished)
+    fail(Cause::runtime, "{}/models did not answer within --max-time", base_path_);
 
   std::vector<std::string> names;
   const Json list =
@@ -206,6 +237,28 @@ void Side::write_request(std::string_view prefix, std::string_view prompt,
 std::unique_ptr<ReplyReader> Side::make_reader() const {
   if (plan_.api == Api::raw) return read_raw();
   return plan_.api == Api::images ? read_images(images_) : read_text(streamed_);
+}
+
+std::string Side::advice_on(const Reply& reply) const {
+  if (reply.cause != "http-400" && reply.cause != "http-422") return {};
+  std::vector<std::string> named;
+  std::vector<std::string> also_foreign;
+  bool names_foreign = false;
+  for (const std::string& field : optional_fields_) {
+    static constexpr std::array not_openais{"num_inference_steps", "guidance_scale", "seed",
+                                            "negative_prompt"};
+    const bool foreign = plan_.api == Api::images && std::ranges::count(not_openais, field) > 0;
+    const bool is_named = names_field(reply.message, field);
+    names_foreign = names_foreign || (foreign && is_named);
+    if (is_named || foreign) (is_named ? named : also_foreign).push_back(field);
+  }
+  // A message that names them all is quoting the request.
+  if (named.empty() || (named.size() > 1 && named.size() == optional_fields_.size())) return {};
+  return fmt::format(" (if the server does not take that field, add --unset {}{})",
+                     join(named, ","),
+                     names_foreign && !also_foreign.empty()
+                         ? "; OpenAI also needs --unset " + join(also_foreign, ",")
+                         : "");
 }
 
 Params Side::describe() const {

@@ -31,6 +31,11 @@ class Side {
   void write_request(std::string_view prefix, std::string_view prompt, std::string& text) const;
   [[nodiscard]] std::unique_ptr<ReplyReader> make_reader() const;
 
+  /// What to add to the message of a refusal that names fields of the request. It is often empty.
+  [[nodiscard]] std::string advice_on(const Reply& reply) const;
+  /// The variable whose key goes to another machine without TLS, if there is one.
+  [[nodiscard]] const std::string& exposed_key() const { return exposed_key_; }
+
   /// The endpoint and the body without its prompt.
   [[nodiscard]] Params describe() const;
 
@@ -45,6 +50,8 @@ class Side {
   std::string base_path_;
   std::string path_;
   std::string headers_;
+  std::string exposed_key_;
+  std::vector<std::string> optional_fields_;  ///< The body's fields that `--unset` could remove.
   bool needs_model_ = false;
   std::string discovered_model_;
 

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
+#include "stats/lower_bounds.hpp"
+
 namespace infermeter::load {
 namespace {
 
 constexpr std::int64_t digests_kept = 1000;
-
-std::optional<Seconds> time_per_token(const Reply& reply) {
-  if (!reply.ttft || reply.output_tokens < 2) return std::nullopt;
-  return (reply.latency - *reply.ttft) / (*reply.output_tokens - 1);
-}
 
 /// A reply of one token has no later ones to be slow; one that does not count its tokens cannot
 /// show that they were fast.
@@ -19,7 +16,7 @@ bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply)
     const auto& [metric, limit] = objective;
     if (metric == "latency") return reply.latency <= limit;
     if (metric == "ttft") return reply.ttft.value_or(reply.latency) <= limit;
-    return reply.output_tokens.has_value() && time_per_token(reply).value_or(Seconds{}) <= limit;
+    return reply.output_tokens.has_value() && reply.tpot.value_or(Seconds{}) <= limit;
   });
 }
 
@@ -28,7 +25,8 @@ bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply)
 void Tally::add(const Placing& placing, const Reply& reply, const LoadPlan& plan) {
   requests.wall_time += placing.wall;
   requests.resent += placing.resent ? 1 : 0;
-  if (placing.steady) span += placing.span;
+  if (placing.rated) span += placing.span;
+  if (reply.unfinished) return add_unfinished(placing, reply);
   if (!reply.ok()) {
     ++requests.failed;
     ++failures.try_emplace(reply.cause, FailureCount{reply.cause, 0, reply.message})
@@ -36,9 +34,14 @@ void Tally::add(const Placing& placing, const Reply& reply, const LoadPlan& plan
     return;
   }
   ++requests.ok;
-  requests.sum = requests.sum.value_or(Seconds{}) + reply.latency;
-  requests.fastest = std::min(requests.fastest.value_or(reply.latency), reply.latency);
-  requests.slowest = std::max(requests.slowest.value_or(reply.latency), reply.latency);
+  if (reply.suspended) {
+    requests.suspended = requests.suspended.value_or(0) + 1;
+  } else {
+    requests.sum = requests.sum.value_or(Seconds{}) + reply.latency;
+    requests.fastest = std::min(requests.fastest.value_or(reply.latency), reply.latency);
+    requests.slowest = std::max(requests.slowest.value_or(reply.latency), reply.latency);
+  }
+  if (reply.cached_tokens) cached_tokens = cached_tokens.value_or(0) + *reply.cached_tokens;
   counted_replies += reply.output_tokens ? 1 : 0;
   input_tokens += reply.input_tokens.value_or(0);
   output_tokens += reply.output_tokens.value_or(0);
@@ -46,19 +49,49 @@ void Tally::add(const Placing& placing, const Reply& reply, const LoadPlan& plan
   if (!reply.other_size.empty()) other_size = reply.other_size;
   if (reply.image_digest && placing.number < digests_kept)
     image_digests[placing.number] = *reply.image_digest;
+  if (placing.rated) {
+    ++rated_ok;
+    rated_good += meets(plan.objectives, reply) ? 1 : 0;
+    rated_tokens += reply.output_tokens.value_or(0);
+  }
   if (!placing.steady) return;
 
   ++steady_ok;
-  steady_good += meets(plan.objectives, reply) ? 1 : 0;
-  steady_tokens += reply.output_tokens.value_or(0);
   const auto record = [&](Series& series, std::optional<Seconds> sample) {
     if (sample) series.add(placing.round, placing.repeat, *sample);
   };
   record(latency, reply.latency);
   record(ttft, reply.ttft);
-  record(tpot, time_per_token(reply));
+  record(tpot, reply.tpot);
   record(server, reply.server_time);
   for (const Seconds gap : reply.gaps) gaps.add(gap);
+}
+
+/// Leaving these out would leave out the slowest, so each is a sample of what it had taken so far.
+void Tally::add_unfinished(const Placing& placing, const Reply& reply) {
+  requests.unfinished = requests.unfinished.value_or(0) + 1;
+  if (!placing.steady) return;
+  const auto note = [&](const char* metric, Seconds so_far) {
+    Seconds& least = least_unfinished.try_emplace(metric, so_far).first->second;
+    least = std::min(least, so_far);
+  };
+  latency.add(placing.round, placing.repeat, reply.latency);
+  note("latency", reply.latency);
+  if (!reply.ttft) return;
+  ttft.add(placing.round, placing.repeat, *reply.ttft);
+  for (const Seconds gap : reply.gaps) gaps.add(gap);
+  reply.gaps.empty() ? note("ttft", *reply.ttft) : note("chunk_gap", reply.gaps.back());
+}
+
+std::string Tally::why_no_samples() const {
+  if (!failures.empty()) {
+    const FailureCount& commonest =
+        std::ranges::max_element(failures, {}, [](auto& one) { return one.second.count; })->second;
+    return fmt::format("{}: {}", commonest.cause, commonest.message);
+  }
+  if (requests.unfinished) return "no reply that could be a sample ended within --max-time";
+  if (requests.suspended) return "the client was suspended during every request";
+  return "the time ran out before the load was steady";
 }
 
 void Tally::give_up(const std::string& reason) {
@@ -76,9 +109,7 @@ ContenderResult Tally::summarize(const LoadPlan& plan, bool finished) const {
     result.status = steady_ok > 0 ? Status::ok : Status::failed;
     if (steady_ok == 0) {
       result.cause = Cause::runtime;
-      result.error = counts.failures.empty() ? "the time ran out before the load was steady"
-                                             : fmt::format("{}: {}", counts.failures[0].cause,
-                                                           counts.failures[0].message);
+      result.error = why_no_samples();
     }
   }
   if (steady_ok == 0) return result;
@@ -88,12 +119,19 @@ ContenderResult Tally::summarize(const LoadPlan& plan, bool finished) const {
     if (!series->rounds().empty()) result.metrics[name] = series->summarize(plan.judging.statistic);
   }
   if (gaps.count() > 0) result.metrics["chunk_gap"] = gaps.summarize();
-  result.throughput = static_cast<double>(steady_ok) / span.count();
-  if (!plan.objectives.empty()) result.goodput = static_cast<double>(steady_good) / span.count();
+  for (const auto& [name, least] : least_unfinished)
+    mark_lower_bounds(result.metrics.at(name), least, plan.judging.statistic);
+  const auto per_second = [&](std::int64_t count) {
+    return span > Seconds{} ? std::optional(static_cast<double>(count) / span.count())
+                            : std::nullopt;
+  };
+  result.throughput = per_second(rated_ok);
+  if (!plan.objectives.empty()) result.goodput = per_second(rated_good);
   if (counted_replies == requests.ok) {
     if (input_tokens > 0) result.input_tokens = input_tokens;
+    result.cached_tokens = cached_tokens;
     result.output_tokens = output_tokens;
-    result.tokens_per_second = static_cast<double>(steady_tokens) / span.count();
+    result.tokens_per_second = per_second(rated_tokens);
   }
   if (server_memory) result.memory.emplace().server_peak_bytes = server_memory;
   return result;

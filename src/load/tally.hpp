@@ -10,6 +10,7 @@
 #include "load/client.hpp"
 #include "load/layout.hpp"
 #include "stats/distribution.hpp"
+#include "stats/growth.hpp"
 
 namespace infermeter::load {
 
@@ -20,7 +21,8 @@ struct Placing {
   std::int64_t number = 0;  ///< Among its side's requests; it picks the prompt.
   std::int64_t round = 0;
   std::int64_t repeat = 0;
-  bool steady = true;  ///< Neither ramp nor drain.
+  bool steady = true;  ///< It is a sample of the latencies.
+  bool rated = true;   ///< It counts for the throughput.
   bool resent = false;
   Seconds wall{};  ///< Its share of the side's wall time.
   Seconds span{};  ///< Its share of the time over which throughput is taken.
@@ -36,9 +38,13 @@ struct Tally {
 
   Seconds span{};
   std::int64_t steady_ok = 0;
-  std::int64_t steady_good = 0;
-  std::int64_t steady_tokens = 0;
+  std::int64_t rated_ok = 0;
+  std::int64_t rated_good = 0;
+  std::int64_t rated_tokens = 0;
+  /// For each metric, the least sample that is only what an unfinished request had taken so far.
+  std::map<std::string, Seconds> least_unfinished;
   std::int64_t input_tokens = 0;
+  std::optional<std::int64_t> cached_tokens;
   std::int64_t output_tokens = 0;
   std::int64_t counted_replies = 0;  ///< That said how many tokens they hold.
   std::optional<std::int64_t> server_memory;
@@ -49,12 +55,20 @@ struct Tally {
   Exertion exertion;
   Seconds lag{};
   std::array<Distribution, 2> halves;  ///< At a fixed rate: the latency early and late in a block.
+  Growth growth;  ///< At a fixed rate: the latency against the time of sending.
+  bool warm_up_cut_off = false;
 
   [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
-  [[nodiscard]] std::int64_t sent() const { return requests.ok + requests.failed; }
+  [[nodiscard]] std::int64_t sent() const {
+    return requests.ok + requests.failed + requests.unfinished.value_or(0);
+  }
   void add(const Placing& placing, const Reply& reply, const LoadPlan& plan);
   void give_up(const std::string& reason);
   [[nodiscard]] ContenderResult summarize(const LoadPlan& plan, bool finished) const;
+
+ private:
+  void add_unfinished(const Placing& placing, const Reply& reply);
+  [[nodiscard]] std::string why_no_samples() const;
 };
 
 struct CaseTally {

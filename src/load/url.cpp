@@ -1,8 +1,10 @@
 #include "load/url.hpp"
 
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "core/error.hpp"
@@ -72,6 +74,14 @@ std::string Url::authority(bool always_port) const {
   return (contains(host, ":") ? "[" + host + "]" : host) + (usual ? "" : ":" + port);
 }
 
+bool Url::is_local() const {
+  std::array<char, 256> own_name{};
+  ::gethostname(own_name.data(), own_name.size() - 1);
+  const std::string name = lower(host);
+  return name == "localhost" || name.ends_with(".localhost") || name == lower(own_name.data()) ||
+         name == "::1" || name == "::" || name == "0.0.0.0" || in_ipv4_range(name, "127.0.0.0/8");
+}
+
 Url parse_url(std::string_view text) {
   Url url;
   std::string_view rest = trim(text);
@@ -100,6 +110,9 @@ Url parse_url(std::string_view text) {
   if (!port.empty() && port != ":")
     number = port.starts_with(':') ? to_integer(port.substr(1)).value_or(0) : 0;
   if (url.host.empty() || percent_encode(url.host) != url.host || number < 1 || number > 65535) {
+    // What was taken for the host and port is then a user and the start of a password.
+    if (url.credentials.empty() && contains(text, "@") && !url.host.empty())
+      reject("a URL's password cannot hold /, ? or # as they are; write them as %2F, %3F and %23");
     reject("'{}' is not a URL such as http://localhost:8000 or http://[::1]:8000", text);
   }
   url.port = std::to_string(number);

@@ -16,6 +16,8 @@ struct Url {
 
   /// As the Host header has it.
   [[nodiscard]] std::string authority(bool always_port = false) const;
+  /// Whether the host is this machine, by its name or by a loopback address.
+  [[nodiscard]] bool is_local() const;
   [[nodiscard]] std::string origin() const { return (tls ? "https://" : "http://") + authority(); }
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "report/phrases.hpp"
+#include "stats/lower_bounds.hpp"
 #include "stats/verdict.hpp"
 
 namespace infermeter {
@@ -59,9 +60,13 @@ GateResult check_assertion(const Assertion& assertion, const CaseResult& result,
   GateResult gate{fmt::format("--assert '{}'", assertion.text), row.name, Outcome::fail,
                   fmt::format("{} has no {}", row.name, name)};
   if (!value) return gate;
-  if (assertion.holds_for(*value)) gate.outcome = Outcome::pass;
-  gate.message =
-      fmt::format("the {} of {} is {}", name, row.name, format_in(assertion.unit, *value));
+  const Metric* metric = row.metric(assertion.metric);
+  const bool at_least =
+      metric != nullptr &&
+      is_lower_bound(*metric, assertion.figure == "p50" ? "median" : assertion.figure);
+  if (assertion.holds_for(*value) && !(at_least && assertion.below)) gate.outcome = Outcome::pass;
+  gate.message = fmt::format("the {} of {} is {}{}", name, row.name, at_least ? "at least " : "",
+                             format_in(assertion.unit, *value));
   return gate;
 }
 

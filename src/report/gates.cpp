@@ -6,8 +6,10 @@
 
 #include "report/assertions.hpp"
 #include "report/phrases.hpp"
+#include "stats/lower_bounds.hpp"
 #include "stats/pooling.hpp"
 #include "stats/slowdown.hpp"
+#include "stats/verdict.hpp"
 
 namespace infermeter {
 namespace {
@@ -42,9 +44,18 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
       baseline.name);
   if (has_warning(result, "drift-unknown")) gate.message += ", not allowing for drift";
   if (test.by_means) gate.message += fmt::format(", but {:+.1f}% by means", 100 * *test.by_means);
-  if (gate.outcome == Outcome::pass && has_warning(result, "failures-differ")) {
+  const Requests own = row.requests.value_or(Requests{});
+  const Requests theirs = baseline.requests.value_or(Requests{});
+  if (gate.outcome == Outcome::pass &&
+      (fails_much_more(own, theirs) || fails_much_more(theirs, own))) {
     gate.outcome = Outcome::undecided;
     gate.message += ", but one side fails much more often";
+  }
+  const ContenderResult& favoured = gate.outcome == Outcome::pass ? row : baseline;
+  if (gate.outcome != Outcome::undecided &&
+      is_lower_bound(favoured, "latency", judging.statistic)) {
+    gate.outcome = Outcome::undecided;
+    gate.message += fmt::format(", but {} has unfinished requests", favoured.name);
   }
   return gate;
 }
@@ -57,7 +68,16 @@ GateResult gate_conclusive(const CaseResult& result, const ContenderResult& row)
               (comparison != nullptr ? " is " + describe_speedup(*comparison) : " has no verdict")};
 }
 
-GateResult gate_agreement(const Comparison& comparison) {
+GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) {
+  const Comparison* found = comparison_for(result, row.name);
+  if (found == nullptr || has_warning(result, "baseline-failed")) {
+    return {
+        "--require-agreement", row.name, Outcome::fail,
+        result.contenders.size() == 1
+            ? fmt::format("{} has no other contender to agree with", row.name)
+            : fmt::format("{} could not be compared with {}", row.name, result.contenders[0].name)};
+  }
+  const Comparison& comparison = *found;
   const bool agrees = comparison.outputs && comparison.outputs->agree;
   const auto reason = comparison.outputs ? comparison.outputs->reason : std::nullopt;
   return {"--require-agreement", comparison.contender, agrees ? Outcome::pass : Outcome::fail,
@@ -87,9 +107,10 @@ void apply_gates(CaseResult& result, const Judging& judging) {
       found.push_back(gate_conclusive(result, row));
     }
     // An operation has been checked against float64, and would have failed its row.
-    if (const Comparison* comparison = comparison_for(result, row.name);
-        comparison != nullptr && gates.agreement && result.kind != "ops")
-      found.push_back(gate_agreement(*comparison));
+    // Any other row that failed already makes the exit status 1.
+    if (gates.agreement && result.kind == "run" && row.status != Status::failed &&
+        (!is_baseline || result.contenders.size() == 1))
+      found.push_back(gate_agreement(result, row));
     for (const Assertion& assertion : gates.assertions) {
       // The baseline has no speed-up, and that of `compare` is in the past.
       const bool exempt = is_baseline && result.contenders.size() > 1 &&

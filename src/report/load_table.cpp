@@ -4,8 +4,10 @@
 
 #include "core/names.hpp"
 #include "core/text.hpp"
+#include "report/bounded_time.hpp"
 #include "report/phrases.hpp"
 #include "report/terminal_text.hpp"
+#include "stats/verdict.hpp"
 
 namespace infermeter {
 namespace {
@@ -26,9 +28,10 @@ std::string metric_table(const CaseResult& result, const std::string& name, std:
       if (name == "latency") table.set_remark(describe_absence(row));
       continue;
     }
-    table.set(centre, format_duration(judged_time(result, *metric)));
-    table.set("p95", format_duration(metric->p95));
-    if (metric->count >= 100) table.set("p99", format_duration(metric->p99));
+    table.set(centre, describe_time(*metric, name_of(judged_statistic(result)),
+                                    judged_time(result, *metric)));
+    table.set("p95", describe_time(*metric, "p95", metric->p95));
+    if (metric->count >= 100) table.set("p99", describe_time(*metric, "p99", metric->p99));
     if (name == "latency" && row.throughput) table.set("req/s", format_quantity(*row.throughput));
     if (name == "latency" && row.goodput) table.set("goodput", format_quantity(*row.goodput));
     if (name == "latency" && row.tokens_per_second)
@@ -41,24 +44,28 @@ std::string metric_table(const CaseResult& result, const std::string& name, std:
 
 std::string totals_table(const CaseResult& result, std::size_t width) {
   TextTable table;
-  for (const char* name : {"ok", "failed", "wall time", "sum", "mean", "fastest", "slowest",
-                           "tokens", "server memory"})
+  for (const char* name : {"ok", "failed", "unfinished", "wall time", "sum", "mean", "fastest",
+                           "slowest", "tokens", "cached", "server memory"})
     table.add_column(name);
   std::string failures;
   for (const ContenderResult& row : result.contenders) {
-    if (!row.requests || row.requests->ok + row.requests->failed == 0) continue;
+    if (!row.requests ||
+        (row.requests->ok + row.requests->failed == 0 && !row.requests->unfinished))
+      continue;
     const Requests& requests = *row.requests;
     table.add_row(row.name);
     table.set("ok", std::to_string(requests.ok));
     table.set("failed", std::to_string(requests.failed));
+    if (requests.unfinished) table.set("unfinished", std::to_string(*requests.unfinished));
     table.set("wall time", format_duration(requests.wall_time));
     if (requests.sum && requests.fastest && requests.slowest) {
       table.set("sum", format_duration(*requests.sum));
-      table.set("mean", format_duration(*requests.sum / requests.ok));
+      table.set("mean", format_duration(*requests.sum / timed_count(requests)));
       table.set("fastest", format_duration(*requests.fastest));
       table.set("slowest", format_duration(*requests.slowest));
     }
     if (row.output_tokens) table.set("tokens", std::to_string(*row.output_tokens));
+    table.set("cached", describe_cached(row));
     if (row.memory && row.memory->server_peak_bytes)
       table.set("server memory", format_bytes(static_cast<double>(*row.memory->server_peak_bytes)));
     for (const FailureCount& failure : requests.failures) {

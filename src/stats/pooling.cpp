@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "stats/distribution.hpp"
+#include "stats/lower_bounds.hpp"
 
 namespace infermeter {
 namespace {
@@ -99,6 +100,12 @@ Metric pool_metrics(std::span<const Metric* const> runs) {
     pooled.*figure =
         Seconds{whole ? weighted_quantile(samples, share * static_cast<double>(runs.size()))
                       : median_of(own)};
+  }
+  for (const Metric* run : runs) {
+    for (const std::string& figure : run->lower_bounds.value_or(std::vector<std::string>{})) {
+      if (!pooled.lower_bounds) pooled.lower_bounds.emplace();
+      if (!is_lower_bound(pooled, figure)) pooled.lower_bounds->push_back(figure);
+    }
   }
   return pooled;
 }

@@ -19,6 +19,10 @@ inline constexpr double glaring_gap = 0.1;
                                               const Judging& judging, bool paired, Seconds spent,
                                               std::int64_t rounds_needed = least_rounds);
 
+/// How many requests `Requests::sum` is the sum of.
+[[nodiscard]] inline std::int64_t timed_count(const Requests& requests) {
+  return requests.ok - requests.suspended.value_or(0);
+}
 [[nodiscard]] double failure_rate(const Requests& requests);
 /// Dropping its hard requests makes a server look fast, so such a one is never called as fast.
 [[nodiscard]] bool fails_much_more(const Requests& side, const Requests& other);

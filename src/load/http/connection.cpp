@@ -6,6 +6,7 @@
 #include <boost/asio/post.hpp>
 #include <fmt/core.h>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "load/base64.hpp"
 
@@ -19,16 +20,29 @@ constexpr Seconds connect_timeout = 4s;
 /// How many scratch buffers one connection may read before the others get their turn.
 constexpr int reads_in_a_row = 16;
 
-Clock::time_point after(Seconds time) {
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(time);
+/// A server that closes after every reply does so within this time, unless it is very busy.
+constexpr auto prompt_close = 50ms;
+
+/// Ends the block if the client's own machine is what keeps it from connecting.
+void require_resources(const NetError& error) {
+  if (error == asio::error::no_descriptors ||
+      error == boost::system::errc::too_many_files_open_in_system) {
+    fail(Cause::runtime,
+         "the client ran out of file descriptors, and each connection needs one; raise the limit "
+         "with ulimit -n, or lower --concurrency");
+  }
 }
 
 }  // namespace
 
+Clock::time_point Connection::after(Seconds time) {
+  return host_.clock.now() + std::chrono::duration_cast<Clock::duration>(time);
+}
+
 void Connection::open() {
   has_request_ = false;
   outcome.reply.clear();
-  due_ = started_at_ = Clock::now();
+  due_ = started_at_ = host_.clock.now();
   connect(0);
 }
 
@@ -37,7 +51,8 @@ void Connection::send(Clock::time_point due) {
   outcome.reply.clear();
   outcome.resent = false;
   due_ = due;
-  started_at_ = Clock::now();
+  started_at_ = host_.clock.now();
+  suspensions_before_ = host_.clock.suspensions();
   if (link_) return transmit();
   connect(0);
 }
@@ -51,6 +66,7 @@ void Connection::connect(std::size_t address) {
   link_->socket.async_connect(
       peer_.addresses[address], [this, link = link_](const NetError& error) {
         if (link != link_) return;
+        require_resources(error);
         if (error && address_ + 1 < peer_.addresses.size()) return connect(address_ + 1);
         if (error) return fail(cause::connect, error.message());
         std::swap(peer_.addresses[0], peer_.addresses[address_]);
@@ -99,7 +115,7 @@ void Connection::shake_hands() {
 
 // A read is always pending on an open socket, which is how a close while idle is noticed.
 void Connection::on_ready() {
-  idle_since_ = Clock::now();
+  idle_since_ = host_.clock.now();
   read(link_);
   has_request_ ? transmit() : finish(idle_since_);
 }
@@ -161,7 +177,7 @@ bool Connection::consume(std::string_view bytes) {
     close();  // servers announce the end of an idle connection with a 408
     return false;
   }
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = host_.clock.now();
   // The loop looks at deadlines only now and then, and a late reply must not slip between.
   if (state_ == State::exchanging && now >= deadline_) {
     check_deadline(now);
@@ -181,46 +197,69 @@ bool Connection::consume(std::string_view bytes) {
   // (RFC 9110, 15.5.9).
   if (!parser_.keeps_alive() && outcome.reply.cause == "http-408" && replies_ > 0 &&
       !outcome.resent && now - started_at_ < 1s) {
-    outcome.reply.clear();
-    outcome.resent = true;
-    connect(0);
+    resend();
     return false;
   }
-  peer_.keeps_connections = peer_.keeps_connections || replies_ > 0;
-  ++replies_;
-  if (progress == ResponseParser::Progress::broken || !parser_.keeps_alive() || writing_) close();
+  if (replies_++ > 0) peer_.keep_alive.note_kept(last_form_);
+  last_form_ = parser_.form();
+  // After a fault of its own a server may close without notice, as uvicorn does, and the next
+  // request could be another contender's.
+  const bool faulted =
+      !outcome.reply.ok() && (last_form_ != ReplyForm::refusal || parser_.status() == 500);
+  if (progress == ResponseParser::Progress::broken || !parser_.keeps_alive() || writing_ ||
+      faulted || peer_.keep_alive.always_closes(last_form_))
+    close();
   finish(now);
   return false;
 }
 
 /// Whether the close was under way before the server saw our request, which is then safe to send
 /// again. A server that drops a request it has read must count as a failure.
-bool Connection::was_closed_while_idle(bool orderly) const {
+bool Connection::was_closed_while_idle(bool orderly) {
   if (replies_ == 0 || outcome.resent) return false;
   int unacknowledged = 0;
   ::ioctl(link_->socket.native_handle(), SIOCOUTQ, &unacknowledged);
   // A close acknowledges all that arrived before it. A reset does not, so it needs more evidence.
   if ((unacknowledged > 0 || writing_) && (orderly || started_at_ - idle_since_ > 1s)) return true;
-  // Some servers close after every reply without saying so.
-  return !peer_.keeps_connections && Clock::now() - idle_since_ < 50ms;
+  // Some servers close after every reply of some form, without saying so.
+  return !peer_.keep_alive.has_kept(last_form_) && host_.clock.now() - idle_since_ < 1s;
+}
+
+bool Connection::may_be_closing() {
+  return link_ && replies_ > 0 && last_form_ == ReplyForm::stream &&
+         !peer_.keep_alive.has_kept(last_form_) && host_.clock.now() - idle_since_ < prompt_close;
+}
+
+bool Connection::was_suspended() const { return host_.clock.suspensions() != suspensions_before_; }
+
+void Connection::resend() {
+  outcome.reply.clear();
+  outcome.resent = true;
+  connect(0);
 }
 
 void Connection::on_closed(const NetError& error) {
-  if (state_ == State::idle) return close();
+  const Clock::time_point now = host_.clock.now();
+  if (state_ == State::idle) {
+    if (may_be_closing()) peer_.keep_alive.note_closed(last_form_);
+    return close();
+  }
   if (state_ == State::tunnelling) return fail(cause::connect, "the proxy closed the connection");
   const bool orderly = error == asio::error::eof || error == asio::ssl::error::stream_truncated ||
                        error == asio::error::broken_pipe;
   if (!parser_.has_begun() && was_closed_while_idle(orderly)) {
-    outcome.resent = true;
-    return connect(0);
+    peer_.keep_alive.note_crossed(last_form_);
+    return resend();
   }
+  // A server may well drop a client that has stopped reading.
+  if (was_suspended() && !outcome.resent && !(orderly && parser_.ends_with_connection()))
+    return resend();
   if (!orderly) return fail(cause::reset, error.message());
   if (!parser_.has_begun())
     return fail(cause::reset, "the server closed the connection without a reply");
   // Over TLS, only the closure alert shows that a body without a length is whole (RFC 9112, 9.8).
-  if (error == asio::ssl::error::stream_truncated && !reader->knows_the_end())
+  if (error == asio::ssl::error::stream_truncated && !reader->reads_body())
     return fail(cause::cut_off, "the TLS connection ended without a closure alert");
-  const Clock::time_point now = Clock::now();
   outcome.reply.latency = now - due_;
   if (parser_.feed_end() == ResponseParser::Progress::done) parser_.conclude();
   close();
@@ -235,6 +274,17 @@ void Connection::check_deadline(Clock::time_point now) {
   fail(cause::timeout, fmt::format("{} within {} (--timeout)",
                                    parser_.has_begun() ? "the reply did not end" : "no reply came",
                                    format_duration(host_.options.timeout)));
+}
+
+void Connection::cut_off(Clock::time_point now) {
+  if (state_ == State::idle) return;
+  outcome.reply.latency = now - due_;
+  if (outcome.reply.ok()) {
+    reader->abandon(outcome.reply);
+    outcome.reply.unfinished = true;
+  }
+  close();
+  finish(now);
 }
 
 void Connection::close() {
@@ -257,12 +307,13 @@ void Connection::fail(const char* why, const std::string& message) {
                          ? fmt::format("cannot connect to {}: {}", target.authority(true), message)
                          : message);
   close();
-  finish(Clock::now());
+  finish(host_.clock.now());
 }
 
 void Connection::finish(Clock::time_point now) {
   state_ = State::idle;
   idle_since_ = finished_at_ = now;
+  outcome.reply.suspended = was_suspended();
   host_.on_done(*this);
 }
 

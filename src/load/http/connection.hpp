@@ -7,19 +7,19 @@
 #include <vector>
 
 #include "load/client.hpp"
+#include "load/http/awake_clock.hpp"
+#include "load/http/keep_alive.hpp"
 #include "load/http/link.hpp"
 #include "load/http/response_parser.hpp"
 
 namespace infermeter::load {
-
-using Clock = std::chrono::steady_clock;
 
 /// What one thread's connections to one server share.
 struct Peer {
   Route route;
   std::vector<asio::ip::tcp::endpoint> addresses;  ///< The one that last worked comes first.
   asio::ssl::context* tls = nullptr;
-  bool keeps_connections = false;  ///< It has answered a second request on one connection.
+  KeepAlive keep_alive;
 };
 
 /// Carries one request at a time, and opens its socket again whenever that is needed.
@@ -31,6 +31,7 @@ class Connection {
     /// Shared, so that large bodies pass through one buffer in the cache.
     std::span<char> scratch;
     std::function<void(Connection&)> on_done;
+    AwakeClock clock;
   };
 
   Connection(Host& host, Peer& peer) : host_(host), peer_(peer) {}
@@ -41,8 +42,12 @@ class Connection {
   void send(Clock::time_point due);
   /// Fails whatever has taken too long.
   void check_deadline(Clock::time_point now);
+  /// Ends the request under way, if there is one, as unfinished.
+  void cut_off(Clock::time_point now);
   /// Closes the socket and forgets the request.
   void abandon();
+  /// Whether a stream has only just ended, on a server that may be about to close the connection.
+  [[nodiscard]] bool may_be_closing();
 
   [[nodiscard]] bool is_open() const { return link_ != nullptr; }
   [[nodiscard]] Clock::time_point finished_at() const { return finished_at_; }
@@ -66,7 +71,10 @@ class Connection {
   /// Returns whether more is expected.
   bool consume(std::string_view bytes);
   void on_closed(const NetError& error);
-  [[nodiscard]] bool was_closed_while_idle(bool orderly) const;
+  [[nodiscard]] bool was_closed_while_idle(bool orderly);
+  [[nodiscard]] bool was_suspended() const;
+  void resend();
+  [[nodiscard]] Clock::time_point after(Seconds time);
   void close();
   void fail(const char* why, const std::string& message);
   void finish(Clock::time_point now);
@@ -81,6 +89,8 @@ class Connection {
   bool writing_ = false;
   std::size_t address_ = 0;
   std::int64_t replies_ = 0;  ///< On this socket.
+  ReplyForm last_form_ = ReplyForm::whole;
+  std::int64_t suspensions_before_ = 0;
   Clock::time_point due_;
   Clock::time_point started_at_;
   Clock::time_point deadline_;

@@ -1,5 +1,7 @@
 #include "load/http/event_loop.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "io/interrupt.hpp"
 
@@ -23,10 +25,35 @@ void EventLoop::tick() {
   ticker_.async_wait([this](const NetError& error) {
     if (error) return;
     tick();
-    const Clock::time_point now = Clock::now();
+    const Clock::time_point now = host_.clock.now();
     for (std::size_t i = 0; pool_ != nullptr && i < enlisted_; ++i)
       pool_->connections[i].check_deadline(now);
+    if (running_ && state_->block.cutoff && now - state_->start >= *state_->block.cutoff)
+      cut_off(now);
   });
+}
+
+void EventLoop::cut_off(Clock::time_point now) {
+  running_ = false;
+  const bool arrivals_wait = std::exchange(arriving_, false) && starved_;
+  for (std::size_t i = 0; i < enlisted_; ++i) pool_->connections[i].cut_off(now);
+  if (!arrivals_wait) return;
+
+  // Arrivals that still wait for a connection are as unfinished as those that have one. At an
+  // absurd rate they are too many to list.
+  constexpr std::int64_t most_listed = 1'000'000;
+  const Block& block = state_->block;
+  const Seconds end = now - state_->start;
+  const auto reader = block.make_reader();
+  for (std::int64_t i = 0; i < most_listed && next_arrival_ < block.time_limit.value_or(end); ++i) {
+    Outcome outcome{state_->next_position++, next_arrival_, end};
+    if (outcome.position >= block.count || state_->stopped) return;
+    outcome.reply.latency = end - outcome.start;
+    reader->abandon(outcome.reply);
+    outcome.reply.unfinished = true;
+    deliver(outcome);
+    skip_arrivals(block.ranks);
+  }
 }
 
 std::int64_t EventLoop::share_of(std::int64_t total) const {
@@ -53,11 +80,14 @@ void EventLoop::prepare(BlockState& state, const Peer& peer, std::int64_t thread
   pool_ = &pools_.try_emplace(peer.route.url.origin(), Pool{peer, {}}).first->second;
   enlisted_ = 0;
   free_.clear();
-  unreachable_ = false;
+  unreachable_ = running_ = false;
+  host_.clock.restart();
   io_.poll();  // learns which connections were closed in the meantime
 
   std::vector<Connection*> early;
   while (std::ssize(early) < share_of(state.block.opened_early)) early.push_back(free_connection());
+  while (std::ranges::any_of(early, &Connection::may_be_closing))
+    io_.run_one_for(std::chrono::milliseconds(1));
   preparing_ = true;
   for (Connection* connection : early) {
     if (connection->is_open()) continue;
@@ -76,6 +106,8 @@ void EventLoop::prepare(BlockState& state, const Peer& peer, std::int64_t thread
 
 void EventLoop::run() {
   const Block& block = state_->block;
+  host_.clock.restart();
+  running_ = true;
   if (block.rate) {
     random_ = Random(block.seed, static_cast<std::uint64_t>(thread_));
     next_arrival_ = Seconds{static_cast<double>(thread_) / *block.rate};
@@ -86,7 +118,7 @@ void EventLoop::run() {
   } else {
     // Early replies are read between sends, or the first would wait for a thousand more to go out.
     for (std::int64_t sent = 1; Connection* connection = free_connection(); ++sent) {
-      if (!launch(*connection, Clock::now())) break;
+      if (!launch(*connection, host_.clock.now())) break;
       if (sent % 16 == 0) io_.poll();
     }
   }
@@ -107,13 +139,14 @@ void EventLoop::wait_until_drained() {
 bool EventLoop::launch(Connection& connection, Clock::time_point due) {
   const Block& block = state_->block;
   const Seconds start = due - state_->start;
-  if (state_->stopped || (block.time_limit && start >= *block.time_limit)) return false;
+  if (!running_ || state_->stopped || (block.time_limit && start >= *block.time_limit))
+    return false;
   const std::int64_t position = state_->next_position++;
   if (position >= block.count) return false;
   block.write_request(position, connection.request);
   connection.outcome.position = position;
   connection.outcome.start = start;
-  connection.outcome.lag = block.rate && !starved_ ? Seconds(Clock::now() - due) : Seconds{};
+  connection.outcome.lag = block.rate && !starved_ ? Seconds(host_.clock.now() - due) : Seconds{};
   ++busy_;
   connection.send(due);
   return true;
@@ -132,9 +165,9 @@ void EventLoop::release_arrivals() {
   while (arriving_) {
     const auto due = state_->start + std::chrono::duration_cast<Clock::duration>(next_arrival_);
     if (block.time_limit && next_arrival_ >= *block.time_limit) break;
-    if (due > Clock::now()) {
+    if (due > host_.clock.now()) {
       starved_ = false;
-      arrival_timer_.expires_at(due);
+      arrival_timer_.expires_at(host_.clock.real(due));
       arrival_timer_.async_wait([this](const NetError& error) {
         if (!error && arriving_) release_arrivals();
       });
@@ -159,20 +192,23 @@ void EventLoop::on_done(Connection& connection) {
     return;
   }
   connection.outcome.end = connection.finished_at() - state_->start;
-  {
-    const std::scoped_lock lock(state_->sink_mutex);
-    if (!state_->sink(connection.outcome)) state_->stopped = true;
-  }
+  deliver(connection.outcome);
   if (!state_->block.rate) {
-    launch(connection, Clock::now());
+    launch(connection, host_.clock.now());
     return;
   }
   free_.push_back(&connection);
   if (starved_) release_arrivals();
 }
 
+void EventLoop::deliver(Outcome& outcome) {
+  const std::scoped_lock lock(state_->sink_mutex);
+  if (!state_->sink(outcome)) state_->stopped = true;
+}
+
 void EventLoop::close_connections() {
   for (auto& [origin, pool] : pools_) {
+    pool.peer.keep_alive = {};
     for (Connection& connection : pool.connections) connection.abandon();
   }
   busy_ = 0;

@@ -47,6 +47,8 @@ class EventLoop {
   void skip_arrivals(std::int64_t count);
   void release_arrivals();
   void on_done(Connection& connection);
+  void deliver(Outcome& outcome);
+  void cut_off(Clock::time_point now);
   void tick();
   void wait_until_drained();
 
@@ -65,6 +67,7 @@ class EventLoop {
   std::int64_t busy_ = 0;
   bool preparing_ = false;
   bool unreachable_ = false;
+  bool running_ = false;  ///< The block's clock has started, and its cutoff has not come.
 
   // For a fixed rate. Arrivals that wait for a connection are not stored: the schedule just runs
   // late.

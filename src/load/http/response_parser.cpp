@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/limits.hpp"
+#include "core/text.hpp"
 #include "load/server_message.hpp"
 
 namespace infermeter::load {
@@ -27,6 +28,8 @@ void ResponseParser::restart() {
   parser_->header_limit(limits::reply_header_bytes);
   parser_->body_limit(body_limit_);
   status_ = 0;
+  location_.clear();
+  compression_.clear();
 }
 
 ResponseParser::Progress ResponseParser::feed(std::string_view bytes, Seconds time) {
@@ -52,7 +55,7 @@ ResponseParser::Progress ResponseParser::feed(std::string_view bytes, Seconds ti
 }
 
 ResponseParser::Progress ResponseParser::feed_end() {
-  if (parser_->is_header_done() && parser_->need_eof()) return Progress::done;
+  if (ends_with_connection()) return Progress::done;
   reply_->fail(cause::cut_off, "the server closed the connection in the middle of its reply");
   return Progress::broken;
 }
@@ -67,20 +70,47 @@ ResponseParser::Progress ResponseParser::give_up(const Failure& failure) {
   return Progress::broken;
 }
 
+void ResponseParser::take_header(http::field field, std::string_view value) {
+  // A query may hold a signature, which must not be shown.
+  if (field == http::field::location) location_ = value.substr(0, value.find('?'));
+  if (field == http::field::content_encoding && lower(value) != "identity") compression_ = value;
+}
+
 std::size_t ResponseParser::take_body(std::string_view body) {
   constexpr std::size_t kept = 16U << 10U;
-  if (succeeded()) {
-    reader_->feed(body, time_, *reply_);
-  } else {
+  if (!succeeded()) {
     error_body_ += body.substr(0, kept - error_body_.size());
+  } else if (compression_.empty()) {
+    reader_->feed(body, time_, *reply_);
   }
   return body.size();
 }
 
+ReplyForm ResponseParser::form() const {
+  if (!succeeded()) return ReplyForm::refusal;
+  return parser_->is_header_done() && parser_->chunked() ? ReplyForm::stream : ReplyForm::whole;
+}
+
+std::string ResponseParser::refusal() const {
+  if (status_ / 100 == 3 && !location_.empty()) {
+    return fmt::format("the server redirects to {}, and redirects are not followed; name that URL",
+                       location_);
+  }
+  return compression_.empty() ? server_message(error_body_)
+                              : "a message that is compressed with " + compression_;
+}
+
 void ResponseParser::conclude() {
-  if (!succeeded())
-    return reply_->fail(fmt::format("http-{}", status_), server_message(error_body_));
-  if (reader_ != nullptr) reader_->finish(*reply_);
+  if (!succeeded()) return reply_->fail(fmt::format("http-{}", status_), refusal());
+  if (reader_ == nullptr) return;
+  if (!compression_.empty() && reader_->reads_body()) {
+    return reply_->fail(
+        cause::bad_reply,
+        fmt::format("the reply is compressed with {}, which is not unpacked; leave out any "
+                    "Accept-Encoding header, or turn compression off in the server or its proxy",
+                    compression_));
+  }
+  reader_->finish(*reply_);
 }
 
 }  // namespace infermeter::load

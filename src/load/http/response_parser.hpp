@@ -6,11 +6,13 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "load/http/keep_alive.hpp"
 #include "load/reply.hpp"
 
 namespace infermeter::load {
 
-/// Parses one response and hands its body straight to a reader, storing no header.
+/// Parses one response and hands its body straight to a reader, storing only the headers that
+/// explain a failure.
 class ResponseParser {
  public:
   enum class Progress : std::uint8_t { more, done, broken };
@@ -24,7 +26,15 @@ class ResponseParser {
   void conclude();
 
   [[nodiscard]] bool has_begun() const { return has_begun_; }
-  [[nodiscard]] bool keeps_alive() const { return parser_->keep_alive() && !surplus_; }
+  [[nodiscard]] bool keeps_alive() const {
+    return parser_->is_header_done() && parser_->keep_alive() && !surplus_;
+  }
+  [[nodiscard]] int status() const { return status_; }
+  [[nodiscard]] ReplyForm form() const;
+  /// Whether the response has begun and gives no length, so that a close is its proper end.
+  [[nodiscard]] bool ends_with_connection() const {
+    return parser_->is_header_done() && parser_->need_eof();
+  }
 
  private:
   using Text = boost::beast::string_view;
@@ -47,8 +57,10 @@ class ResponseParser {
     }
     void on_request_impl(boost::beast::http::verb /*verb*/, Text /*method*/, Text /*target*/,
                          int /*version*/, Failure& /*failure*/) override {}
-    void on_field_impl(boost::beast::http::field /*field*/, Text /*name*/, Text /*value*/,
-                       Failure& /*failure*/) override {}
+    void on_field_impl(boost::beast::http::field field, Text /*name*/, Text value,
+                       Failure& /*failure*/) override {
+      owner_.take_header(field, {value.data(), value.size()});
+    }
     void on_header_impl(Failure& /*failure*/) override {}
     void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
                            Failure& /*failure*/) override {}
@@ -60,6 +72,8 @@ class ResponseParser {
   };
 
   void restart();
+  void take_header(boost::beast::http::field field, std::string_view value);
+  [[nodiscard]] std::string refusal() const;
   std::size_t take_body(std::string_view body);
   Progress give_up(const Failure& failure);
   [[nodiscard]] bool succeeded() const { return status_ >= 200 && status_ < 300; }
@@ -74,6 +88,8 @@ class ResponseParser {
   bool surplus_ = false;  ///< Bytes followed the response, so the connection is out of step.
   std::string pending_;   ///< The start of a header that is not whole yet.
   std::string error_body_;
+  std::string location_;
+  std::string compression_;
 };
 
 }  // namespace infermeter::load

@@ -16,6 +16,7 @@ Block block_from(const Order& order, const Material& material, int rank) {
   };
   block.count = order.count;
   block.time_limit = order.time_limit;
+  block.cutoff = order.cutoff;
   block.connections = order.connections;
   block.opened_early = order.opened_early;
   block.rate = order.rate;

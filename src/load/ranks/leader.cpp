@@ -24,6 +24,7 @@ std::vector<Order> divide(const Block& block, std::int64_t ranks) {
         (block.count / order.stripe * order.width) +
         std::clamp<std::int64_t>((block.count % order.stripe) - order.offset, 0, order.width);
     order.time_limit = block.time_limit;
+    order.cutoff = block.cutoff;
     order.connections = share(block.connections);
     order.opened_early =
         std::min(std::max<std::int64_t>(share(block.opened_early), block.opened_early > 0 ? 1 : 0),
@@ -57,8 +58,8 @@ class Merger {
     bool wanted = true;
     for (Stream* next = earliest(); next != nullptr; next = earliest()) {
       Outcome& outcome = next->waiting.front();
-      outcome.draining = draining_;
-      draining_ = draining_ || --next->until_dry <= 0;
+      outcome.draining = dry_since_ && outcome.start >= *dry_since_;
+      if (--next->until_dry <= 0 && !dry_since_) dry_since_ = outcome.end;
       wanted = sink_(outcome) && wanted;
       next->waiting.pop_front();
     }
@@ -86,7 +87,7 @@ class Merger {
 
   const Sink& sink_;
   std::vector<Stream> streams_;
-  bool draining_ = false;
+  std::optional<Seconds> dry_since_;
 };
 
 class Leader final : public Client {

@@ -28,6 +28,7 @@ struct Order {
   // As in `Block`.
   std::int64_t count = 0;
   std::optional<Seconds> time_limit;
+  std::optional<Seconds> cutoff;
   std::int64_t connections = 1;
   std::int64_t opened_early = 0;
   std::optional<double> rate;
@@ -46,13 +47,14 @@ struct Report {
   std::string error;
 };
 
-INFERMETER_FIELDS(Script, case_index, side, seed, warm_up, gaps, fresh)
-INFERMETER_FIELDS(Order, script, stripe, offset, width, count, time_limit, connections,
+INFERMETER_FIELDS(Script, case_index, side, salt, warm_up, gaps, fresh)
+INFERMETER_FIELDS(Order, script, stripe, offset, width, count, time_limit, cutoff, connections,
                   opened_early, rate, arrivals, seed, threads, ranks)
 INFERMETER_FIELDS(Report, exertion, error)
 INFERMETER_FIELDS(Image, extension, bytes)
-INFERMETER_FIELDS(Reply, cause, message, latency, ttft, gaps, input_tokens, output_tokens,
-                  server_time, server_memory, image_digest, other_size, images)
+INFERMETER_FIELDS(Reply, cause, message, latency, unfinished, suspended, ttft, tpot, gaps,
+                  input_tokens, cached_tokens, output_tokens, server_time, server_memory,
+                  image_digest, other_size, images)
 INFERMETER_FIELDS(Outcome, position, start, end, lag, resent, reply)
 
 template <class... Content>

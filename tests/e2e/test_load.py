@@ -91,6 +91,9 @@ def test_images_are_saved_and_their_size_is_checked(load, tmp_path):
         ("drop", "reset", "without a reply"),
         ("cut", "cut-off", "middle"),
         ("stall", "timeout", "--timeout"),
+        ("moved", "http-308", "redirects to https://there/v1, "),
+        ("gzip", "bad-reply", "compressed with gzip"),
+        ("unknown", "http-400", "--unset guidance_scale; OpenAI also needs --unset num_inference"),
     ],
 )
 def test_failures_have_a_cause_and_are_never_samples_or_retried(load, server, fault, cause, words):

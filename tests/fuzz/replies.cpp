@@ -38,9 +38,10 @@ load::Reply reply_to(load::ReplyReader& reader, const std::vector<std::string_vi
 /// One reader takes both, as on a connection that is kept open.
 load::Reply require_one_reading(load::ReplyReader& reader, std::string_view body) {
   const auto facts = [](const load::Reply& reply) {
-    return std::tuple(reply.cause, reply.message, reply.ttft, reply.gaps, reply.input_tokens,
-                      reply.output_tokens, reply.server_time, reply.server_memory,
-                      reply.image_digest, reply.other_size, reply.images.size());
+    return std::tuple(reply.cause, reply.message, reply.ttft, reply.tpot, reply.gaps,
+                      reply.input_tokens, reply.cached_tokens, reply.output_tokens,
+                      reply.server_time, reply.server_memory, reply.image_digest, reply.other_size,
+                      reply.images.size());
   };
   load::Reply whole = reply_to(reader, {body});
   require(facts(whole) == facts(reply_to(reader, pieces_of(body))));

@@ -1,7 +1,8 @@
 """An OpenAI-style server whose timing and faults are chosen by fields of the request.
 
 `delay`, `ttft`, `gap` are seconds; `fault` names a misbehaviour and `every` its period; `serial`
-makes requests queue; `drift` makes the speed wander.
+makes requests queue; `drift` makes the speed wander; `hang_up` closes the connection after a
+stream; `cached` is the number of prompt tokens, of 100, that it says its cache held.
 """
 
 import asyncio
@@ -55,6 +56,10 @@ CANNED = {
     "empty": response({"data": []}),
     "garbage": b"SSH-2.0-OpenSSH\r\n\r\n",
     "huge": response(bytes(300_000)),
+    "moved": b"HTTP/1.1 308 X\r\nLocation: https://there/v1?sig=1\r\nContent-Length: 0\r\n\r\n",
+    "gzip": b"HTTP/1.1 200 X\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\n\x1f\x8b",
+    "unknown": response({"error": {"message": "Unknown parameter: 'guidance_scale'."}}, 400),
+    "crash": response(b"Internal Server Error", 500),
 }
 
 
@@ -150,6 +155,10 @@ class Server:
             writer.write(response(self._images(body, fault)))
         else:
             writer.write(response({"choices": [{"text": "hi"}], "usage": {"completion_tokens": 1}}))
+        if fault == "crash" or (body.get("stream") and body.get("hang_up")):
+            # Like uvicorn and llama.cpp, it gives no notice, and takes a moment.
+            await asyncio.sleep(0.005)
+            return False
         return fault not in ("reset", "drop", "cut", "close")
 
     def _images(self, body, fault):
@@ -168,8 +177,13 @@ class Server:
                 start + body.get("ttft", 0) + i * body.get("gap", 0) - self._loop.time()
             )
             writer.write(event({"choices": [{"delta": {"content": "two tokens"}}]}))
+        if fault == "pause":
+            await asyncio.sleep(60)
         if fault == "midstream":
             writer.write(event({"error": {"message": "out of blocks"}}))
         if body.get("stream_options"):
-            writer.write(event({"choices": [], "usage": {"completion_tokens": body["max_tokens"]}}))
+            usage = {"prompt_tokens": 100, "completion_tokens": body["max_tokens"]}
+            if "cached" in body:
+                usage["prompt_tokens_details"] = {"cached_tokens": body["cached"]}
+            writer.write(event({"choices": [], "usage": usage}))
         writer.write(chunked(b"data: [DONE]\n\n") + chunked(b""))

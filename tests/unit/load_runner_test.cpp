@@ -2,14 +2,16 @@
 #include <cmath>
 #include <queue>
 
+#include "io/files.hpp"
 #include "load/case_result.hpp"
 #include "load/case_runner.hpp"
+#include "report/gates.hpp"
 #include "support.hpp"
 
 namespace infermeter::load {
 namespace {
 
-/// A server with `workers` places and a queue, under a closed loop.
+/// A server with `workers` places and a queue, and the client that loads it.
 class SimulatedServer final : public Client {
  public:
   SimulatedServer(std::size_t workers, std::function<Seconds(Seconds now)> service)
@@ -21,26 +23,37 @@ class SimulatedServer final : public Client {
     std::multimap<Seconds, Outcome> in_flight;
     std::int64_t next = 0;
     const auto send = [&](Seconds now) {
-      if (next >= block.count || (block.time_limit && now >= *block.time_limit)) return;
+      if (next >= block.count || (block.time_limit && now >= *block.time_limit)) return false;
       Outcome outcome{next++, now, std::max(now, free_at.top())};
       outcome.end += service_(clock_ + outcome.end);
-      outcome.reply.latency = outcome.end - now;
       free_at.pop();
       free_at.push(outcome.end);
+      outcome.reply.unfinished = block.cutoff && outcome.end > *block.cutoff;
+      if (outcome.reply.unfinished) outcome.end = *block.cutoff;
+      outcome.reply.latency = outcome.end - now;
+      if (!block.script->warm_up) log.push_back(outcome.reply.latency.count());
       in_flight.emplace(outcome.end, outcome);
+      return true;
     };
-    for (std::int64_t i = 0; i < block.connections; ++i) send({});
+    Random random(block.seed);
+    for (Seconds due{}; block.rate && send(due);) {
+      const double gap = block.arrivals == Arrivals::even ? 1 : -std::log(1 - random.uniform());
+      due += Seconds{gap / *block.rate};
+    }
+    for (std::int64_t i = 0; !block.rate && i < block.connections; ++i) send({});
     Seconds now{};
     while (!in_flight.empty()) {
       Outcome outcome = in_flight.extract(in_flight.begin()).mapped();
       now = outcome.end;
-      if (!sink(outcome)) next = block.count;
-      send(now);
+      if (!sink(outcome) || outcome.reply.unfinished) next = block.count;
+      if (!block.rate) send(now);
     }
     clock_ += now;
     return {{}, now};
   }
   void close_connections() override {}
+
+  std::vector<double> log;  ///< The latency of each request but the warm-up's, in seconds.
 
  private:
   std::size_t workers_;
@@ -48,14 +61,27 @@ class SimulatedServer final : public Client {
   Seconds clock_{};
 };
 
-CaseResult simulate(Client& server, std::int64_t concurrency, LoadPlan plan) {
+CaseResult simulate(Client& server, const LoadCase& point, LoadPlan plan, std::size_t contenders) {
   plan.api = Api::raw;
-  plan.cases = {{concurrency, {}, "case", {}}};
+  plan.cases = {point};
   Secrets secrets;
-  const std::vector<Side> sides(2, Side(plan, {"side", "localhost", {}}, {}, secrets));
-  Ledger ledger(plan, std::vector<ContenderResult>(2));
+  const std::vector<Side> sides(contenders, Side(plan, {"side", "localhost", {}}, {}, secrets));
+  std::vector<ContenderResult> rows(contenders);
+  for (std::size_t i = 0; i < contenders; ++i) rows[i].name = std::to_string(i);
+  Ledger ledger(plan, rows);
   CaseRunner({plan, sides, {}, server, ledger, secrets, 1, {}}, 0).run();
   return case_result(plan, plan.cases[0], ledger.cases[0], 0);
+}
+
+CaseResult simulate(Client& server, std::int64_t concurrency, const LoadPlan& plan) {
+  return simulate(server, {concurrency, {}, "case", {}}, plan, 2);
+}
+
+LoadCase at_rate(double rate) { return {4096, rate, "case", {}}; }
+
+std::string warning_of(const CaseResult& result, const std::string& code) {
+  const auto found = std::ranges::find(result.warnings, code, &Warning::code);
+  return found == result.warnings.end() ? "" : found->message;
 }
 
 TEST(LoadRunner, RampAndDrainStayOutOfTheSteadyFigures) {
@@ -109,6 +135,128 @@ TEST(LoadRunner, MaxTimeEndsABlockOnAServerThatHasSlowedDown) {
   plan.max_time = 10s;
   // What is in flight at the limit still finishes.
   EXPECT_NEAR(simulate(server, 8, plan).measuring_time / 1s, 10.1, 0.11);
+}
+
+TEST(LoadRunner, TheLastArrivalsOfAnOverloadAreSamples) {
+  for (const Arrivals arrivals : {Arrivals::even, Arrivals::poisson}) {
+    SimulatedServer server(1, [](Seconds) { return 100ms; });
+    LoadPlan plan;
+    plan.duration = 10s;
+    plan.arrivals = arrivals;
+    const ContenderResult row = simulate(server, at_rate(20), plan, 1).contenders[0];
+    std::ranges::sort(server.log);
+    EXPECT_EQ(row.metrics.at("latency").max.count(), server.log.back());
+    EXPECT_NEAR(row.metrics.at("latency").p95.count() / quantile(server.log, 0.95), 1, 0.01);
+    EXPECT_NEAR(row.throughput.value_or(0), 10, 0.1);
+  }
+}
+
+TEST(LoadRunner, ARequestThatOutlastsTheDurationIsASampleAndCostsThroughput) {
+  int served = 0;
+  SimulatedServer server(4, [&](Seconds) { return ++served == 20 ? 12s : 10ms; });
+  LoadPlan plan;
+  plan.duration = 10s;
+  const ContenderResult row = simulate(server, {4, {}, "case", {}}, plan, 1).contenders[0];
+  EXPECT_NEAR(row.metrics.at("latency").max / 12s, 1, 1e-9);
+  EXPECT_NEAR(row.throughput.value_or(0), 300, 20);
+}
+
+TEST(LoadRunner, AStalledRequestIsUnfinishedAndMakesLowerBounds) {
+  int served = 0;
+  SimulatedServer server(1, [&](Seconds) { return ++served == 52 ? 500s : 10ms; });
+  LoadPlan plan;
+  plan.requests = 1000;
+  plan.max_time = 2s;
+  CaseResult result = simulate(server, {1, {}, "case", {}}, plan, 1);
+  const ContenderResult& row = result.contenders[0];
+  EXPECT_NEAR(result.measuring_time / 1s, 3, 1e-6);
+  EXPECT_EQ(row.requests->ok, 50);
+  EXPECT_EQ(row.requests->failed, 0);
+  EXPECT_EQ(row.requests->unfinished, 1);
+  EXPECT_NEAR(row.metrics.at("latency").max / 1s, 2.5, 1e-6);
+  EXPECT_THAT(row.metrics.at("latency").lower_bounds,
+              testing::Optional(ElementsAre("mean", "p99", "max")));
+  EXPECT_THAT(warning_of(result, "unfinished"), HasSubstr("1 of the requests"));
+
+  plan.judging.gates.assertions = {parse_assertion("p95<1s"), parse_assertion("max<10s")};
+  apply_gates(result, plan.judging);
+  EXPECT_EQ(result.gates->at(0).outcome, infermeter::Outcome::pass);
+  EXPECT_EQ(result.gates->at(1).outcome, infermeter::Outcome::fail);
+}
+
+TEST(LoadRunner, ALowerBoundIsNeverCalledFaster) {
+  int served = 0;
+  SimulatedServer server(1, [&](Seconds) { return ++served == 200 ? 500s : 100ms; });
+  LoadPlan plan;
+  plan.requests = 1000;
+  plan.max_time = 19.8s;
+  plan.judging.statistic = Statistic::mean;
+  plan.judging.threshold = 0.5;
+  EXPECT_EQ(simulate(server, 1, plan).comparisons.at(0).verdict, Verdict::inconclusive);
+}
+
+TEST(LoadRunner, AShortPoissonRunIsCalledOverloadedOnlyIfItIs) {
+  const auto alarms = [](double load, std::size_t workers, double scatter) {
+    int count = 0;
+    for (std::uint64_t seed = 0; seed < 100; ++seed) {
+      Random random(seed + 500);
+      SimulatedServer server(workers,
+                             [&](Seconds) { return 1s * std::exp(scatter * random.normal()); });
+      LoadPlan plan;
+      plan.requests = 24;
+      plan.order_seed = seed;
+      count += warning_of(simulate(server, at_rate(load), plan, 1), "overloaded").empty() ? 0 : 1;
+    }
+    return count;
+  };
+  EXPECT_GE(alarms(2, 1, 0.1), 95);
+  EXPECT_LE(alarms(0.5, 1, 0.1), 3);
+  EXPECT_LE(alarms(20, 1000, 1), 3);
+}
+
+TEST(LoadRunner, AdviceNeverAsksForFewerRequestsThanWereSent) {
+  // A slow warm-up makes the layout expect few requests, and then very many fit.
+  SimulatedServer server(4, [](Seconds now) { return now < 1s ? 1s : 1ms; });
+  LoadPlan plan;
+  plan.duration = 4s;
+  const CaseResult result = simulate(server, 4, plan);
+  ASSERT_GT(result.contenders[0].requests->ok, 400);
+  EXPECT_THAT(warning_of(result, "unpaired"), HasSubstr("raise --duration"));
+  EXPECT_THAT(warning_of(result, "no-steady-state"), HasSubstr("raise --duration"));
+}
+
+TEST(LoadRunner, AJournalOfVersion1GivesItsFiguresAndCountsEachRequestOnce) {
+  const std::string path = fmt::format("{}/first-journal-{}", testing::TempDir(), ::getpid());
+  const std::string line =
+      "R\t0\t0\t0\t0\t0\t1\t0\t900\t900\t900\t100\t5\t3\t\t\t\t\t\t\t400\t400\n";
+  write_atomically(path, "infermeter journal 1 job\nL\t0\t1\t1\t0\t1\n" + line + line);
+  LoadPlan plan;
+  plan.cases.resize(1);
+  Ledger ledger(plan, std::vector<ContenderResult>(1));
+  ASSERT_TRUE(Journal::belongs_to(path, "job"));
+  ledger.resume(path, std::vector<std::string>(1));
+  const ContenderResult row = ledger.cases[0].sides[0].summarize(plan, true);
+  EXPECT_EQ(row.requests->ok, 1);
+  EXPECT_NEAR(row.metrics.at("tpot").median / 1ns, 400, 1e-6);
+  EXPECT_NEAR(row.throughput.value_or(0), 1e9 / 900, 1e-3);
+  ::unlink(path.c_str());
+}
+
+TEST(LoadSide, AKeyIsExposedOnlyOnItsWayToAnotherMachineWithoutTls) {
+  ::setenv("KEY_FOR_A_TEST", "sk-123456789", 1);
+  ::setenv("no_proxy", "*", 1);
+  const auto exposed = [](const char* url, std::vector<std::string> headers = {}) {
+    LoadPlan plan;
+    plan.key_variable = "KEY_FOR_A_TEST";
+    plan.headers = std::move(headers);
+    Secrets secrets;
+    return Side(plan, {"side", url, {}}, {}, secrets).exposed_key();
+  };
+  EXPECT_EQ(exposed("http://other.example"), "KEY_FOR_A_TEST");
+  EXPECT_EQ(exposed("http://127.0.0.1.example"), "KEY_FOR_A_TEST");
+  EXPECT_EQ(exposed("http://other.example", {"Authorization:"}), "");
+  for (const char* safe : {"https://other.example", "localhost:1", "127.0.0.2:1", "[::1]:1"})
+    EXPECT_EQ(exposed(safe), "") << safe;
 }
 
 }  // namespace

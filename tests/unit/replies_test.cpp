@@ -60,6 +60,104 @@ TEST(StreamedText, FailuresHaveTheirCause) {
   EXPECT_EQ(cause_of(R"({"choices":[{"text":"whole"}]})"), "bad-reply");
 }
 
+std::string finish(const std::string& reason = "stop", int index = 0) {
+  return fmt::format(R"(data: {{"choices":[{{"index":{},"delta":{{}},"finish_reason":"{}"}}]}})"
+                     "\n\n",
+                     index, reason);
+}
+
+std::string usage(int tokens, const std::string& more = "", const std::string& beside = "") {
+  return fmt::format(
+      R"(data: {{"choices":[],"usage":{{"prompt_tokens":9,"completion_tokens":{}{}}}{}}})"
+      "\n\n",
+      tokens, more, beside);
+}
+
+Reply read_stream(const std::vector<std::string>& parts) {
+  return read_parts(*read_text(true), parts);
+}
+
+TEST(StreamedText, TokensWithoutTextTakeTheirTime) {
+  const std::string text = delta(R"("content":"a")");
+  const std::string blank = delta(R"("content":"")");
+  EXPECT_EQ(read_stream({text, text, finish(), usage(3)}).tpot, 1s);
+  EXPECT_EQ(read_stream({text, blank, blank, finish(), usage(4)}).tpot, 1s);
+  EXPECT_EQ(read_stream({blank, blank, text, text + finish(), usage(4)}).tpot, 1s);
+  EXPECT_EQ(read_stream({blank, blank, blank + finish(), usage(3)}).tpot, 1s);
+  // Here the count leaves no token for the late finish reason, or for the early empty chunks.
+  const Reply late = read_stream({blank, blank, text, text, "", "", finish(), usage(2)});
+  EXPECT_EQ(late.tpot, 1s);
+  EXPECT_EQ(late.latency, 4s);
+}
+
+TEST(StreamedText, ReasoningCountsOnlyAsFarAsItWasStreamed) {
+  const std::string text = delta(R"("content":"a")");
+  const std::string end =
+      finish() + usage(43, R"(,"completion_tokens_details":{"reasoning_tokens":40})");
+  EXPECT_EQ(read_stream({text, text, text + end}).tpot, 1s);
+  const std::string summary = delta(R"("reasoning_details":[{"summary":"hm"}])");
+  const Reply summarised = read_stream({summary, "", "", text, text, text + end});
+  EXPECT_EQ(summarised.ttft, 1s);
+  EXPECT_EQ(summarised.tpot, 1s);
+  const std::string thought = delta(R"("reasoning_details":[{"text":"hm"}])");
+  EXPECT_EQ(
+      read_stream({thought, thought, text + finish() + usage(3, R"(,"reasoning_tokens":2)")}).tpot,
+      1s);
+  // This server counts reasoning beside the completion.
+  EXPECT_EQ(
+      read_stream({text, text + finish() + usage(2, R"(,"reasoning_tokens":1,"total_tokens":12)")})
+          .tpot,
+      1s);
+}
+
+TEST(StreamedText, EachChoiceHasItsOwnPace) {
+  const std::string both = R"(data: {"choices":[{"index":0,"text":"a"},{"index":1,"text":"a"}]})"
+                           "\n\n";
+  const Reply together = read_stream({both, both, both + finish() + finish("stop", 1) + usage(6)});
+  EXPECT_EQ(together.tpot, 1s);
+  EXPECT_THAT(together.gaps, ElementsAre(1s, 1s, 1s, 1s));
+  const std::string own = usage(3, "", R"(,"timings":{"cache_n":4})");
+  const Reply apart = read_stream({both, both, both + finish() + own + finish("stop", 1) + own});
+  EXPECT_EQ(apart.tpot, 1s);
+  EXPECT_EQ(apart.output_tokens, 6);
+  EXPECT_EQ(apart.cached_tokens, 4);
+  EXPECT_EQ(read_stream({both, finish()}).cause, "cut-off");
+}
+
+TEST(StreamedText, AToolCallThatComesInOnePieceHasNoPace) {
+  const std::string call = delta(R"("tool_calls":[{"function":{"arguments":"{}"}}])");
+  for (const auto& parts :
+       {std::vector{call, finish(), usage(30)}, {call, call, finish(), usage(30)}}) {
+    const Reply reply = read_stream(parts);
+    EXPECT_TRUE(reply.ok());
+    EXPECT_EQ(reply.tpot, std::nullopt);
+  }
+  EXPECT_EQ(read_stream({call, call, call + finish(), usage(3)}).tpot, 1s);
+}
+
+TEST(Text, AnEmptyAnswerIsAnAnswerAndOneThatWasGivenUpIsNone) {
+  const auto whole = [](const std::string& reason) {
+    return read_parts(
+        *read_text(false),
+        {R"({"choices":[{"message":{"content":""},"finish_reason":")" + reason + "\"}]}"});
+  };
+  EXPECT_TRUE(whole("stop").ok());
+  const Reply empty = read_stream({"", finish(), usage(1)});
+  EXPECT_TRUE(empty.ok());
+  EXPECT_EQ(empty.latency, 2s);
+  EXPECT_EQ(empty.tpot, std::nullopt);
+  for (const char* reason : {"cancelled", "CANCELED", "timeout", "abort", "error"}) {
+    EXPECT_EQ(whole(reason).cause, "server-error");
+    EXPECT_EQ(read_stream({delta(R"("content":"a")"), finish(reason)}).cause, "server-error");
+  }
+}
+
+TEST(Images, MemoryIsReadFromVllmOmnisMetrics) {
+  const Reply reply = read_parts(*read_images({1, {}, true, false}),
+                                 {R"({"data":[{"url":"x"}],"metrics":{"peak_memory_mb":2}})"});
+  EXPECT_EQ(reply.server_memory, 2 << 20);
+}
+
 TEST(Images, AnySplitReadsTheSameAndAnyForeignCharacterFails) {
   using namespace std::string_literals;
   const std::string png =
@@ -88,6 +186,8 @@ TEST(Urls, AreTakenApart) {
   for (const char* bad : {"", "http://", "http://a:0", "http://a:x", "http://a\r\nb"}) {
     EXPECT_THAT(refusal([&] { return parse_url(bad); }), HasSubstr("not a URL"));
   }
+  EXPECT_THAT(refusal([] { return parse_url("http://me:hunter/2@host"); }),
+              testing::AllOf(HasSubstr("%2F"), testing::Not(HasSubstr("hunter"))));
 }
 
 }  // namespace

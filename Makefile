@@ -87,6 +87,7 @@ bench-all: bench $(VENV)/.checkers
 	$(BIN)/python bench/verdicts.py spiky --runs 5
 	$(BIN)/python bench/gates.py
 	$(BIN)/python bench/load_verdicts.py
+	$(BIN)/python bench/server_truth.py
 	$(BIN)/python bench/ranks.py ops
 	$(BIN)/python bench/ranks.py load
 	$(BIN)/python bench/report_speed.py

@@ -1,6 +1,8 @@
 """Servers that others wrote, started on loopback for the length of a `with` block."""
 
 import contextlib
+import http.client
+import re
 import shutil
 import socket
 import subprocess
@@ -8,20 +10,35 @@ import sys
 import time
 from pathlib import Path
 
+SCRIPTS = Path(__file__).resolve().parent.parent / "servers"
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
+def is_ready(port, path):
+    with (
+        contextlib.suppress(OSError),
+        contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as link,
+    ):
+        link.connect()
+        if path is not None:
+            link.request("GET", path)
+        return path is None or link.getresponse().status == 200
+    return False
+
+
 @contextlib.contextmanager
-def serving(command, port):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+def serving(command, port, ready_path=None, log=subprocess.DEVNULL):
+    """Waits until the port is open or, with `ready_path`, until that path answers."""
+    with subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
-            for _ in range(2400):
+            deadline = time.monotonic() + 300
+            while not is_ready(port, ready_path):
                 assert process.poll() is None, f"{command} ended"
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
+                assert time.monotonic() < deadline, f"{command} did not start"
                 time.sleep(0.05)
             yield process
         finally:
@@ -46,6 +63,7 @@ def nginx(folder, locations, certificate=None, prefix=(), workers=1):
         daemon off; {processes}; pid {folder}/pid; error_log {folder}/errors;
         events {{ worker_connections 4096; }}
         http {{ access_log off; sendfile on; keepalive_requests 100000000; {paths}
+                log_format times '$request_time';
                 server {{ listen 127.0.0.1:{port} {tls}; root {folder}; {locations} }} }}""")
     program = shutil.which("nginx") or "/usr/sbin/nginx"
     with serving([*prefix, program, "-e", "stderr", "-c", folder / "nginx.conf"], port):
@@ -59,4 +77,30 @@ def guidellm_mock(*flags):
     with serving(
         [program, "mock-server", "--host", "127.0.0.1", "--port", str(port), *flags], port
     ):
+        yield port
+
+
+@contextlib.contextmanager
+def llama_cpp(model, log_path, *flags):
+    """Yields the port. `model` is f16, q8, q4 or mini, and the first use installs them all."""
+    subprocess.run([SCRIPTS / "llama.sh", "install"], check=True)
+    port = free_port()
+    command = [SCRIPTS / "llama.sh", model, str(port), *flags]
+    with open(log_path, "w") as log, serving(command, port, "/health", log):
+        yield port
+
+
+def llama_cpp_timings(log_path):
+    """For each request in the log: its seconds in all and of generating, and its tokens."""
+    pattern = r"prompt eval time = *([\d.]+) ms.*\n.* eval time = *([\d.]+) ms / *(\d+) tokens"
+    found = re.findall(pattern, Path(log_path).read_text(errors="replace"))
+    return [((float(a) + float(b)) / 1e3, float(b) / 1e3, int(n)) for a, b, n in found]
+
+
+@contextlib.contextmanager
+def sglang():
+    """Yields the port of an ERNIE-Image pipeline with tiny random weights. It takes 6 GB."""
+    subprocess.run([SCRIPTS / "sglang.sh", "install"], check=True)
+    port = free_port()
+    with serving([SCRIPTS / "sglang.sh", str(port)], port, "/health"):
         yield port

@@ -255,6 +255,7 @@ struct CaseResult {
   Params params;
   std::string kind = "run";
   std::optional<Timing> timing;
+  std::optional<Statistic> statistic;
   Seconds measuring_time{};
   std::vector<ContenderResult> contenders;
   std::vector<Comparison> comparisons;

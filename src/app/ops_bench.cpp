@@ -82,7 +82,7 @@ class OpsBench final : public ProcessBench {
 
   Result soak(Seconds duration) {
     ops::SoakRun soak(entrant(0, plan_.contenders[0]), soak_dim(plan_, gpu_.has_value()), duration,
-                      plan_.schedule);
+                      plan_.schedule, plan_.judging.statistic);
     const auto so_far = [&] {
       Result result = header();
       result.cases.push_back(soak.result());

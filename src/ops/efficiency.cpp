@@ -22,7 +22,9 @@ std::string allocation_of(const OpInfo& op, const ContenderResult& row) {
   return row.device == "cpu" ? "fresh" : "pool";
 }
 
-Efficiency rates_of(Point point, const ContenderResult& row, std::int64_t cache_bytes) {
+Efficiency rates_of(const CaseResult& result, const ContenderResult& row,
+                    std::int64_t cache_bytes) {
+  const Point point = point_of(result);
   const auto dim = static_cast<double>(point.dim);
   Efficiency efficiency;
   efficiency.bytes =
@@ -38,8 +40,9 @@ Efficiency rates_of(Point point, const ContenderResult& row, std::int64_t cache_
   // Taking a block from a pool touches none of its bytes.
   if (time == nullptr || (point.op->op == Op::alloc_pinned && efficiency.allocation == "pool"))
     return efficiency;
-  efficiency.bytes_per_second = efficiency.bytes / time->median.count();
-  if (efficiency.flops) efficiency.flops_per_second = *efficiency.flops / time->median.count();
+  const Seconds typical = result.statistic == Statistic::mean ? time->mean : time->median;
+  efficiency.bytes_per_second = efficiency.bytes / typical.count();
+  if (efficiency.flops) efficiency.flops_per_second = *efficiency.flops / typical.count();
   return efficiency;
 }
 
@@ -90,7 +93,7 @@ void add_efficiency(std::span<CaseResult> cases, std::int64_t cache_bytes) {
     const Point point = point_of(result);
     for (ContenderResult& row : result.contenders) {
       if (row.metrics.empty()) continue;
-      const Efficiency& efficiency = row.efficiency.emplace(rates_of(point, row, cache_bytes));
+      const Efficiency& efficiency = row.efficiency.emplace(rates_of(result, row, cache_bytes));
       const bool sets_ceiling =
           point.op->resource == Resource::memory
               ? point.op->op == Op::copy &&

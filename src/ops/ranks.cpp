@@ -34,7 +34,8 @@ void add_rank(const RankResult& rank, std::int64_t number, bool several_hosts, R
     if (part.contenders.empty()) continue;
     auto merged = std::ranges::find(whole.cases, part.name, &CaseResult::name);
     if (merged == whole.cases.end())
-      merged = whole.cases.insert(merged, {part.name, part.params, part.kind, part.timing});
+      merged = whole.cases.insert(merged,
+                                  {part.name, part.params, part.kind, part.timing, part.statistic});
     merged->measuring_time = std::max(merged->measuring_time, part.measuring_time);
     const std::string label = fmt::format("rank {}", number);
     const auto renamed = [&](const std::string& name) {

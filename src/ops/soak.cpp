@@ -28,8 +28,13 @@ std::optional<double> slowdown_of(std::span<const SoakPoint> timeline) {
 
 }  // namespace
 
-SoakRun::SoakRun(Entrant entrant, std::int64_t dim, Seconds duration, const Schedule& schedule)
-    : entrant_(std::move(entrant)), dim_(dim), duration_(duration), schedule_(schedule) {}
+SoakRun::SoakRun(Entrant entrant, std::int64_t dim, Seconds duration, const Schedule& schedule,
+                 Statistic statistic)
+    : entrant_(std::move(entrant)),
+      dim_(dim),
+      duration_(duration),
+      schedule_(schedule),
+      statistic_(statistic) {}
 
 void SoakRun::run(Bench& bench, const std::function<void()>& on_window) {
   try {
@@ -84,6 +89,7 @@ void SoakRun::soak(Bench& bench, const std::function<void()>& on_window) {
 CaseResult SoakRun::result() const {
   CaseResult result;
   result.kind = "soak";
+  result.statistic = statistic_;
   result.name = soak_name(dim_);
   result.params = {{"op", info(Op::chain).name}, {"dim", dim_}};
   ContenderResult& row = result.contenders.emplace_back(entrant_.row);
@@ -94,7 +100,7 @@ CaseResult SoakRun::result() const {
   soak.slowdown = slowdown_of(soak.timeline);
   result.measuring_time = soak.timeline.back().time;
   if (row.status != Status::failed) {
-    row.metrics["latency"] = latency_.summarize(Statistic::median);
+    row.metrics["latency"] = latency_.summarize(statistic_);
     row.calls = passes_;
     row.throughput = static_cast<double>(passes_) / busy_.count();
   }

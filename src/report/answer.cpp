@@ -14,7 +14,7 @@ using CaseList = std::span<const CaseResult* const>;
 struct TimedRow {
   const CaseResult* one;
   const ContenderResult* row;
-  Seconds median;
+  Seconds time;  ///< By the case's statistic.
 };
 
 std::string outputs_clause(const Comparison& comparison) {
@@ -146,27 +146,32 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
   const TimedRow peak =
       std::ranges::max(rows, {}, [](const TimedRow& timed) { return timed.row->throughput; });
   if (one_job && lone && load && peak.row->throughput) {
-    return fmt::format("{} serves {}{} requests a second, with a median latency of {} at {}.",
+    return fmt::format("{} serves {}{} requests a second, with a {} latency of {} at {}.",
                        row_subject(peak), rows.size() > 1 ? "up to " : "",
-                       format_quantity(*peak.row->throughput), format_duration(peak.median),
-                       peak.one->name);
+                       format_quantity(*peak.row->throughput), name_of(judged_statistic(*peak.one)),
+                       format_duration(peak.time), peak.one->name);
   }
   if (rows.size() == 1) {
     return fmt::format(
-        "{} takes a median of {} a {}.", row_subject(first), format_duration(first.median),
+        "{} takes a {} of {} a {}.", row_subject(first), name_of(judged_statistic(*first.one)),
+        format_duration(first.time),
         load ? "request" : "call on " + describe_device(first.row->device, environment));
   }
-  const auto [least, most] = std::ranges::minmax(rows, {}, &TimedRow::median);
+  const auto [least, most] = std::ranges::minmax(rows, {}, &TimedRow::time);
+  const Statistic statistic = judged_statistic(*first.one);
+  const bool one_statistic = std::ranges::all_of(
+      rows, [&](const TimedRow& timed) { return judged_statistic(*timed.one) == statistic; });
   const bool one_case = rows.back().one == first.one;
   const auto where = [&](const TimedRow& timed) {
     if (one_case) return timed.row->name;
     return lone ? timed.one->name : timed.one->name + ", " + timed.row->name;
   };
-  return fmt::format("Across {}, median latency runs from {} ({}) to {} ({}).",
+  return fmt::format("Across {}, {} latency runs from {} ({}) to {} ({}).",
                      counted(rows.size(), one_case ? "contender"
                                           : lone   ? "case"
                                                    : "measurement"),
-                     format_duration(least.median), where(least), format_duration(most.median),
+                     one_statistic ? name_of(statistic) : "median or mean",
+                     format_duration(least.time), where(least), format_duration(most.time),
                      where(most));
 }
 
@@ -182,7 +187,7 @@ std::string state_answer(CaseList cases, const Environment& environment) {
     for (const ContenderResult& row : one->contenders) {
       const Metric* latency = row.metric("latency");
       if (latency != nullptr && latency->median > Seconds{})
-        rows.push_back({one, &row, latency->median});
+        rows.push_back({one, &row, judged_time(*one, *latency)});
     }
   }
   std::ranges::stable_sort(verdicts, {}, &Comparison::speedup);

@@ -87,13 +87,16 @@ std::string answer_table(const CaseResult& result, std::size_t width) {
 
 std::string spread_table(const CaseResult& result, std::size_t width) {
   TextTable table;
-  for (const char* name : {"mean", "std", "min", "p90", "p99", "max", "calls"})
+  // The table above has the judged statistic, so this one has the other.
+  const bool by_means = judged_statistic(result) == Statistic::mean;
+  const char* other = by_means ? "median" : "mean";
+  for (const char* name : {other, "std", "min", "p90", "p99", "max", "calls"})
     table.add_column(name);
   for (const Row& row : result.contenders) {
     const Metric* latency = row.metric("latency");
     if (latency == nullptr) continue;
     table.add_row(row.name);
-    table.set("mean", format_duration(latency->mean));
+    table.set(other, format_duration(by_means ? latency->median : latency->mean));
     table.set("calls", format_count(row.calls.value_or(latency->count)));
     if (!times_single_calls(row)) continue;
     if (latency->std) table.set("std", format_duration(*latency->std));
@@ -154,7 +157,7 @@ std::string gpu_table(const CaseResult& result, std::size_t width) {
     table.add_row(row.name);
     for (const auto& [column, name] : times) {
       if (const Metric* metric = row.metric(name))
-        table.set(column, format_duration(metric->median));
+        table.set(column, format_duration(judged_time(result, *metric)));
     }
     if (row.kernels) table.set("kernels", fmt::format("{:.5g}", row.kernels->count));
     if (!row.memory) continue;

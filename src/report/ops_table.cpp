@@ -10,11 +10,13 @@
 namespace infermeter {
 namespace {
 
-void add_figures(TextTable& table, const ContenderResult& row) {
+void add_figures(TextTable& table, const CaseResult& result, const ContenderResult& row) {
   for (const char* name : {"latency", "host", "device", "kernel"}) {
-    if (const Metric* metric = row.metric(name)) table.set(name, format_duration(metric->median));
+    if (const Metric* metric = row.metric(name))
+      table.set(name, format_duration(judged_time(result, *metric)));
   }
-  if (const Metric* net = row.metric("kernel_net")) table.set("net", format_duration(net->median));
+  if (const Metric* net = row.metric("kernel_net"))
+    table.set("net", format_duration(judged_time(result, *net)));
   if (!row.efficiency) return;
   const Efficiency& efficiency = *row.efficiency;
   table.set("rate", describe_rate(efficiency));
@@ -37,7 +39,7 @@ std::string size_table(std::span<const CaseResult> cases, std::size_t width) {
       const std::string name = param_text(result, "op") + (several ? " " + row.name : "");
       figures.add_row(name);
       if (row.metrics.empty()) figures.set_remark(describe_absence(row));
-      add_figures(figures, row);
+      add_figures(figures, result, row);
       verdicts.add_row(name);
       for (const char* metric : {"latency", "kernel"}) {
         const Comparison* comparison = comparison_for(result, row.name, metric);
@@ -57,6 +59,7 @@ std::string ops_heading(std::span<const CaseResult> cases, const Environment& en
   std::set<std::string> parts;
   std::map<std::string, std::string> ceilings;
   for (const CaseResult& result : cases) {
+    if (judged_statistic(result) == Statistic::mean) parts.insert("mean times");
     for (const ContenderResult& row : result.contenders) {
       parts.insert(describe_device(row.device, environment));
       parts.insert(setting(row.settings, "dtype"));

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from conftest import QUICK
 
@@ -93,3 +95,15 @@ def test_soak(ops):
 )
 def test_bad_flags(ops, flags, words):
     assert ops(*flags).refused(words)
+
+
+def test_the_table_and_the_rates_follow_the_statistic(ops, infermeter, tmp_path):
+    outcome = ops("--ops", "matmul", "--dims", 64, "--statistic", "mean").ok()
+    assert outcome.case["statistic"] == "mean"
+    efficiency, latency = outcome.rows[0]["efficiency"], outcome.rows[0]["metrics"]["latency"]
+    assert efficiency["bytes_per_second"] == pytest.approx(efficiency["bytes"] / latency["mean"])
+    latency.update(mean=0.777, max=9)
+    (tmp_path / "r.json").write_text(json.dumps(outcome.result))
+    table = infermeter("report", "r.json", save=False).ok().stdout
+    assert "mean times" in table
+    assert "777 ms" in table

@@ -27,7 +27,7 @@ ops::RankResult rank_with(const std::string& gpu, const std::map<std::string, do
         row.metrics["latency"].rounds.push_back({i, 0, 1, time, time});
       }
       rank.result.cases.push_back(
-          {op + std::to_string(dim), {{"op", op}, {"dim", dim}}, "ops", {}, {}, {row}});
+          {op + std::to_string(dim), {{"op", op}, {"dim", dim}}, "ops", {}, {}, {}, {row}});
     }
   }
   return rank;

@@ -187,6 +187,7 @@ CaseResult judge_match(const Match& match, const Judging& judging) {
 
   CaseResult result{match_name(before, after), after.parent->params, "compare"};
   result.entry = after.parent->entry;
+  result.statistic = rules.statistic;
   if (before.timing() == after.timing()) result.timing = after.parent->timing;
   result.contenders = {pooled_row(*match.before, "before", rules.statistic),
                        pooled_row(*match.after, "after", rules.statistic)};

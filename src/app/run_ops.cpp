@@ -9,8 +9,8 @@
 #include "app/ops_plan.hpp"
 #include "backends/kind.hpp"
 #include "core/text.hpp"
+#include "device/cores.hpp"
 #include "device/gpu.hpp"
-#include "device/host.hpp"
 #include "ops/libraries.hpp"
 
 namespace infermeter {
@@ -55,10 +55,10 @@ Result run_on(OpsPlan plan, std::optional<int> gpu, Observer& observer, OpsRank*
     job += "\n" + contender.name + " " + contender.settings["dtype"];
     // Ranks on one machine share its cores, unless the launcher has bound each to its own.
     if (rank != nullptr && !gpu) {
-      const std::int64_t share =
-          std::max<std::int64_t>(1, std::thread::hardware_concurrency() / rank->local_size());
-      contender.settings.try_emplace("threads",
-                                     std::to_string(std::min(share, describe_cpu().cores)));
+      const std::int64_t machine = std::thread::hardware_concurrency();
+      const std::int64_t share = std::max<std::int64_t>(
+          1, std::min(machine, cpu_quota().value_or(machine)) / rank->local_size());
+      contender.settings.try_emplace("threads", std::to_string(std::min(share, usable_threads())));
     }
     starters.push_back(starter_for(plan, contender, gpu));
   }

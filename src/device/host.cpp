@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "core/text.hpp"
+#include "device/cores.hpp"
 #include "io/descriptor.hpp"
 #include "io/files.hpp"
 
@@ -79,9 +80,8 @@ CpuInfo describe_cpu() {
   cpu.model = field("/proc/cpuinfo", "model name");
   if (utsname system{}; cpu.model.empty() && ::uname(&system) == 0) cpu.model = &system.machine[0];
   cpu_set_t allowed{};
-  cpu.cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                  ? CPU_COUNT(&allowed)
-                  : ::sysconf(_SC_NPROCESSORS_ONLN);
+  ::sched_getaffinity(0, sizeof allowed, &allowed);
+  cpu.cores = usable_cores();
   cpu.memory_bytes = bytes_field("/proc/meminfo", "MemTotal").value_or(0);
   cpu.cache_bytes = last_level_cache(allowed);
   const std::string governor = field("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "");
@@ -100,6 +100,10 @@ std::string describe_os() {
 std::int64_t available_memory() {
   const std::int64_t room = room_in_container();
   return std::min(room, bytes_field("/proc/meminfo", "MemAvailable").value_or(room));
+}
+
+std::optional<std::int64_t> out_of_memory_kills() {
+  return to_integer(field("/proc/vmstat", "oom_kill"));
 }
 
 std::optional<std::int64_t> peak_memory() { return bytes_field("/proc/self/status", "VmHWM"); }

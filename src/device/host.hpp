@@ -14,6 +14,9 @@ namespace infermeter {
 /// What can still be allocated without swapping, within any container limit.
 [[nodiscard]] std::int64_t available_memory();
 
+/// How many processes the kernel has ended for want of memory, if it tells.
+[[nodiscard]] std::optional<std::int64_t> out_of_memory_kills();
+
 /// This process's highest resident memory since the last reset.
 [[nodiscard]] std::optional<std::int64_t> peak_memory();
 void reset_peak_memory();

@@ -15,17 +15,36 @@
 #include "core/text.hpp"
 #include "io/installation.hpp"
 #include "io/interrupt.hpp"
+#include "io/variables.hpp"
 
 namespace infermeter {
 namespace {
 
+std::vector<char*> null_terminated(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> variables_for(const Command& command) {
+  std::vector<std::string> variables;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
+  for (const auto& [name, value] : command.defaults) {
+    if (!variable(name.c_str()).empty()) continue;
+    std::erase(variables, name + "=");
+    variables.push_back(name + "=" + value);
+  }
+  return variables;
+}
+
 /// Starts the command as the leader of a new group, which also keeps the terminal's Ctrl-C from it.
 pid_t spawn(const Command& command) {
   std::vector<std::string> arguments = command.arguments;
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
+  std::vector<std::string> variables = variables_for(command);
+  const std::vector<char*> argv = null_terminated(arguments);
+  const std::vector<char*> envp = null_terminated(variables);
 
   posix_spawn_file_actions_t actions{};
   ::posix_spawn_file_actions_init(&actions);
@@ -40,7 +59,7 @@ pid_t spawn(const Command& command) {
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t pid = 0;
-  const int code = ::posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), environ);
+  const int code = ::posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), envp.data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   if (code != 0) fail(Cause::runtime, "cannot start '{}': {}", arguments[0], system_message(code));

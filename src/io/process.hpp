@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -19,6 +20,8 @@ struct Command {
   /// Pairs of our descriptor and the number that it has in the child. Standard input is empty
   /// unless it is given here.
   std::vector<std::pair<int, int>> descriptors;
+  /// Variables that the child gets where this process does not set them.
+  std::map<std::string, std::string> defaults;
 };
 
 /// A child and everything that it starts, as one process group. None of them outlives this object

@@ -34,7 +34,7 @@ void Heat::attempt(std::size_t contender, Step step) {
   } catch (const Error& error) {
     venue_.pool.stop(contender);
     if (error.cause() == Cause::memory && venue_.pool.others_loaded(contender))
-      throw Crowded(contender);
+      throw Crowded(contender, error.what());
     entry.set_failed(error);
   }
 }

@@ -14,8 +14,9 @@ namespace infermeter {
 
 /// A contender ran out of memory while others were loaded, so it may yet fit alone.
 struct Crowded : std::exception {
-  explicit Crowded(std::size_t index) : contender(index) {}
+  Crowded(std::size_t index, std::string message) : contender(index), reason(std::move(message)) {}
   std::size_t contender;
+  std::string reason;
 };
 
 /// What all heats of a run share.

@@ -5,6 +5,18 @@
 #include <utility>
 
 namespace infermeter {
+namespace {
+
+/// A contender that gets a second try must not leave its first one unmentioned.
+void note_second_try(CaseRecord& record, std::size_t contender, const std::string& reason) {
+  record.header.warnings.push_back(
+      {"worker-restarted",
+       fmt::format("{} failed beside the others, and was started again alone: {}. Free some "
+                   "memory to have the contenders take turns.",
+                   record.entries[contender].row.name, reason)});
+}
+
+}  // namespace
 
 Scheduler::Scheduler(const Study& study, Bench& bench)
     : study_(study),
@@ -12,7 +24,8 @@ Scheduler::Scheduler(const Study& study, Bench& bench)
       pool_(study, bench),
       random_(study.schedule.order_seed),
       rules_(study.cases.size()) {
-  for (std::size_t i = 0; i < study.cases.size(); ++i) records_.emplace_back(study, i);
+  for (std::size_t i = 0; i < study.cases.size(); ++i)
+    records_.emplace_back(study, i).header.statistic = study.judging.statistic;
 }
 
 void Scheduler::run() {
@@ -54,14 +67,21 @@ void Scheduler::load_all() {
   if (together) pool_.start(all);
   std::vector<const ModelInfo*> models;
   for (const std::size_t contender : all) {
+    std::optional<std::string> crowded;
     for (bool alone = !together;; alone = true) {
       try {
         if (alone) pool_.stop_all();
         pool_.loaded(contender);
         together = !alone;
+        for (CaseRecord& record : records_) {
+          if (crowded) note_second_try(record, contender, *crowded);
+        }
       } catch (const Error& error) {
         pool_.stop(contender);
-        if (error.cause() == Cause::memory && pool_.others_loaded(contender)) continue;
+        if (error.cause() == Cause::memory && pool_.others_loaded(contender)) {
+          crowded = error.what();
+          continue;
+        }
         for (CaseRecord& record : records_) record.entries[contender].set_failed(error);
       }
       break;
@@ -83,6 +103,7 @@ void Scheduler::visit(CaseRecord& record, std::int64_t repeat) {
       // If it fails alone too, that is its own failure, and the others can still take turns.
       visit_in_turn(record, {crowded.contender}, repeat);
       record.paired = record.entries[crowded.contender].failed();
+      if (!record.paired) note_second_try(record, crowded.contender, crowded.reason);
       waiting = record.survivors();
       std::erase(waiting, crowded.contender);
     }

@@ -3,8 +3,11 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "core/text.hpp"
+#include "device/cores.hpp"
+#include "device/host.hpp"
 #include "io/interrupt.hpp"
 #include "io/process.hpp"
 #include "measure/channel.hpp"
@@ -26,6 +29,15 @@ T required(std::optional<T> part) {
   return std::move(*part);
 }
 
+/// PyTorch, OpenMP and the BLAS libraries read the first. The second reaches the sessions of ONNX
+/// Runtime that Python code opens, such as the quantiser's.
+std::map<std::string, std::string> pool_size_variables() {
+  const auto size = limited_pool_size();
+  if (!size) return {};
+  return {{"OMP_NUM_THREADS", std::to_string(*size)},
+          {"ORT_INTRA_OP_NUM_THREADS", std::to_string(*size)}};
+}
+
 class WorkerProcess final : public Worker {
  public:
   WorkerProcess(const Launch& launch, std::function<void(const std::string&)> on_output,
@@ -36,7 +48,8 @@ class WorkerProcess final : public Worker {
     process_ = std::make_unique<ProcessGroup>(Command{launch.command,
                                                       {{output_.descriptor(), STDOUT_FILENO},
                                                        {output_.descriptor(), STDERR_FILENO},
-                                                       {theirs.get(), worker_channel}}});
+                                                       {theirs.get(), worker_channel}},
+                                                      pool_size_variables()});
     Message start = message_for(Step::start);
     start.spec = launch.spec;
     channel_.send(start);
@@ -109,7 +122,8 @@ class WorkerProcess final : public Worker {
       }
       on_wait_();
     };
-    idle_ = false;
+    const bool waited = std::exchange(idle_, false);
+    if (waited && process_->ending()) explain_death("its wait between turns");
     process_->resume();
     Message reply;
     try {
@@ -140,6 +154,12 @@ class WorkerProcess final : public Worker {
     const std::vector<std::string> lines = split(trim(last_output_), '\n');
     const std::string words = lines.back().empty() ? "" : "; its last output was: " + lines.back();
     if (!ending) fail(Cause::crash, "the worker stopped answering during {}{}", activity, words);
+    if (ending->signal == SIGKILL && kills_at_start_ && out_of_memory_kills() == kills_at_start_) {
+      fail(Cause::crash,
+           "the worker was killed during {} (signal 9), and not by the kernel for want of memory; "
+           "look for a user, a job scheduler or a watchdog that ends processes{}",
+           activity, words);
+    }
     if (ending->signal == SIGKILL) {
       fail(Cause::memory,
            "the worker was killed during {}, most likely for running out of memory{}", activity,
@@ -154,6 +174,7 @@ class WorkerProcess final : public Worker {
   }
 
   bool alone_;
+  std::optional<std::int64_t> kills_at_start_ = out_of_memory_kills();
   std::function<void(const std::string&)> on_output_;
   std::function<void()> on_wait_;
   CapturedOutput output_;

@@ -5,6 +5,7 @@
 
 #include "backends/python/adapter.hpp"
 #include "core/error.hpp"
+#include "device/cores.hpp"
 #include "device/host.hpp"
 #include "ops/chain.hpp"
 #include "ops/libraries.hpp"
@@ -33,8 +34,11 @@ class OpBackend final : public Backend {
 
   ModelInfo load() override {
     KernelOptions options;
-    options.threads = static_cast<int>(
-        to_integer(setting(spec_.settings, "threads")).value_or(describe_cpu().cores));
+    const auto asked = to_integer(setting(spec_.settings, "threads"));
+    const std::int64_t usable = usable_threads();
+    options.threads = static_cast<int>(asked.value_or(usable));
+    options.blas_threads = static_cast<int>(asked.value_or(
+        std::min(usable, threads_named_by("OPENBLAS_NUM_THREADS").value_or(usable))));
     host_ = load_kernels(false, options);
     if (gpu_ != nullptr) device_ = load_kernels(true, {gpu_->ordinal(), gpu_->stream(), 0});
     return framework_ ? framework_->load() : ModelInfo{};

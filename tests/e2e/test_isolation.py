@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import onnx_models as models
+import pytest
 from conftest import PROGRAM, TORCH_MODELS, read_result
 
 ENDLESS = ("--device", "cpu", "--repeats", "1", "--ci-width", "0%", "--max-time", "100s")
@@ -23,6 +24,53 @@ def state(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except OSError:
         return "Z"
+
+
+def workers_of(process):
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return [
+        int(pid) for pid in children if b"__worker" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    ]
+
+
+def test_a_worker_that_is_killed_between_turns_fails_its_row(tmp_path):
+    model, saved = models.dense(tmp_path / "m.onnx"), tmp_path / "r.json"
+    command = [PROGRAM, "run", model, model, *ENDLESS[:-1], "4s", "-o", saved]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        wait_until(saved.exists)
+        victim = workers_of(process)[1]
+        wait_until(lambda: state(victim) == "T")
+        os.kill(victim, signal.SIGKILL)
+        table = process.communicate()[0]
+    assert process.returncode == 1
+    assert "was killed" in table
+    rows = read_result(saved)["cases"][0]["contenders"]
+    assert sorted(row["status"] for row in rows) == ["failed", "ok"]
+
+
+@pytest.mark.parametrize("limit", ["affinity", "variable"])
+@pytest.mark.parametrize("command", ["run", "ops"])
+def test_a_limit_of_one_core_holds_for_every_thread(tmp_path, command, limit):
+    saved, core = tmp_path / "r.json", max(os.sched_getaffinity(0))
+    job = {
+        "run": [models.dense(tmp_path / "m.onnx", 256, size=256)],
+        "ops": ["--ops", "silu,matmul", "--dims", "512"],
+    }[command]
+    prefix = ["taskset", "-c", str(core)] if limit == "affinity" else ["env", "OMP_NUM_THREADS=1"]
+    words = [*prefix, PROGRAM, command, *job, *ENDLESS, "-o", saved]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until(saved.exists)
+            (worker,) = workers_of(process)
+            threads = [int(thread) for thread in os.listdir(f"/proc/{worker}/task")]
+            cores = set().union(*map(os.sched_getaffinity, threads))
+            states = [state(f"{worker}/task/{thread}") for thread in threads if thread != worker]
+            variables = Path(f"/proc/{worker}/environ").read_bytes().split(b"\0")
+        finally:
+            process.kill()
+    assert limit != "affinity" or cores == {core}
+    assert "R" not in states
+    assert b"OMP_NUM_THREADS=1" in variables or os.cpu_count() == 1
 
 
 def test_each_fault_costs_one_row(run):

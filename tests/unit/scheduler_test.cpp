@@ -94,7 +94,9 @@ TEST(Scheduler, ContendersThatDoNotFitTogetherRunInTurn) {
     if (call.loaded > 1) fail(Cause::memory, "full");
     return call.contender == 0 ? 2ms : 1ms;
   });
-  const Comparison comparison = bench.run()[0].comparisons.at(0);
+  const CaseResult result = bench.run()[0];
+  EXPECT_THAT(codes_of(result), testing::Contains("worker-restarted"));
+  const Comparison& comparison = result.comparisons.at(0);
   EXPECT_FALSE(comparison.paired);
   EXPECT_EQ(comparison.verdict, Verdict::faster);
   EXPECT_TRUE(comparison.outputs.value_or(Agreement{}).agree);

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "device/cores.hpp"
 #include "device/gpu.hpp"
 #include "device/library.hpp"
 #include "io/files.hpp"
@@ -139,9 +140,11 @@ void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu
 
 Owned<OrtSession> SessionFactory::create(const Gpu* gpu) const {
   const auto options = api_.make(api_->ReleaseSessionOptions, api_->CreateSessionOptions);
-  if (const auto threads = to_integer(setting(spec_.settings, "threads"))) {
-    api_.check(api_->SetIntraOpNumThreads(options.get(), static_cast<int>(*threads)));
-  }
+  // Left to itself, the runtime binds a thread to each core of the machine, allowed or not. With a
+  // count it binds none.
+  auto threads = to_integer(setting(spec_.settings, "threads"));
+  if (!threads) threads = limited_pool_size();
+  if (threads) api_.check(api_->SetIntraOpNumThreads(options.get(), static_cast<int>(*threads)));
   api_.check(api_->SetSessionGraphOptimizationLevel(
       options.get(), optimization_level(setting(spec_.settings, "optimization"))));
   if (api_.has(24)) {

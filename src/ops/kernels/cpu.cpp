@@ -19,7 +19,8 @@ std::byte* row_of(Matrix matrix, std::size_t row) {
 
 class CpuKernels final : public Kernels {
  public:
-  explicit CpuKernels(int threads) : threads_(threads) {}
+  explicit CpuKernels(const KernelOptions& options)
+      : threads_(options.threads), blas_threads_(options.blas_threads) {}
 
   void fill_operand(Matrix out, std::uint32_t key) override {
     run({RowStep::operand, {}, out, key});
@@ -64,7 +65,7 @@ class CpuKernels final : public Kernels {
 
   std::function<void()> plan_matmul(const BlasLookup& blas, Matrix a, Matrix b,
                                     Matrix out) override {
-    reinterpret_cast<void (*)(std::int64_t)>(blas("openblas_set_num_threads"))(threads_);
+    reinterpret_cast<void (*)(std::int64_t)>(blas("openblas_set_num_threads"))(blas_threads_);
     // 64-bit sizes suit both builds of the library: a 32-bit one reads the low half of each.
     using Size = std::int64_t;
     using Gemm = void(int, int, int, Size, Size, Size, float, const void*, Size, const void*, Size,
@@ -108,11 +109,12 @@ class CpuKernels final : public Kernels {
   }
 
   int threads_;
+  int blas_threads_;
 };
 
 }  // namespace
 }  // namespace infermeter::ops
 
 infermeter::ops::Kernels* infermeter_make_kernels(const infermeter::ops::KernelOptions* options) {
-  return new infermeter::ops::CpuKernels(options->threads);
+  return new infermeter::ops::CpuKernels(*options);
 }

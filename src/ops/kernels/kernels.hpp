@@ -61,6 +61,7 @@ struct KernelOptions {
   int gpu = 0;
   void* stream = nullptr;
   int threads = 1;
+  int blas_threads = 1;
 };
 
 }  // namespace infermeter::ops

@@ -1,0 +1,95 @@
+#include "device/cores.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "io/files.hpp"
+#include "io/variables.hpp"
+
+namespace infermeter {
+namespace {
+
+std::int64_t machine_cores() { return std::max<std::int64_t>(1, ::sysconf(_SC_NPROCESSORS_ONLN)); }
+
+/// Version 2 of control groups has the quota and the period in one file, and version 1 in two.
+std::optional<std::int64_t> quota_of_group(const std::string& folder) {
+  std::vector<std::string> figures = split(trim(read_or_empty(folder + "/cpu.max")), ' ');
+  if (figures.size() != 2) {
+    figures = {read_or_empty(folder + "/cpu.cfs_quota_us"),
+               read_or_empty(folder + "/cpu.cfs_period_us")};
+  }
+  const std::int64_t quota = to_integer(trim(figures[0])).value_or(0);
+  const std::int64_t period = to_integer(trim(figures[1])).value_or(0);
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  // Rounding up would have the kernel pause the threads in every period.
+  return std::max<std::int64_t>(1, quota / period);
+}
+
+/// Logical cores that share a physical one count once.
+std::int64_t allowed_physical_cores() {
+  cpu_set_t allowed{};
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return machine_cores();
+  std::set<std::string> cores;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    const std::string siblings = read_or_empty(
+        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    cores.insert(siblings.empty() ? std::to_string(cpu) : siblings);
+  }
+  return std::ssize(cores);
+}
+
+}  // namespace
+
+std::optional<std::int64_t> cpu_quota(const std::string& root) {
+  std::optional<std::int64_t> least;
+  for (const std::string& line : split(read_or_empty(root + "/proc/self/cgroup"), '\n')) {
+    // A line is ID:CONTROLLERS:PATH, with no controllers in version 2.
+    const std::vector<std::string> parts = split(line, ':');
+    if (parts.size() < 3) continue;
+    const bool unified = parts[1].empty();
+    if (!unified && std::ranges::count(split(parts[1], ','), "cpu") == 0) continue;
+    const std::string mount = root + (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    for (std::string group = line.substr(parts[0].size() + parts[1].size() + 2);;
+         group.resize(group.rfind('/'))) {
+      if (const auto quota = quota_of_group(mount + group))
+        least = std::min(*quota, least.value_or(*quota));
+      if (!contains(group, "/")) break;
+    }
+  }
+  return least;
+}
+
+std::int64_t usable_cores() {
+  cpu_set_t allowed{};
+  const std::int64_t cores =
+      ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : machine_cores();
+  return std::min(cores, cpu_quota().value_or(cores));
+}
+
+std::optional<std::int64_t> threads_named_by(const char* name) {
+  const std::string text = variable(name);
+  const auto count = to_integer(trim(std::string_view(text).substr(0, text.find(','))));
+  return count > 0 ? count : std::nullopt;
+}
+
+std::int64_t usable_threads() {
+  std::int64_t threads = usable_cores();
+  for (const char* name : {"OMP_NUM_THREADS", "OMP_THREAD_LIMIT"})
+    threads = std::min(threads, threads_named_by(name).value_or(threads));
+  return threads;
+}
+
+std::optional<std::int64_t> limited_pool_size() {
+  const std::int64_t threads = usable_threads();
+  if (threads >= machine_cores()) return std::nullopt;
+  return std::min(threads, allowed_physical_cores());
+}
+
+}  // namespace infermeter

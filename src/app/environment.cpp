@@ -1,5 +1,6 @@
 #include "app/environment.hpp"
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -28,7 +29,16 @@ Result begin_result(bool with_gpus) {
 void note_runtime(Environment& environment, const std::string& runtime,
                   const std::string& version) {
   std::string& known = environment.runtimes[runtime];
-  if (!contains(known, version)) known += (known.empty() ? "" : ", ") + version;
+  for (const std::string& one : listed_versions(version)) {
+    if (std::ranges::count(listed_versions(known), one) == 0)
+      known += (known.empty() ? "" : ", ") + one;
+  }
+}
+
+std::vector<std::string> listed_versions(const std::string& list) {
+  std::vector<std::string> versions;
+  for (const std::string& part : split(list, ',')) versions.emplace_back(trim(part));
+  return versions;
 }
 
 }  // namespace infermeter

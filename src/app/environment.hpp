@@ -12,5 +12,6 @@ namespace infermeter {
 
 /// Contenders may use several versions of one runtime, which are then listed together.
 void note_runtime(Environment& environment, const std::string& runtime, const std::string& version);
+[[nodiscard]] std::vector<std::string> listed_versions(const std::string& list);
 
 }  // namespace infermeter

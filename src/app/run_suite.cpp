@@ -1,8 +1,10 @@
 #include "app/run_suite.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "app/environment.hpp"
+#include "app/installed_runtimes.hpp"
 #include "core/error.hpp"
 #include "report/gates.hpp"
 
@@ -20,9 +22,31 @@ bool is_finished(const CaseResult& result) {
 }
 
 void absorb(Environment& whole, const Environment& part) {
-  if (whole.gpus.empty()) whole.gpus = part.gpus;
+  if (!part.gpus.empty()) whole.gpus = part.gpus;
   for (const auto& [runtime, version] : part.runtimes) note_runtime(whole, runtime, version);
   for (const auto& [file, digest] : part.models) whole.models[file] = digest;
+}
+
+/// A result of the first release has no digest of the runtimes, but lists their versions.
+bool lists_the_same_versions(const Environment& earlier, const InstalledRuntimes& now) {
+  return std::ranges::all_of(earlier.runtimes, [&](const auto& listed) {
+    return !now.uses(listed.first) ||
+           std::ranges::any_of(listed_versions(listed.second),
+                               [&](auto& version) { return now.has(listed.first, version); });
+  });
+}
+
+/// Leaves out the versions that `replaced` used and `kept` does not, and what came with them.
+Environment without_old_versions(Environment earlier, const InstalledRuntimes& replaced,
+                                 const InstalledRuntimes& kept) {
+  for (const auto& [runtime, list] : std::exchange(earlier.runtimes, {})) {
+    const std::string owner = runtime.substr(0, runtime.find('.'));  // torch, of torch.cuda
+    for (const std::string& version : listed_versions(list)) {
+      if (!replaced.uses(owner) || (owner == runtime ? kept.has(owner, version) : kept.uses(owner)))
+        note_runtime(earlier, runtime, version);
+    }
+  }
+  return earlier;
 }
 
 Result failed_result(const Outline& outline, const Error& error) {
@@ -47,16 +71,37 @@ Result failed_result(const Outline& outline, const Error& error) {
 class SuiteRun final : public Observer {
  public:
   SuiteRun(std::span<const SuiteEntry> entries, Observer& observer)
-      : entries_(entries), observer_(observer), header_(begin_result(false)) {}
+      : entries_(entries), observer_(observer), header_(begin_result(false)) {
+    for (const SuiteEntry& entry : entries) installed_.push_back(installed_runtimes(entry.plan));
+  }
 
   void resume_from(const Result& earlier) {
-    std::set<std::string> digests;
-    for (const SuiteEntry& entry : entries_) digests.insert(entry.digest);
-    for (const CaseResult& one : earlier.cases) {
-      if (is_finished(one) && digests.contains(one.plan_digest.value_or("")))
-        cases_[one.name] = one;
+    InstalledRuntimes kept;
+    InstalledRuntimes replaced;
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      const std::string& digest = entries_[i].digest;
+      const std::optional<InstalledRuntimes>& now = installed_[i];
+      bool outdated = false;
+      for (const CaseResult& one : earlier.cases) {
+        if (!is_finished(one) || !one.plan_digest.value_or("").starts_with(digest)) continue;
+        // Where a runtime is missing today, nothing could take the place of the earlier rows.
+        const bool current =
+            !now || one.plan_digest == digest_of(i) ||
+            (one.plan_digest == digest && lists_the_same_versions(earlier.environment, *now));
+        if (current) cases_[one.name] = one;
+        if (now)
+          (current ? kept : replaced).versions.insert(now->versions.begin(), now->versions.end());
+        outdated = outdated || !current;
+      }
+      if (outdated) {
+        observer_.notice(fmt::format(
+            "{} is measured again, since a runtime's version, the device or the number of cores "
+            "has changed",
+            entries_[i].name));
+      }
     }
-    if (!cases_.empty()) absorb(header_.environment, earlier.environment);
+    if (!cases_.empty())
+      absorb(header_.environment, without_old_versions(earlier.environment, replaced, kept));
     observer_.notice(fmt::format("resuming: {} finished cases are kept", cases_.size()));
   }
 
@@ -93,6 +138,11 @@ class SuiteRun final : public Observer {
  private:
   using Cases = std::map<std::string, CaseResult>;
 
+  [[nodiscard]] std::string digest_of(std::size_t entry) const {
+    const auto& runtimes = installed_[entry];
+    return entries_[entry].digest + (runtimes ? "-" + runtimes->digest : "");
+  }
+
   /// Returns false if it was interrupted.
   bool run_entry(const SuiteEntry& entry) {
     Plan plan = entry.plan;
@@ -126,7 +176,7 @@ class SuiteRun final : public Observer {
     for (CaseResult& one : part.cases) {
       one.name = name_in_suite(entry, one.name);
       one.entry = entry.name;
-      one.plan_digest = entry.digest;
+      one.plan_digest = digest_of(current_);
       CaseResult& slot = cases[one.name];
       if (!is_finished(slot)) slot = std::move(one);
     }
@@ -143,6 +193,7 @@ class SuiteRun final : public Observer {
   }
 
   std::span<const SuiteEntry> entries_;
+  std::vector<std::optional<InstalledRuntimes>> installed_;  ///< For each entry.
   Observer& observer_;
   Result header_;
   Cases cases_;

@@ -14,7 +14,8 @@ struct SuiteEntry {
 };
 
 /// Measures the entries in turn, into one result. The cases that `earlier` finished are kept, if
-/// their entries have not changed. An entry that cannot start becomes failed rows.
+/// their entries, runtimes and devices have not changed. An entry that cannot start becomes failed
+/// rows.
 [[nodiscard]] Result run_suite(std::span<const SuiteEntry> entries, const Result* earlier,
                                Observer& observer);
 

@@ -1,6 +1,8 @@
 import json
 import signal
 import subprocess
+from importlib.util import find_spec
+from pathlib import Path
 
 import onnx_models
 import pytest
@@ -109,6 +111,46 @@ def test_resuming_keeps_finished_cases_and_measures_changed_ones_again(folder, s
     assert after[2]["contenders"][0]["requests"]["ok"] == 40
     assert len(server.bodies) <= 42
     assert not list(folder.glob("*.journal"))
+
+
+def test_resuming_measures_again_what_another_version_of_the_runtime_measured(folder, infermeter):
+    (folder / "s.toml").write_text("""
+        defaults = { device = "cpu", iterations = 10, repeats = 1 }
+        [[run]]
+        name = "model"
+        target = "models/a.onnx"
+        [[ops]]
+        ops = "matmul"
+        dims = 8
+    """)
+    saved = folder / "r.json"
+    (library,) = Path(find_spec("onnxruntime").origin).parent.glob("capi/libonnxruntime.so.*")
+    # The version is read from the library's name, so another name stands for another version.
+    other = folder / "libonnxruntime.so.1.99.0"
+    other.write_bytes(library.read_bytes())
+
+    def resume(library):
+        env = {"INFERMETER_ONNXRUNTIME": str(library)}
+        outcome = infermeter("suite", folder / "s.toml", "--resume", "-o", saved, env=env).ok()
+        return outcome.result, "model is measured again" in outcome.stderr
+
+    first, _ = resume(library)
+    for same in (library, folder / "missing.so"):
+        assert resume(same)[0]["cases"] == first["cases"]
+    changed, said = resume(other)
+    assert said
+    assert changed["cases"][0]["contenders"] != first["cases"][0]["contenders"]
+    assert changed["cases"][1] == first["cases"][1]
+
+    # A result of the first release tells only the versions.
+    first["cases"][0]["plan_digest"] = first["cases"][0]["plan_digest"].partition("-")[0]
+    saved.write_text(json.dumps(first))
+    assert resume(library)[0]["cases"] == first["cases"]
+    older = first["environment"] | {"runtimes": {"onnxruntime": "1.2.3"}}
+    saved.write_text(json.dumps(first | {"environment": older}))
+    again, said = resume(library)
+    assert said
+    assert again["environment"]["runtimes"] == first["environment"]["runtimes"]
 
 
 def test_an_entry_that_cannot_start_costs_only_its_rows(infermeter, folder):

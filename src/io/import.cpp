@@ -25,34 +25,74 @@ std::string decode_result(std::string_view bytes, const std::string& path) {
   }
 }
 
-std::vector<CaseResult> import_cases(const Json& document, const std::string& path) {
-  if (document.contains("use_pe_false") || document.contains("use_pe_true"))
-    return import_image_ab(document, path);
-  if (!document.is_array()) reject_foreign(path);
-  if (document.empty()) reject("'{}' holds no measurements", path);
-  if (document[0].contains("latency_mean_ms")) return import_clip_backends(document, path);
-  if (document[0].contains("computeMs")) return import_trtexec(document, path);
-  reject_foreign(path);
+[[noreturn]] void reject_kind(const std::string& path, const ForeignKind& kind) {
+  reject("'{}' is not an infermeter result: it is {}. {}", path, kind.what, kind.cure);
+}
+
+bool claims_our_format(std::string_view text) {
+  return text.starts_with('{') && contains(text, "\"format\"") && contains(text, "\"infermeter\"");
+}
+
+/// A suite may start with a bracket, as JSON does, but no JSON goes on with a table's name.
+bool starts_as_json(std::string_view text) {
+  return text.starts_with('{') ||
+         (text.starts_with('[') && !text.starts_with("[defaults") &&
+          !(text.starts_with("[[") && text.size() > 2 && text[2] >= 'a' && text[2] <= 'z'));
+}
+
+std::string how_it_starts(std::string_view text) {
+  const std::size_t end = text.find_first_of(std::string_view("\n\0", 2));
+  return fmt::format(": it is not JSON, but starts with '{}'",
+                     text.substr(0, std::min<std::size_t>(end, 20)));
+}
+
+/// Returns if `bytes` are meant as a result of ours, however damaged.
+void reject_unless_ours(std::string_view bytes, const std::string& path) {
+  const std::string decoded = decode_result(bytes, path);
+  const std::string_view text = strip(decoded);
+  if (claims_our_format(text)) return;
+  const bool json = starts_as_json(text);
+  if (const auto kind = json ? recognise_document(parse_json(decoded, fmt::format("'{}'", path)))
+                             : recognise_text(text))
+    reject_kind(path, *kind);
+  reject(
+      "'{}' is not an infermeter result{}. Name a file that run, ops, load or suite saved with "
+      "`-o result.json`",
+      path, json ? "" : how_it_starts(text));
 }
 
 }  // namespace
+
+Result read_own_result(const std::string& path) {
+  const MappedFile file(path, "the result");
+  require_content(path, file.bytes());
+  require_size(path, file.bytes(), limits::result_file_bytes);
+  try {
+    return parse_result(file.bytes(), path);
+  } catch (const Error&) {
+    reject_unless_ours(file.bytes(), path);
+    throw;
+  }
+}
 
 Result import_result(std::string_view bytes, const std::string& path) {
   require_content(path, bytes);
   require_size(path, bytes, limits::result_file_bytes);
   const std::string decoded = decode_result(bytes, path);
   const std::string_view text = strip(decoded);
-  if (!text.starts_with('{') && !text.starts_with('['))
-    reject_foreign(
-        path,
-        fmt::format(": it is not JSON, but starts with '{}'",
-                    text.substr(0, std::min<std::size_t>(
-                                       text.find_first_of(std::string_view("\n\0", 2)), 20))));
-  if (text.starts_with('{') && contains(text, "\"format\"") && contains(text, "\"infermeter\""))
-    return parse_result(decoded, path);
+  if (!starts_as_json(text)) {
+    if (const auto kind = recognise_text(text)) reject_kind(path, *kind);
+    reject_foreign(path, how_it_starts(text));
+  }
+  if (claims_our_format(text)) return parse_result(decoded, path);
+  const Json document = parse_json(decoded, fmt::format("'{}'", path));
+  if (document.is_array() && document.empty()) reject("'{}' holds no measurements", path);
+  const auto kind = recognise_document(document);
+  if (!kind) reject_foreign(path);
+  if (kind->importer == nullptr) reject_kind(path, *kind);
   Result result;
   result.complete = true;
-  result.cases = import_cases(parse_json(decoded, fmt::format("'{}'", path)), path);
+  result.cases = kind->importer(document, path);
   return result;
 }
 

@@ -11,4 +11,7 @@ namespace infermeter {
 /// it in `details["source"]`. `path` names the file in messages.
 [[nodiscard]] Result import_result(std::string_view bytes, const std::string& path);
 
+/// Reads a result of ours. Any other file is refused with what it is, and what to do with it.
+[[nodiscard]] Result read_own_result(const std::string& path);
+
 }  // namespace infermeter

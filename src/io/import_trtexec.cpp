@@ -19,9 +19,10 @@ struct Query {
 
 Query read_query(const ForeignRecord& record) {
   constexpr Seconds default_warm_up{0.2};
-  // The versions that write endToEndMs also write the warm-up's queries, and do not mark them.
-  const bool warms_up = record.has("endToEndMs") && record.has("startComputeMs") &&
-                        record.time("startComputeMs", trtexec_unit) < default_warm_up;
+  // Older versions write the warm-up's queries too, and nothing in the file marks them or tells the
+  // version. The clock starts with the warm-up, so a file without them starts after it.
+  const bool warms_up =
+      record.has("startComputeMs") && record.time("startComputeMs", trtexec_unit) < default_warm_up;
   const Query query{record.time("latencyMs", trtexec_unit), record.time("computeMs", trtexec_unit),
                     warms_up};
   if (query.latency <= Seconds{}) record.refuse("latencyMs", "a time above zero");
@@ -44,12 +45,14 @@ std::vector<CaseResult> import_trtexec(const Json& queries, const std::string& p
   for (const Json& item : queries)
     timed.push_back(read_query({item, fmt::format("item {} of '{}'", timed.size() + 1, path)}));
   CaseResult result{"default"};
-  if (!std::ranges::all_of(timed, &Query::warms_up) &&
-      std::erase_if(timed, [](const Query& query) { return query.warms_up; }) > 0) {
+  // Like trtexec, count every query from the first that starts after the warm-up.
+  if (const auto first = std::ranges::find(timed, false, &Query::warms_up);
+      first != timed.begin() && first != timed.end()) {
+    timed.erase(timed.begin(), first);
     result.warnings.push_back(
         {"warm-up-dropped",
-         "this trtexec saved its warm-up too, so the queries of the first 200 ms are left out. If "
-         "--warmUp was longer, remove the rest from the file."});
+         "the queries of the first 200 ms are left out, since that is trtexec's warm-up, which "
+         "some versions save too. If --warmUp was longer, remove the rest from the file."});
   }
   const bool copies =
       std::ranges::any_of(timed, [](const Query& query) { return query.latency > query.compute; });

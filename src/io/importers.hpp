@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "io/archive.hpp"
@@ -30,6 +31,19 @@ class ForeignRecord {
   const Json* json_;
   std::string where_;
 };
+
+using Importer = std::vector<CaseResult> (*)(const Json& document, const std::string& path);
+
+/// A kind of file that is not a result.
+struct ForeignKind {
+  const char* what;
+  const char* cure;
+  Importer importer = nullptr;  ///< For those that `compare` reads.
+};
+
+[[nodiscard]] std::optional<ForeignKind> recognise_document(const Json& document);
+/// For a file that is not JSON.
+[[nodiscard]] std::optional<ForeignKind> recognise_text(std::string_view text);
 
 [[nodiscard]] std::vector<CaseResult> import_clip_backends(const Json& rows,
                                                            const std::string& path);

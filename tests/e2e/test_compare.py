@@ -49,10 +49,10 @@ def image_ab(plain, enhanced, steps=50):
     return {"params": params, "use_pe_false": totals(plain), "use_pe_true": totals(enhanced)}
 
 
-def trtexec(compute, copies=0.0, **more):
+def trtexec(compute, copies=0.0, start=200.0):
     times = [compute * (1 + i % 7 / 1000) for i in range(100)]
     return [
-        {"startComputeMs": 10.0 * i, "computeMs": time, "latencyMs": time + copies, **more}
+        {"startComputeMs": start + 10 * i, "computeMs": time, "latencyMs": time + copies}
         for i, time in enumerate(times)
     ]
 
@@ -227,7 +227,7 @@ def test_the_image_script_matches_ours_and_its_zeros_are_failures(compare, infer
 
 
 def test_trtexec_is_read_in_milliseconds_without_its_warm_up(compare):
-    outcome = compare(trtexec(2, copies=1, endToEndMs=5), trtexec(1)).ok()
+    outcome = compare(trtexec(2, copies=1, start=0.0), trtexec(1)).ok()
     speedups = {c["metric"]: c["speedup"] for c in outcome.case["comparisons"]}
     assert speedups == pytest.approx({"latency": 3, "device": 2}, rel=0.002)
     assert [row["metrics"]["latency"]["count"] for row in outcome.rows] == [80, 100]
@@ -235,6 +235,7 @@ def test_trtexec_is_read_in_milliseconds_without_its_warm_up(compare):
     assert {"timing-differs", "warm-up-dropped"} <= outcome.codes
     against_ours = compare(trtexec(1), fixture("run-gpu", rows=slice(1))).ok()
     assert [c["metric"] for c in against_ours.case["comparisons"]] == ["latency", "device"]
+    assert "warm-up-dropped" not in against_ours.codes
 
 
 @pytest.mark.parametrize(

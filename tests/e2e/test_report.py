@@ -215,3 +215,41 @@ def test_no_output_overwrites_an_input(report, tmp_path):
     for output in ("a.json", "gbench:./a.json", "link.html"):
         assert report("a.json", "-o", output).refused("overwrite")
     assert (tmp_path / "a.json").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('[{"computeMs": 1, "latencyMs": 1}]', ["trtexec", "infermeter compare"]),
+        ('[{"latency_mean_ms": 1}]', ["clip_backends.py", "infermeter compare"]),
+        ('{"use_pe_true": {}}', ["image_ab.py", "infermeter compare"]),
+        ('[{"count": 9}, {"averageMs": 1}]', ["layers", "--exportTimes"]),
+        ('{"context": {}, "benchmarks": []}', ["Google Benchmark", "compare.py"]),
+        ('{"results": [{"command": "ls"}]}', ["hyperfine", "infermeter run"]),
+        ('{"request_throughput": 1}', ["vLLM", "infermeter load"]),
+        ("&&&& RUNNING TensorRT.trtexec", ["log", "--exportTimes"]),
+        ("<!doctype html>", ["HTML", "-o result.json"]),
+        ("[[run]]\ntarget = 'a.onnx'", ["a suite", "infermeter suite"]),
+        ('{"something": "else"}', ["-o result.json"]),
+        ("a,b\n1,2", ["starts with 'a,b'", "-o result.json"]),
+    ],
+)
+def test_another_kind_of_file_is_named_with_what_to_do(report, tmp_path, text, words):
+    (tmp_path / "other").write_text(text)
+    assert report("other").refused("not an infermeter result", *words)
+
+
+def test_a_lone_contender_is_shown_by_the_statistic_that_was_asked_for(report, tmp_path):
+    result = fixture("run")
+    case = result["cases"][0]
+    result["cases"] = [case]
+    case.update(statistic="mean", comparisons=[], contenders=case["contenders"][:1])
+    case["contenders"][0]["metrics"]["latency"].update(mean=0.777, max=9)
+    (tmp_path / "r.json").write_text(json.dumps(result))
+    heading, row = report("r.json").ok().stdout.splitlines()[1:3]
+    assert heading.split()[0] == "mean"
+    assert "777 ms" in row
+    report("r.json", "-o", "r.md", "-o", "r.csv", "-o", "r.html").ok()
+    for name in ("r.md", "r.html"):
+        assert "takes a mean of 777 ms" in (tmp_path / name).read_text()
+    assert ",mean," in (tmp_path / "r.csv").read_text()

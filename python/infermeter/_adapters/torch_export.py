@@ -1,5 +1,6 @@
 """Exports a PyTorch target to ONNX, built and called just as the PyTorch adapter would."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -62,6 +63,26 @@ def _widen(tensor: torch.Tensor, axes: dict[int, str]) -> torch.Tensor:
     return tensor.repeat([2 if i in axes and n == 1 else 1 for i, n in enumerate(tensor.shape)])
 
 
+def _capture(
+    model: torch.nn.Module, tensors: tuple[torch.Tensor, ...], axes: list[dict[int, str]]
+) -> Any:
+    """Does what the exporter of PyTorch 2.11 does by itself.
+
+    Earlier ones go on to trace the model when `torch.export` fails, which freezes its branches,
+    and that of 2.6 also takes no names for axes. A program that is captured already is safe.
+    """
+    shapes = tuple(dict.fromkeys(one, torch.export.Dim.DYNAMIC) or None for one in axes)
+    capture = functools.partial(
+        torch.export.export, model, tensors, dynamic_shapes=(shapes,) if any(axes) else None
+    )
+    try:
+        return capture(strict=False)
+    except Exception:
+        with contextlib.suppress(Exception):
+            return capture(strict=True)
+        raise
+
+
 class Adapter(torch_backend.Adapter):
     def fingerprint(self, task: Document) -> str:
         """Of the weights and the code, and of an answer, which depends on all that they miss."""
@@ -118,9 +139,12 @@ class Adapter(torch_backend.Adapter):
                 named = dict(zip(self._inputs, axes, strict=True))
                 export(self._module, args, kwargs=kwargs, dynamo=False, dynamic_axes=named)
             else:
-                shapes = (tuple(one or None for one in axes),) if any(axes) else None
                 flat = _Flat(self._module, self._call_with).eval()
-                export(flat, tensors, dynamo=True, dynamic_shapes=shapes)
+                if torch.__version__ < (2, 11):
+                    export(_capture(flat, tensors, axes), tensors, dynamo=True)
+                else:
+                    shapes = (tuple(one or None for one in axes),) if any(axes) else None
+                    export(flat, tensors, dynamo=True, dynamic_shapes=shapes)
         except MemoryError:
             raise
         except Exception as error:

@@ -76,6 +76,17 @@ def test_the_builders_keys(stand_in, tmp_path):
     assert (built["tf32"], built["workspace"], built["level"]) == (False, 3 << 29, 5)
 
 
+def test_a_shape_tensors_range_is_whole_or_left_out(stand_in, tmp_path):
+    model = engines.reshaper(tmp_path / "m.onnx")
+    engine = stand_in.build(model, {"size": [2]}, values={"size": [4, 16]})
+    twice = plan.altered(
+        engine, tmp_path / "two.engine", profiles=plan.read(engine)["profiles"] * 2
+    )
+    whole = {"min": [4, 16], "optimum": [4, 16], "max": [4, 16]}
+    ranges = stand_in.describe(twice)["inputs"][0]["ranges"]
+    assert ranges == ([] if stand_in.release == "8.6" else [whole] * 2)
+
+
 def test_the_file_decides_the_precision(stand_in, tmp_path):
     for model, dtype in ((engines.half, "float16"), (engines.quantised, "int8")):
         built = plan.read(stand_in.build(model(tmp_path / "m.onnx"), *batches(1)))

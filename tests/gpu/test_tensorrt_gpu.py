@@ -119,6 +119,12 @@ def test_outputs_whose_shape_depends_on_the_data(run, trt, tmp_path, timing, abo
 def test_a_shape_tensor_lives_on_the_host(run, trt, tmp_path):
     model = engines.reshaper(tmp_path / "m.onnx")
     engine = trt.build(model, {"size": [2]}, values={"size": [4, 16]})
+    if not trt.describe(engine)["inputs"][0]["ranges"]:
+        outcome = run(engine)
+        assert "give them with --input" in " ".join((outcome.stdout + outcome.stderr).split())
+        np.save(tmp_path / "size.npy", np.array([4, 16]))
+        assert run(reference(model), engine, "--input", "size=size.npy").agrees()
+        return
     assert run(reference(model), engine, "--timing", "end-to-end").agrees()
     np.save(tmp_path / "size.npy", np.array([8, 8]))
     outcome = run(engine, "--input", "size=size.npy")

@@ -40,6 +40,14 @@ try:
 except bridge.InputError as error:
     print(json.dumps({"refused": str(error)}))
 """
+_DESCRIBE = """
+import json, pathlib, sys
+sys.path.insert(0, sys.argv[1])
+from infermeter._adapters.tensorrt_library import log, trt
+from infermeter._adapters.tensorrt_signature import describe
+runtime = trt.Runtime(log)
+print(json.dumps(describe(runtime.deserialize_cuda_engine(pathlib.Path(sys.argv[2]).read_bytes()))))
+"""
 
 
 class RefusedError(Exception):
@@ -64,18 +72,25 @@ class TensorRT:
         shapes = [[{"name": n, "shape": shape} for n, shape in case.items()] for case in cases]
         spec = {"target": str(model), "settings": settings or {}}
         request = json.dumps([spec, {"output": str(engine), "shapes": shapes}, values or {}])
+        self.tool = self._ask(_BUILD, request)
+        if isinstance(self.tool, dict):
+            raise RefusedError(self.tool["refused"])
+        return engine
+
+    def describe(self, engine):
+        """The inputs and outputs as the adapter reads them, which takes no GPU with a stand-in."""
+        return self._ask(_DESCRIBE, engine)
+
+    def _ask(self, script, argument):
         done = subprocess.run(
-            [sys.executable, "-c", _BUILD, _ADAPTERS, request],
+            [sys.executable, "-c", script, _ADAPTERS, argument],
             env=os.environ | self.env,
             capture_output=True,
             text=True,
             check=False,
         )
         assert done.returncode == 0, done.stderr
-        self.tool = json.loads(done.stdout.splitlines()[-1])
-        if isinstance(self.tool, dict):
-            raise RefusedError(self.tool["refused"])
-        return engine
+        return json.loads(done.stdout.splitlines()[-1])
 
 
 def batches(*sizes, width=32):

@@ -75,6 +75,11 @@ class Adapter:
             return loaded | {"errors": log.errors}
         signature = tensorrt_signature.describe(self._engine)
         self._outputs = [port["name"] for port in signature["outputs"]]
+        self._unranged = [
+            port["name"]
+            for port in signature["inputs"]
+            if port["holds_shape"] and not port["ranges"]
+        ]
         if hasattr(self._engine, "get_engine_stat"):
             weights = self._engine.get_engine_stat(trt.EngineStat.TOTAL_WEIGHTS_SIZE)
             loaded["weights_bytes"] = weights if weights >= 0 else None
@@ -128,8 +133,14 @@ class Adapter:
         try:
             unspecified = self._context.infer_shapes()
         except RuntimeError as error:
+            advice = "check --shape"
+            if self._unranged:
+                advice = (
+                    f"{NAME} does not tell which values '{self._unranged[0]}' may hold, so give "
+                    "them with --input, and their profile with profile=N"
+                )
             raise InputError(
-                f"the engine cannot take these shapes together; check --shape. {log.reason()}"
+                f"the engine cannot take these shapes together; {advice}. {log.reason()}"
             ) from error
         _require(not unspecified, f"settle the shapes of {', '.join(unspecified)}")
 

@@ -20,6 +20,19 @@ _DTYPE_NAMES = {
 }
 
 
+def _tells_values(engine: Any, name: str) -> bool:
+    """Whether the range of a shape tensor's values can be read.
+
+    The Python binding of 8.6 and 9 exchanges the profile's index with the binding's, and returns as
+    many values as the tensor has axes. So it is right only where both are 0 and there is one value.
+    """
+    return not BEFORE_10 or (
+        engine.num_optimization_profiles == 1
+        and list(engine.get_tensor_shape(name)) == [1]
+        and engine.get_binding_index(name) == 0
+    )
+
+
 def _range(engine: Any, name: str, profile: int, of_values: bool) -> Document:
     if not of_values:
         bounds = engine.get_tensor_profile_shape(name, profile)
@@ -45,7 +58,7 @@ def _port(engine: Any, name: str, is_input: bool) -> Document:
     shape = list(engine.get_tensor_shape(name))
     holds_shape = is_input and engine.is_shape_inference_io(name)
     profiles = range(engine.num_optimization_profiles)
-    ranged = holds_shape or (is_input and -1 in shape)
+    ranged = _tells_values(engine, name) if holds_shape else is_input and -1 in shape
     return {
         "name": name,
         "dtype": _DTYPE_NAMES[dtype],

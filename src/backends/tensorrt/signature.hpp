@@ -24,7 +24,8 @@ struct Port {
   Shape shape;  ///< -1 where it is open.
   bool on_host = false;
   bool holds_shape = false;  ///< An input whose values decide other tensors' shapes.
-  /// One for each profile, on inputs that are open or hold a shape.
+  /// One for each profile, on inputs that are open or hold a shape. TensorRT 8.6 and 9 do not tell
+  /// those of most shape tensors.
   std::vector<Range> ranges;
   /// One for each profile: empty for dense row-major, else TensorRT's words for the layout.
   std::vector<std::string> layouts;

@@ -97,7 +97,28 @@ class Engine:
         require(type(profile) is int and self.is_shape_inference_io(name), "not a shape input")
         return self._plan["profiles"][profile][name]
 
-    get_profile_shape_input = only_if(OLD, _profile_values)
+    def _binding_index(self, name):
+        """Each profile has bindings of its own, and a bare name is that of profile 0."""
+        name, _, profile = name.removesuffix("]").partition(" [profile ")
+        if name not in self._ports:
+            return -1
+        return int(profile or 0) * len(self._ports) + list(self._ports).index(name)
+
+    def _old_profile_values(self, profile_index, binding):
+        """With the real binding's faults: exchanged indices, and one value for each axis."""
+        names = list(self._ports)
+        index = self._binding_index(binding) if isinstance(binding, str) else binding
+        asked = names[index % len(names)]
+        if index < 0 or not self.is_shape_inference_io(asked):
+            raise RuntimeError("Binding index does not correspond to an input shape tensor.")
+        read = names[profile_index % len(names)]
+        if index >= self.num_optimization_profiles or not self.is_shape_inference_io(read):
+            return []
+        axes = len(self._ports[asked]["shape"])
+        return [values[:axes] for values in self._plan["profiles"][index][read]]
+
+    get_binding_index = only_if(OLD, _binding_index)
+    get_profile_shape_input = only_if(OLD, _old_profile_values)
     get_tensor_profile_values = only_if(not OLD, _profile_values)
 
     def _memory_for(self, profile_index):

@@ -3,6 +3,7 @@
 #include "app/environment.hpp"
 #include "backends/kind.hpp"
 #include "device/gpu.hpp"
+#include "device/packages.hpp"
 #include "ops/libraries.hpp"
 #include "report/terminal_text.hpp"
 
@@ -38,7 +39,8 @@ std::string devices(const Environment& environment, const PythonEnvironment* pyt
   add(table, "CUPTI",
       can_trace(python != nullptr ? python->paths : std::vector<std::string>{})
           ? "found"
-          : "missing, so there are no kernel times; run `pip install nvidia-cuda-cupti`");
+          : fmt::format("missing, so there are no kernel times; run `pip install {}`",
+                        nvidia_requirement("nvidia-cuda-cupti")));
   return table.render(width);
 }
 

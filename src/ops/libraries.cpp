@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "device/gpu.hpp"
 #include "device/library.hpp"
+#include "device/packages.hpp"
 #include "io/files.hpp"
 #include "io/installation.hpp"
 
@@ -19,10 +19,11 @@ std::string module_path(bool for_gpu) {
 Blas load_cublas(std::span<const std::string> paths) {
   std::vector<std::string> names{"libcublasLt.so.13", "libcublasLt.so.12"};
   // A library cannot run on a driver of an earlier major version.
-  if (!survey_gpus().gpus.empty() && survey_gpus().gpus[0].cuda.starts_with("12."))
-    names.erase(names.begin());
+  if (driver_cuda_major() == 12) names.erase(names.begin());
   const auto library = open_nvidia_library(names, paths);
-  if (!library) fail(Cause::runtime, "matmul needs cuBLASLt; run `pip install nvidia-cublas`");
+  if (!library)
+    fail(Cause::runtime, "matmul needs cuBLASLt; run `pip install {}`",
+         nvidia_requirement("nvidia-cublas"));
   return {[library](const char* name) { return library->address(name); },
           fmt::format("cuBLASLt {}", library->get<std::size_t()>("cublasLtGetVersion")())};
 }

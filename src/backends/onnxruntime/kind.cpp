@@ -51,7 +51,8 @@ std::string find_library(const Settings& settings, const PythonEnvironment* pyth
     const MappedFile exists(named, "the ONNX Runtime library");
     return fs::absolute(named);
   }
-  if (const auto* package = python != nullptr ? python->package("onnxruntime") : nullptr) {
+  const auto* package = python != nullptr ? python->package("onnxruntime") : nullptr;
+  if (package != nullptr) {
     const auto files = files_starting_with(package->folder + "/capi", "libonnxruntime.so");
     if (!files.empty()) return files.front();
   }
@@ -59,8 +60,11 @@ std::string find_library(const Settings& settings, const PythonEnvironment* pyth
     if (const auto library = SharedLibrary::try_open(name)) return library->path();
   }
   reject(
-      "ONNX Runtime's library was not found; run `{}` (onnxruntime-gpu for a GPU), or name it "
+      "ONNX Runtime's library was not found{}; run `{}` (onnxruntime-gpu for a GPU), or name it "
       "with --set library=/path/to/libonnxruntime.so",
+      package != nullptr
+          ? fmt::format(": the Python package holds it from 1.19, and this is {}", package->version)
+          : "",
       python != nullptr ? python->install_command("-U onnxruntime") : "pip install onnxruntime");
 }
 

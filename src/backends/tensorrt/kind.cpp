@@ -6,6 +6,7 @@
 #include "backends/tensorrt/backend.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "device/packages.hpp"
 #include "io/files.hpp"
 
 namespace infermeter::trt {
@@ -47,7 +48,7 @@ Runtime locate(const Settings& /*settings*/, const PythonEnvironment* python) {
       return {package->version, package->folder, true, {}};
   }
   reject("TensorRT is not installed; run `{}`, or name another environment with --python",
-         python->install_command("tensorrt"));
+         python->install_command(driver_cuda_major() == 12 ? "tensorrt-cu12" : "tensorrt"));
 }
 
 }  // namespace

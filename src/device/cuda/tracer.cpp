@@ -12,6 +12,7 @@
 
 #include "core/error.hpp"
 #include "device/cuda/driver.hpp"
+#include "device/packages.hpp"
 
 namespace infermeter {
 namespace cuda {
@@ -146,7 +147,9 @@ class CuptiTracer final : public Tracer {
 
 std::unique_ptr<Tracer> start_tracing(std::span<const std::string> paths) {
   auto library = open_cupti(paths);
-  if (!library) fail(Cause::runtime, "CUPTI was not found; pip install nvidia-cuda-cupti");
+  if (!library)
+    fail(Cause::runtime, "CUPTI was not found; run `pip install {}`",
+         nvidia_requirement("nvidia-cuda-cupti"));
   return std::make_unique<CuptiTracer>(std::move(*library));
 }
 

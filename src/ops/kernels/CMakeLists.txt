@@ -24,8 +24,21 @@ if(NOT INFERMETER_CUDA_INCLUDE_DIRS OR NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# Other GPUs compile the portable form when the module loads.
-set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real;90-real" CACHE STRING "")
+# Real code serves the later minor versions too, and other new GPUs compile the PTX when the module
+# loads. An older nvcc gets those of the architectures that it knows, and PTX for its newest.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_code)
+  set(portable 75)
+  foreach(architecture 75 80 90 100 120)
+    if(known_code MATCHES "sm_${architecture}([^0-9]|$)")
+      list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
+      if(architecture LESS_EQUAL 90)
+        set(portable ${architecture})
+      endif()
+    endif()
+  endforeach()
+  list(APPEND CMAKE_CUDA_ARCHITECTURES ${portable}-virtual)
+endif()
 enable_language(CUDA)
 add_kernel_module(cuda_kernels cuda.cu cuda_matmul.cpp)
 target_include_directories(cuda_kernels SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

@@ -1,5 +1,7 @@
 #include "cli/ranks.hpp"
 
+#include <future>
+
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cluster/mpi_cluster.hpp"
@@ -9,6 +11,17 @@
 
 namespace infermeter {
 namespace {
+
+/// MPI waits for ever for ranks that were never started, so a long wait is explained.
+std::unique_ptr<MpiCluster> join_ranks() {
+  auto joining = std::async(std::launch::async, [] { return std::make_unique<MpiCluster>(); });
+  if (joining.wait_for(std::chrono::seconds(20)) == std::future_status::timeout) {
+    print_err(
+        "note: MPI is still waiting for the other ranks. If this command was started alone, in a "
+        "launcher's shell, stop it and set INFERMETER_MPI=off.\n");
+  }
+  return joining.get();
+}
 
 /// A follower's exit status is 0 whatever happens, so that the launcher passes on the leader's.
 int follow(const Arguments& arguments, const Plan& plan, MpiCluster& cluster) {
@@ -49,15 +62,18 @@ int lead(const Arguments& arguments, const Plan& plan, const Aftermath& aftermat
 int carry_out_together(Arguments arguments, Plan plan,
                        const std::function<Aftermath(Arguments&, Plan&)>& prepare) {
   const auto aftermath = [&] { return prepare ? prepare(arguments, plan) : Aftermath{}; };
-  if (launched_ranks() == 1) {
+  std::unique_ptr<MpiCluster> joined = may_have_other_ranks() ? join_ranks() : nullptr;
+  if (joined == nullptr || joined->size() == 1) {
+    joined.reset();
     const Aftermath last = aftermath();
     return carry_out(arguments, std::move(plan), last);
   }
-  // Each rank of `ops` makes its own comparisons, and those of `load` are shared.
-  const int copies = std::holds_alternative<OpsPlan>(plan) ? launched_ranks() : 1;
-  set_comparisons(judging_of(plan).gates, outline_of(plan).comparisons() * copies);
+  // Until here a signal ends the process, as nothing else can end a wait inside MPI's start.
   catch_interrupts();
-  MpiCluster cluster;
+  MpiCluster& cluster = *joined;
+  // Each rank of `ops` makes its own comparisons, and those of `load` are shared.
+  const int copies = std::holds_alternative<OpsPlan>(plan) ? cluster.size() : 1;
+  set_comparisons(judging_of(plan).gates, outline_of(plan).comparisons() * copies);
   if (!cluster.leads()) return follow(arguments, plan, cluster);
   try {
     const Aftermath last = aftermath();

@@ -119,7 +119,7 @@ int execute_suite(const Arguments& typed) {
   namespace fs = std::filesystem;
   if (typed.all("FILE").size() != 1)
     reject("name one suite file, as in: infermeter suite nightly.toml");
-  if (launched_ranks() > 1)
+  if (launched_ranks().least > 1)
     reject("a suite runs on one machine; start ops or load under mpirun instead");
   const std::string path = typed.all("FILE")[0];
   SuiteFile suite = parse_suite(MappedFile(path, "the suite").bytes(), path);

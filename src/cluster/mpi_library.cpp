@@ -1,6 +1,7 @@
 #include "cluster/mpi_library.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -21,36 +22,80 @@ constexpr std::uintptr_t mpich_byte = 0x4c00010d;
 constexpr std::uintptr_t mpich_errors_return = 0x54000001;
 constexpr int thread_funneled = 1;
 
-void* open_mpi() {
+std::vector<std::string> library_names() {
+  if (const std::string named = variable("INFERMETER_MPI"); !named.empty()) return {named};
   std::vector<std::string> names{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12",
                                  "libmpi_cray.so.12"};
   // MPICH's launcher, and Slurm with PMI-2, cannot start Open MPI.
   if (variable("OMPI_COMM_WORLD_SIZE").empty() && variable("PMIX_RANK").empty())
     std::rotate(names.begin(), names.begin() + 1, names.end());
-  if (const std::string named = variable("INFERMETER_MPI"); !named.empty()) names = {named};
-  for (const std::string& name : names) {
+  return names;
+}
+
+void* find_mpi() {
+  for (const std::string& name : library_names()) {
     // Global, since Open MPI's components look their symbols up there.
     if (void* library = ::dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL)) return library;
   }
+  return nullptr;
+}
+
+std::string describe_count(LaunchedRanks ranks) {
+  return fmt::format("{}{} ranks", ranks.exact ? "" : "at least ", ranks.least);
+}
+
+void* open_mpi() {
+  if (void* library = find_mpi()) return library;
   reject(
-      "this is one of {} ranks, but there is no MPI library ({}); put it on LD_LIBRARY_PATH or "
+      "this is one of {}, but there is no MPI library ({}); put it on LD_LIBRARY_PATH or "
       "name it in INFERMETER_MPI, or set that to off for separate runs",
-      launched_ranks(), names[0]);
+      describe_count(launched_ranks()), library_names()[0]);
 }
 
 void check_mpi(int code, const char* doing) {
   if (code != 0) fail(Cause::runtime, "MPI could not {} (error {})", doing, code);
 }
 
+std::optional<int> launcher_number(const char* name) {
+  const auto number = to_integer(variable(name));
+  if (!number || *number < 0 || *number >= std::numeric_limits<int>::max()) return std::nullopt;
+  return static_cast<int>(*number);
+}
+
+/// A command that is typed into `srun --pty bash` inherits the variables of all the step's tasks,
+/// but the others will never join it. A shell gives such a command a process group of its own,
+/// whereas a task and what its script starts share one.
+bool typed_into_srun_shell() {
+  if (variable("SLURM_PTY_PORT").empty()) return false;
+  const auto task = launcher_number("SLURM_TASK_PID");
+  return !task || ::getpgid(*task) != ::getpgrp();
+}
+
 }  // namespace
 
-int launched_ranks() {
-  if (variable("INFERMETER_MPI") == "off") return 1;
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const auto count = to_integer(variable(name)))
-      return static_cast<int>(std::max<std::int64_t>(*count, 1));
+LaunchedRanks launched_ranks() {
+  if (variable("INFERMETER_MPI") == "off") return {};
+  const auto exactly = [](int count) { return LaunchedRanks{std::max(count, 1), true}; };
+  if (const auto count = launcher_number("OMPI_COMM_WORLD_SIZE")) return exactly(*count);
+  // A launcher that is started within a step of Slurm's leaves that step's variables in place.
+  const std::string job = variable("PMIX_NAMESPACE");
+  const bool own_pmix = !job.empty() && !job.starts_with("slurm.");
+  const bool own_pmi = !variable("MPI_LOCALNRANKS").empty();
+  const bool in_shell = typed_into_srun_shell();
+  if (in_shell && !own_pmix && !own_pmi) return {};
+  if (const auto count = launcher_number("PMI_SIZE"); count && (own_pmi || !in_shell))
+    return exactly(*count);
+  if (const auto count = launcher_number("SLURM_STEP_NUM_TASKS"); count && !own_pmix && !own_pmi)
+    return exactly(*count);
+  for (const char* name : {"PMIX_RANK", "PMI_RANK"}) {
+    if (const auto rank = launcher_number(name)) return {*rank + 1, false};
   }
-  return 1;
+  return {};
+}
+
+bool may_have_other_ranks() {
+  const LaunchedRanks ranks = launched_ranks();
+  return ranks.least > 1 || (!ranks.exact && find_mpi() != nullptr);
 }
 
 MpiLibrary::MpiLibrary() {
@@ -83,12 +128,13 @@ MpiLibrary::MpiLibrary() {
             "return errors");
   check_mpi(function("MPI_Comm_rank", ask)(world_, &rank), "tell the rank");
   check_mpi(function("MPI_Comm_size", ask)(world_, &size), "count the ranks");
-  if (size == launched_ranks()) return;
+  const LaunchedRanks launched = launched_ranks();
+  if (launched.exact ? size == launched.least : size >= launched.least) return;
   finalize();
   reject(
-      "{} ranks were started, but MPI sees {}: the launcher and the library do not match. Try "
+      "{} were started, but MPI sees {}: the launcher and the library do not match. Try "
       "srun --mpi=pmix or --mpi=pmi2, or name the library in INFERMETER_MPI",
-      launched_ranks(), size);
+      describe_count(launched), size);
 }
 
 MpiLibrary::Request MpiLibrary::start(Transfer* transfer, const void* data, std::size_t bytes,

@@ -132,3 +132,12 @@ def test_a_launcher_without_its_library_is_explained(infermeter):
     launched = {"SLURM_STEP_NUM_TASKS": "2", "INFERMETER_MPI": "libabsent.so"}
     assert infermeter(*OPS, env=launched).refused("one of 2 ranks", "libabsent.so")
     assert infermeter(*OPS, env=launched | {"INFERMETER_MPI": "off"}).ok()
+
+
+def test_a_launcher_that_sets_only_pmix_variables_makes_one_job(tmp_path):
+    command = [MPIRUN, "--oversubscribe", "--allow-run-as-root", "--bind-to", "none", "-n", "2"]
+    command += ["env", "-u", "OMPI_COMM_WORLD_SIZE", PROGRAM, "ops", "--device", "cpu"]
+    command += ["--ops", "matmul", "--dims", "32", "--iterations", "10", "-o", "r.json"]
+    pipe = subprocess.PIPE
+    job = subprocess.Popen(command, cwd=tmp_path, stdout=pipe, stderr=pipe, text=True)
+    assert [row["details"]["rank"] for row in finish(job, tmp_path).ok().rows] == [0, 1]

@@ -65,12 +65,12 @@ def test_a_limit_of_one_core_holds_for_every_thread(tmp_path, command, limit):
             threads = [int(thread) for thread in os.listdir(f"/proc/{worker}/task")]
             cores = set().union(*map(os.sched_getaffinity, threads))
             states = [state(f"{worker}/task/{thread}") for thread in threads if thread != worker]
-            variables = Path(f"/proc/{worker}/environ").read_bytes().split(b"\0")
+            told = b"OMP_NUM_THREADS=1\0" in Path(f"/proc/{worker}/environ").read_bytes()
         finally:
             process.kill()
     assert limit != "affinity" or cores == {core}
     assert "R" not in states
-    assert b"OMP_NUM_THREADS=1" in variables or os.cpu_count() == 1
+    assert told or os.cpu_count() == 1
 
 
 def test_each_fault_costs_one_row(run):

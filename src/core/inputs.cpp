@@ -50,6 +50,32 @@ bool slot_mentions(const Pending& input, std::initializer_list<const char*> word
   return first_known(input, [&](const InputSpec& spec) { return mentions(spec.name, words); });
 }
 
+/// Whether its name or its use says that it holds token ids, or a mask for them.
+bool holds_tokens(const Pending& input) {
+  const auto type = first_known(input, [](const InputSpec& spec) { return spec.dtype; });
+  if ((type && is_float(*type)) || slot_mentions(input, {"pixel", "image", "img", "embed"}))
+    return false;
+  return slot_mentions(input, {"ids", "idx", "token", "attention_mask", "indices"}) ||
+         first_known(input, [](const InputSpec& spec) { return spec.index_bound; });
+}
+
+[[noreturn]] void reject_unknown_shape(const Pending& input) {
+  const InputSpec& spec = *input.spec;
+  const std::string problem =
+      spec.required
+          ? fmt::format("the model does not say the shape of its input '{}'", spec.name)
+          : fmt::format(
+                "input '{}' is optional, but another contender needs it, and neither says "
+                "its shape",
+                spec.name);
+  if (holds_tokens(input)) {
+    reject("{}; for token ids, give the batch size and the length, as in --shape {}=1x128:{}",
+           problem, spec.name, name_of(spec.dtype.value_or(DType::int64)));
+  }
+  reject("{0}; give it, as in --shape {1}=1x3x224x224 or --shape {1}=1x128:int64", problem,
+         spec.name);
+}
+
 Pending start_input(const Slot& slot, std::size_t index, std::size_t which,
                     const InputFiles& files) {
   Pending input{&slot, slot.specs[which], index, nullptr, {}, {}};
@@ -75,12 +101,7 @@ Pending start_input(const Slot& slot, std::size_t index, std::size_t which,
     return input;
   }
   const auto axes = first_known(input, [](const InputSpec& spec) { return spec.axes; });
-  if (!axes) {
-    reject(
-        "the model does not say the shape of its input '{0}'; give it, as in "
-        "--shape {0}=1x3x224x224 or --shape {0}=1x128:int64",
-        input.spec->name);
-  }
+  if (!axes) reject_unknown_shape(input);
   input.axes = *axes;
   if (!input.spec->axes) {
     for (Axis& axis : input.axes) axis.fixed = false;
@@ -93,7 +114,7 @@ Pending start_input(const Slot& slot, std::size_t index, std::size_t which,
 void mark_batched(std::vector<Pending>& inputs) {
   const Pending* lead = nullptr;
   for (Pending& input : inputs) {
-    if (input.axes.empty()) continue;
+    if (input.axes.empty() || input.sizes[0] == 0) continue;
     const Axis& axis = input.axes[0];
     if (lead == nullptr) {
       lead = &input;
@@ -160,11 +181,13 @@ void take_declared_sizes(std::vector<Pending>& inputs, bool fixed_only) {
 Shape finish_shape(const Pending& input) {
   Shape shape;
   std::vector<std::string> open;
+  const bool is_image = input.axes.size() == 4 && !holds_tokens(input) &&
+                        !slot_mentions(input, {"past", "cache", "attention"});
   for (std::size_t i = 0; i < input.axes.size(); ++i) {
     const std::string& symbol = input.axes[i].symbol;
     if (!input.sizes[i]) open.push_back(symbol.empty() ? std::to_string(i) : "'" + symbol + "'");
     const std::int64_t image = i == 1 ? 3 : 224;
-    shape.push_back(input.sizes[i].value_or(input.axes.size() == 4 ? image : 128));
+    shape.push_back(input.sizes[i].value_or(is_image ? image : 128));
   }
   if (!open.empty()) {
     reject("input '{}' {} leaves axis {} free; give its size, as in --shape {}={}",
@@ -188,9 +211,11 @@ DType choose_dtype(const Pending& input) {
   };
   if (input.file != nullptr) {
     const DType held = input.file->info.dtype;
-    if (spec.dtype && is_float(held) && !is_float(*spec.dtype)) {
-      reject("input '{}' is {}, but {} holds {}", spec.name, name_of(*spec.dtype),
-             input.slot->request->file, name_of(held));
+    if (spec.dtype && ((is_float(held) && !is_float(*spec.dtype)) ||
+                       scalars_of(held) > scalars_of(*spec.dtype))) {
+      reject("input '{}' is {}, but {} holds {}; save its {} instead", spec.name,
+             name_of(*spec.dtype), input.slot->request->file, name_of(held),
+             is_float(*spec.dtype) ? "real part" : "values as integers");
     }
     return adapted(spec.dtype.value_or(held));
   }
@@ -225,6 +250,7 @@ void choose_fill(const Pending& input, InputRecipe& recipe) {
     if (spec->index_bound && (!bound || spec->index_bound < bound)) bound = spec->index_bound;
     if (recipe.source == nullptr && spec->example &&
         is_float(spec->example->info.dtype) == is_float(info.dtype) &&
+        scalars_of(spec->example->info.dtype) <= scalars_of(info.dtype) &&
         same_but_for_batch(spec->example->info.shape, info.shape)) {
       recipe.source = &*spec->example;
     }

@@ -39,6 +39,7 @@ using InputFiles = std::map<std::string, Tensor>;
                                             std::span<const ModelInfo* const> models,
                                             std::size_t which);
 
+/// Refuses a source with values that the type cannot hold.
 [[nodiscard]] Tensor make_input(const InputRecipe& recipe, std::uint64_t seed);
 
 }  // namespace infermeter

@@ -57,9 +57,12 @@ Shape parse_sizes(std::string_view tuple, const std::string& path) {
     if (part.ends_with('L')) part.pop_back();  // Python 2 wrote its long integers so
     const auto size = to_integer(part);
     if (!size || *size < 0 || shape.size() == limits::tensor_rank) reject_header(path);
-    if (*size == 0) reject("'{}' holds an empty array", path);
     shape.push_back(*size);
   }
+  // The file's length does not bound the other axes of an empty array.
+  double extent = 1;
+  for (const std::int64_t size : shape) extent *= std::max(static_cast<double>(size), 1.0);
+  if (std::ranges::count(shape, 0) > 0 && extent > limits::typed_bytes) reject_header(path);
   return shape;
 }
 
@@ -109,7 +112,7 @@ Tensor parse_npy(std::string_view bytes, const std::string& path) {
   }
   Tensor tensor = Tensor::zeros(info);
   std::copy_n(bytes.begin(), tensor.data.size(), reinterpret_cast<char*>(tensor.data.data()));
-  if (header["descr"].front() == '>') {
+  if (header["descr"].front() == '>' && !tensor.data.empty()) {
     const auto size = static_cast<std::ptrdiff_t>(tensor.data.size() / tensor.scalars());
     for (auto at = tensor.data.begin(); at != tensor.data.end(); at += size)
       std::reverse(at, at + size);

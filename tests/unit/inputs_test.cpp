@@ -1,6 +1,7 @@
 #include "core/inputs.hpp"
 
 #include <cmath>
+#include <cstring>
 
 #include "core/cases.hpp"
 #include "support.hpp"
@@ -114,6 +115,73 @@ TEST(Inputs, WrongShapesAreExplained) {
   EXPECT_THAT(message({{}, {}, {"2"}, {}}), HasSubstr("fixes the batch size"));
   EXPECT_THAT(message({{"imgaes=1x7"}, {}, {}, {}}), HasSubstr("did you mean 'images'"));
   EXPECT_THAT(message({{"1x7:int32"}, {}, {}, {}}), HasSubstr("is fp32, not int32"));
+}
+
+TEST(Inputs, TokenIdsWithoutAShapeAreNotTakenForAnImage) {
+  ModelInfo model;
+  model.inputs = {spec_of("input_ids")};
+  const auto message = [&] { return refusal([&] { return inputs_for({}, {&model}); }); };
+  EXPECT_THAT(message(), testing::EndsWith("as in --shape input_ids=1x128:int64"));
+  model.inputs = {spec_of("x")};
+  model.inputs[0].index_bound = 50;
+  EXPECT_THAT(message(), testing::EndsWith("as in --shape x=1x128:int64"));
+  model.inputs[0].name = "pixel_values";
+  EXPECT_THAT(message(), HasSubstr("1x3x224x224"));
+}
+
+/// What a model with an input of `type` gets from a file that holds `data`.
+Tensor fed_as(DType type, const Tensor& data) {
+  ModelInfo model;
+  model.inputs = {spec_of("x", type)};
+  const InputFiles files{{"x.npy", data}};
+  const CasePlan plan = expand_cases({{}, {"x=x.npy"}, {}, {}})[0];
+  const std::array<const ModelInfo*, 1> models{&model};
+  return make_input(resolve_inputs(plan, files, models, 0).recipes.at(0), 0);
+}
+
+TEST(Inputs, DataThatTheTypeCannotHoldIsRefused) {
+  struct Row {
+    DType from;
+    double value;
+    DType to;
+    const char* words;
+  };
+  for (const Row& row : {Row{DType::int64, 300, DType::uint8, "cannot hold the value 300 in x.npy"},
+                         {DType::int64, -1, DType::uint8, "value -1"},
+                         {DType::int64, -1, DType::uint64, "value -1"},
+                         {DType::uint64, 0x1p63, DType::int64, "value 9223372036854775808"},
+                         {DType::int64, 0x1p40, DType::int32, "value 1099511627776"},
+                         {DType::int8, 8, DType::int4, "value 8"},
+                         {DType::uint8, 2, DType::boolean, "value 2"},
+                         {DType::int32, 2049, DType::fp16, "save the data as floats"},
+                         {DType::fp32, 0.5, DType::int32, "as integers"},
+                         {DType::fp32, 70000, DType::fp16, "value 70000"},
+                         {DType::fp64, 1e300, DType::fp32, "value 1e+300"},
+                         {DType::fp32, 500, DType::fp8e4m3, "value 500"},
+                         {DType::fp32, INFINITY, DType::fp8e4m3, "value inf"},
+                         {DType::fp32, NAN, DType::fp4e2m1, "value nan"},
+                         {DType::fp32, 1e-10, DType::fp16, "would become zero"},
+                         {DType::complex64, 1, DType::fp32, "real part"}}) {
+    Tensor data = Tensor::zeros({"x.npy", row.from, {2}});
+    data.set(1, row.value);
+    EXPECT_THAT(refusal([&] { return fed_as(row.to, data); }), HasSubstr(row.words));
+  }
+}
+
+TEST(Inputs, DataThatTheTypeCanHoldArrives) {
+  const Tensor fractions = tensor_of("", DType::fp64, {0.1, 1e-10, -INFINITY, NAN});
+  EXPECT_EQ(fed_as(DType::fp16, fractions).data,
+            tensor_of("", DType::fp16, {0.1, 0, -INFINITY, NAN}).data);
+  EXPECT_EQ(fed_as(DType::uint8, tensor_of("", DType::int64, {0, 255})).get(1), 255);
+  EXPECT_EQ(fed_as(DType::complex64, tensor_of("", DType::fp32, {1, 2})).data,
+            tensor_of("", DType::fp32, {1, 0, 2, 0}).data);
+  EXPECT_TRUE(fed_as(DType::fp32, tensor_of("", DType::fp64, {})).data.empty());
+
+  Tensor wide = tensor_of("", DType::int64, {0});
+  const std::int64_t odd = (std::int64_t{1} << 60) + 1;
+  std::memcpy(wide.data.data(), &odd, sizeof odd);
+  EXPECT_EQ(fed_as(DType::uint64, wide).data, wide.data);
+  EXPECT_THAT(refusal([&] { return fed_as(DType::fp64, wide); }), HasSubstr("1152921504606846977"));
 }
 
 TEST(DTypes, EveryNarrowFloatSurvivesARoundTrip) {

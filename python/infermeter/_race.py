@@ -67,10 +67,11 @@ def race(
     # On copies, so that one that overwrites its input does not change what the next is given.
     answers = [
         Answer(
+            str(name),
             function(*map(fresh, args), **{key: fresh(value) for key, value in kwargs.items()}),
             args,
         )
-        for function in contenders.values()
+        for name, function in contenders.items()
     ]
     options = {
         "device": _current_gpu() if device == "auto" else device,
@@ -90,7 +91,7 @@ def race(
         "limits": limits,
     }
     runners = [
-        {"name": str(name), "outputs": answer.tensors, "precision": answer.precision}
+        {"name": str(name), "outputs": answer.outputs.documents, "precision": answer.precision}
         for name, answer in zip(contenders, answers, strict=True)
     ]
     request = {"flags": _options.flags(options), "versions": _versions(), "runners": runners}

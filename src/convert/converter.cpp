@@ -122,6 +122,7 @@ Converter::Export Converter::export_model(const BackendSpec& spec,
     task.output = path;
     return worker->perform(task, limit());
   });
+  made.artefact.conversion.imports = worker->status(limit()).backend.imports;
   return made;
 }
 

@@ -155,6 +155,7 @@ struct Conversion {
   Seconds time{};  ///< What it took when it was done, in this run or an earlier one.
   bool cached = false;
   std::string file;
+  std::optional<Settings> imports;  ///< An export has those of the target that it loaded.
 };
 
 enum class Status : std::uint8_t { ok, failed, interrupted };
@@ -176,6 +177,7 @@ struct ContenderResult {
   std::optional<Averages> averages;
   std::optional<double> throughput;
   std::optional<std::vector<Conversion>> conversions;
+  std::optional<Settings> imports;  ///< Where each of the user's own Python modules came from.
   std::optional<Seconds> load_time;
   std::optional<Seconds> first_call_time;
   std::optional<Warmup> warmup;
@@ -215,7 +217,9 @@ struct Comparison {
   std::int64_t repeats = 1;
   std::optional<double> mean_speedup;  ///< Present when the means contradict the medians.
   std::optional<Seconds> time_to_settle;
+  /// This is absent if no difference was found but some output could not be compared.
   std::optional<Agreement> outputs;
+  std::optional<std::vector<std::string>> not_compared;  ///< Each names an output and says why.
 };
 
 struct Warning {

@@ -1,6 +1,7 @@
 #include "core/tensor.hpp"
 
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "core/error.hpp"
@@ -46,6 +47,12 @@ double TensorInfo::bytes() const {
 Tensor Tensor::zeros(TensorInfo info) {
   const auto size = static_cast<std::size_t>(info.bytes());
   return {std::move(info), Bytes(size)};
+}
+
+Tensor Tensor::of_bytes(std::string name, Content content, std::string_view bytes) {
+  const auto data = std::as_bytes(std::span(bytes));
+  return {
+      {std::move(name), DType::uint8, {std::ssize(bytes)}}, {data.begin(), data.end()}, content};
 }
 
 }  // namespace infermeter

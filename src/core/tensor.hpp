@@ -27,12 +27,24 @@ struct TensorInfo {
   [[nodiscard]] double bytes() const;
 };
 
+/// What a tensor's data stands for. Only an output can be anything but numbers.
+enum class Content : std::uint8_t {
+  numbers,
+  text,        ///< The bytes must be equal. There are none for an empty sequence or map.
+  unreadable,  ///< The bytes say what kind of value it is, as in "a DataFrame".
+};
+
 /// A dense, row-major array in host memory.
 struct Tensor {
   TensorInfo info;
   Bytes data;
+  Content content = Content::numbers;
+  /// The steps to an output through the sequences and maps that hold it. Each is one character for
+  /// the kind of container, and then the index or the key.
+  std::vector<std::string> path;
 
   [[nodiscard]] static Tensor zeros(TensorInfo info);
+  [[nodiscard]] static Tensor of_bytes(std::string name, Content content, std::string_view bytes);
 
   [[nodiscard]] std::size_t scalars() const { return info.elements() * scalars_of(info.dtype); }
   [[nodiscard]] double get(std::size_t i) const { return read_scalar(info.dtype, data.data(), i); }

@@ -26,14 +26,15 @@ INFERMETER_FIELDS(Soak, changed_passes, slowdown, timeline)
 INFERMETER_FIELDS(FailureCount, cause, count, message)
 INFERMETER_FIELDS(Requests, ok, failed, resent, unfinished, suspended, failures, wall_time, sum,
                   fastest, slowest)
-INFERMETER_FIELDS(Conversion, step, tool, time, cached, file)
+INFERMETER_FIELDS(Conversion, step, tool, time, cached, file, imports)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
-                  precision, inputs, items_per_call, calls, throughput, conversions, load_time,
-                  first_call_time, warmup, memory, kernels, placement, details, check, efficiency,
-                  soak, requests, input_tokens, cached_tokens, output_tokens, tokens_per_second,
-                  goodput, averages, metrics)
+                  precision, inputs, items_per_call, calls, throughput, conversions, imports,
+                  load_time, first_call_time, warmup, memory, kernels, placement, details, check,
+                  efficiency, soak, requests, input_tokens, cached_tokens, output_tokens,
+                  tokens_per_second, goodput, averages, metrics)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
-                  verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs)
+                  verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs,
+                  not_compared)
 INFERMETER_FIELDS(Spread, min, median, max)
 INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts,
                   temperature_celsius, throttle_reasons, other_processes)

@@ -37,6 +37,7 @@ struct BackendStatus {
   std::optional<std::int64_t> gpu_allocated_bytes;
   std::vector<Warning> warnings;
   std::optional<Agreement> check;
+  std::optional<Settings> imports;
 };
 
 /// Work for a worker that converts a model instead of running it.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "measure/diagnose.hpp"
-#include "stats/agreement.hpp"
 #include "stats/interval.hpp"
 #include "stats/slowdown.hpp"
 #include "stats/verdict.hpp"
@@ -54,6 +53,12 @@ double tolerance_of(const Entry& entry) {
   return tolerance;
 }
 
+/// A saved agreement that is false means that the outputs differ, so doubt saves none.
+void add_check(Comparison& comparison, const OutputCheck& check) {
+  if (check.agreement.agree || check.agreement.reason) comparison.outputs = check.agreement;
+  if (!check.not_compared.empty()) comparison.not_compared = check.not_compared;
+}
+
 }  // namespace
 
 std::span<const Round> Entry::rounds(const std::string& metric) const {
@@ -88,6 +93,7 @@ void Entry::add_status(const WorkerStatus& status) {
   row.details = status.backend.details;
   row.placement = status.backend.placement;
   row.check = status.backend.check;
+  row.imports = status.backend.imports;
   warnings = status.backend.warnings;
   const Memory earlier = row.memory.value_or(Memory{});
   row.memory = {std::max(earlier.host_peak_bytes, status.memory.host_peak_bytes),
@@ -155,12 +161,11 @@ void CaseRecord::compare_outputs() {
   for (std::size_t i = 1; i < alive.size(); ++i) {
     const Entry& baseline = entries[alive[0]];
     Entry& entry = entries[alive[i]];
-    if (!baseline.outputs || !entry.outputs || entry.agreement.contains(alive[0])) continue;
+    if (!baseline.outputs || !entry.outputs || entry.checks.contains(alive[0])) continue;
     if (baseline.outputs->empty() && entry.outputs->empty()) continue;
     const double tolerance =
         judging.tolerance.value_or(std::max(tolerance_of(baseline), tolerance_of(entry)));
-    entry.agreement[alive[0]] =
-        infermeter::compare_outputs(*baseline.outputs, *entry.outputs, tolerance);
+    entry.checks[alive[0]] = check_outputs(*baseline.outputs, *entry.outputs, tolerance);
   }
 }
 
@@ -180,7 +185,7 @@ CaseResult CaseRecord::result() const {
       comparison->baseline = baseline.row.name;
       comparison->contender = entry.row.name;
       comparison->metric = metric;
-      if (entry.agreement.contains(alive[0])) comparison->outputs = entry.agreement.at(alive[0]);
+      if (entry.checks.contains(alive[0])) add_check(*comparison, entry.checks.at(alive[0]));
       result.comparisons.push_back(std::move(*comparison));
     }
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "measure/study.hpp"
+#include "stats/agreement.hpp"
 #include "stats/distribution.hpp"
 
 namespace infermeter {
@@ -22,7 +23,7 @@ struct Entry {
   std::vector<Warning> warnings;
 
   std::optional<std::vector<Tensor>> outputs;  ///< Held only until they are compared.
-  std::map<std::size_t, Agreement> agreement;  ///< By the index of the baseline.
+  std::map<std::size_t, OutputCheck> checks;   ///< By the index of the baseline.
 
   Turn traced;  ///< Totals over `traced_calls`.
   std::int64_t traced_calls = 0;

@@ -139,6 +139,13 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
            "same --shape if they can take it.",
            entry.row.name, baseline.row.name);
     }
+    if (const auto check = entry.checks.find(alive[0]);
+        check != entry.checks.end() && check->second.shared_nans > 0) {
+      warn(result, "outputs-nan",
+           "{} and {} both give NaN for {} of their values, so only the rest were compared. Give "
+           "inputs that suit the model.",
+           entry.row.name, baseline.row.name, check->second.shared_nans);
+    }
     const bool both_known = !entry.weights_digest.empty() && !baseline.weights_digest.empty();
     if (both_known && same_model(entry.row, baseline.row) &&
         entry.weights_digest != baseline.weights_digest) {
@@ -157,6 +164,12 @@ void diagnose_comparisons(CaseResult& result, std::string_view how_to_measure_mo
     if (comparison.outputs && comparison.outputs->reason) {
       warn(result, "outputs-differ", "{} does not give the answer of {}: {}.", comparison.contender,
            comparison.baseline, *comparison.outputs->reason);
+    }
+    if (comparison.not_compared) {
+      warn(result, "outputs-not-compared",
+           "not all outputs of {} were compared with those of {}: {}. Return tensors, numbers or "
+           "text, and give inputs that lead to a real answer.",
+           comparison.contender, comparison.baseline, join(*comparison.not_compared, "; "));
     }
     if (comparison.mean_speedup && comparison.metric == "latency") {
       warn(result, "means-disagree",

@@ -6,7 +6,9 @@
 // The values that pass between the scheduler, a worker and a Python adapter.
 namespace infermeter {
 
-INFERMETER_FIELDS(Tensor, info, data)
+constexpr auto spellings(Content /*tag*/) { return std::array{"numbers", "text", "unreadable"}; }
+
+INFERMETER_FIELDS(Tensor, info, data, content, path)
 INFERMETER_FIELDS(Axis, size, fixed, symbol)
 INFERMETER_FIELDS(InputSpec, name, dtype, float_type, float_type_is_forced, axes, required,
                   index_bound, example)
@@ -15,6 +17,6 @@ INFERMETER_FIELDS(Workload, params, inputs)
 INFERMETER_FIELDS(Task, name, output, shapes, inputs)
 INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths)
 INFERMETER_FIELDS(BackendStatus, precision, details, placement, compilations, gpu_allocated_bytes,
-                  warnings, check)
+                  warnings, check, imports)
 
 }  // namespace infermeter

@@ -33,6 +33,11 @@ std::string describe_agreement(const Agreement& agreement) {
   return agreement.agree ? "agree" : "DIFFER";
 }
 
+std::string describe_outputs(const Comparison& comparison) {
+  if (comparison.outputs) return describe_agreement(*comparison.outputs);
+  return comparison.not_compared ? "unchecked" : "";
+}
+
 std::string describe_inputs(const std::vector<TensorInfo>& inputs) {
   if (inputs.size() == 1) return "input " + format_shape(inputs[0].shape);
   constexpr std::size_t most = 4;

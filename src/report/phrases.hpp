@@ -19,6 +19,8 @@ struct SpeedupFigures {
 /// "5.40x faster [5.36, 5.45]". A slowdown is shown as its inverse, "1.25x slower [1.20, 1.30]".
 [[nodiscard]] std::string describe_speedup(const Comparison& comparison);
 [[nodiscard]] std::string describe_agreement(const Agreement& agreement);
+/// Also "unchecked" if some output was not compared, and nothing if there were no outputs.
+[[nodiscard]] std::string describe_outputs(const Comparison& comparison);
 /// "input 1x3x224x224", or each input by name when there are several.
 [[nodiscard]] std::string describe_inputs(const std::vector<TensorInfo>& inputs);
 /// The model name of the CPU or GPU that `device` stands for.

@@ -4,7 +4,7 @@ import io
 import numpy as np
 import onnx_models as models
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 
 def test_two_models_are_compared(run, tmp_path):
@@ -114,6 +114,48 @@ def test_npy_input_arrives_as_saved(run, tmp_path, saved, version):
     assert run(
         models.constant(tmp_path / "expected.onnx", "x", ARRAY), echo, "--input", "x=x.npy"
     ).agrees()
+
+
+@pytest.mark.parametrize("saved", [np.zeros((0, 4), ">f8"), np.zeros((2, 0), "f", order="F")])
+def test_an_empty_array_is_an_input_but_proves_nothing(run, tmp_path, saved):
+    np.save(tmp_path / "x.npy", saved)
+    model = models.identity(tmp_path / "m.onnx", "x", ["n", "m"])
+    outcome = run(model, model, "--input", "x=x.npy").ok()
+    assert outcome.rows[0]["inputs"][0]["shape"] == list(saved.shape)
+    assert "outputs" not in outcome.case["comparisons"][0]
+    assert "outputs-not-compared" in outcome.codes
+
+
+def test_data_that_the_type_cannot_hold(run, tmp_path):
+    np.save(tmp_path / "x.npy", np.array([1, 300]))
+    model = models.identity(tmp_path / "m.onnx", "x", [2], TensorProto.UINT8)
+    assert run(model, "--input", "x=x.npy").refused("uint8", "value 300 in x.npy")
+
+
+def test_an_optional_input(run, tmp_path):
+    kind = helper.make_optional_type_proto(helper.make_tensor_type_proto(TensorProto.INT32, [3]))
+    model = models.save(
+        tmp_path / "m.onnx",
+        [models.node("OptionalGetElement", ["extra"], ["y"])],
+        [helper.make_value_info("extra", kind)],
+        [models.value("y", [3], TensorProto.INT32)],
+    )
+    assert run(model).refused("optional input 'extra'", "--shape extra=")
+    assert run(model, "--shape", "extra=3").ok().rows[0]["inputs"][0]["dtype"] == "int32"
+
+
+def test_an_input_type_that_we_lack(run, tmp_path):
+    model = models.identity(tmp_path / "m.onnx", "text", [1], TensorProto.STRING)
+    assert run(model).refused("'text' is a tensor of strings", "Export the model")
+
+
+def test_unknown_session_keys(run, tmp_path):
+    model = models.dense(tmp_path / "m.onnx")
+    assert run(model, "--vary", "session.intra_op.alow_spinning=0,1").refused(
+        "did you mean 'session.intra_op.allow_spinning'"
+    )
+    assert "unknown-key" in run(model, "--set", "session.zzzz=1").ok().codes
+    assert "unknown-key" not in run(model, "--set", "session.mlas.use_lut_gemm=0").ok().codes
 
 
 def saved_bytes(save, array):

@@ -103,7 +103,10 @@ TEST(Agreement, MeasuresTheError) {
 TEST(Agreement, HandlesSpecialValues) {
   EXPECT_TRUE(agreement_of(DType::fp32, {0, 0}, {0, 0}).agree);
   EXPECT_TRUE(agreement_of(DType::fp32, {1, -INFINITY}, {1, -INFINITY}).agree);
-  EXPECT_FALSE(agreement_of(DType::fp32, {1, NAN}, {1, NAN}).agree);
+  EXPECT_TRUE(agreement_of(DType::fp32, {1, NAN}, {1, NAN}).agree);
+  EXPECT_TRUE(agreement_of(DType::fp32, {1, NAN}, {2, NAN}).reason);
+  EXPECT_TRUE(agreement_of(DType::fp32, {1, NAN}, {NAN, 1}).reason);
+  EXPECT_TRUE(agreement_of(DType::fp32, {NAN, NAN}, {NAN, 1}).reason);
   EXPECT_FALSE(agreement_of(DType::fp32, {1, 2}, {1, NAN}).rel_l2);
   EXPECT_FALSE(agreement_of(DType::int32, {100000, 1}, {100000, 2}).agree);
   EXPECT_FALSE(agreement_of(DType::fp32, {1, 2}, {1, 2, 3}).agree);
@@ -120,6 +123,39 @@ TEST(Agreement, MatchesOutputsByName) {
   const Tensor x = tensor_of("x", DType::fp32, {1});
   const Tensor y = tensor_of("y", DType::fp32, {2});
   EXPECT_TRUE(compare_outputs(std::array{x, y}, std::array{y, x}, 0).agree);
+  EXPECT_FALSE(compare_outputs(std::array{x, x}, std::array{x, y}, 0).agree);
+}
+
+TEST(Agreement, WhatProvesNothingIsNamedAndNeitherAgreesNorDiffers) {
+  const Tensor good = tensor_of("good", DType::fp32, {1});
+  for (const auto& [output, words] :
+       {std::pair{tensor_of("y", DType::fp32, {}), "'y' is empty"},
+        {tensor_of("y", DType::fp32, {NAN, NAN}), "'y' is all NaN on both sides"},
+        {Tensor::of_bytes("y", Content::text, ""), "'y' is empty"},
+        {Tensor::of_bytes("y", Content::unreadable, "a Cache"), "'y' is a Cache"}}) {
+    const OutputCheck check = check_outputs(std::array{good, output}, std::array{good, output}, 0);
+    EXPECT_FALSE(check.agreement.agree);
+    EXPECT_FALSE(check.agreement.reason);
+    EXPECT_THAT(check.not_compared, ElementsAre(words));
+    const Tensor bad = tensor_of("good", DType::fp32, {2});
+    EXPECT_TRUE(compare_outputs(std::array{good, output}, std::array{bad, output}, 0).reason);
+  }
+  EXPECT_FALSE(compare_outputs({}, {}, 0).agree);
+}
+
+TEST(Agreement, TextThatAnExportDropsIsNamed) {
+  const Tensor scores = tensor_of("scores", DType::fp32, {1});
+  const Tensor label = Tensor::of_bytes("label", Content::text, "cat");
+  const OutputCheck check = check_outputs(std::array{label, scores}, std::array{scores}, 0);
+  EXPECT_FALSE(check.agreement.agree || check.agreement.reason);
+  EXPECT_THAT(check.not_compared, ElementsAre("'label' is on one side only"));
+}
+
+TEST(Agreement, OnlyTheFirstTenUncheckedOutputsAreNamed) {
+  const std::vector<Tensor> outputs(25, tensor_of("y", DType::fp32, {}));
+  const OutputCheck check = check_outputs(outputs, outputs, 0);
+  ASSERT_EQ(check.not_compared.size(), 11);
+  EXPECT_EQ(check.not_compared.back(), "15 more");
 }
 
 }  // namespace

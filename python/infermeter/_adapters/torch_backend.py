@@ -12,14 +12,16 @@ from typing import Any
 
 import torch
 
-from . import torch_targets, torch_zoos, user_code
+from . import checkout, torch_targets, torch_zoos, user_code
 from .bridge import Document, InputError, summarize
+from .outputs import Outputs, unfinished_work
 from .settings import family
 from .torch_calls import Call, capture_graph, use_stream, with_copies
 from .torch_signature import Signature
-from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, leaves, view
+from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, view
 
 _LOWEST_FIRST = ("fp8e5m2", "fp8e4m3", "bf16", "fp16", "fp32", "fp64")
+_INPUT_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError, AttributeError)
 _ABOUT_INPUTS = re.compile(
     r"shape|size|dimension|channels|dtype|scalar type|indices|Input (height|width|type)|"
     r"Guard failed|Expected input|unmatched dim|dim value|positional argument|keyword argument",
@@ -53,6 +55,7 @@ class Adapter:
         self._exports = Exports()
         self._inputs: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
         self._static_result: Any = None
+        self._outputs = Outputs(None)
         self.call: Call = object
         if self._graph and self._compile in ("reduce-overhead", "max-autotune"):
             raise InputError(f"compile={self._compile} replays CUDA graphs itself; drop cuda_graph")
@@ -160,20 +163,37 @@ class Adapter:
             self._module.set_input_size(img_size=size)
             self._module.to(self._device, self._dtype)
 
+    def _refusal(self, error: Exception) -> InputError | None:
+        """Explains an error of the first call, if the inputs are its likely cause."""
+        left_out = self._signature.left_out(self._inputs)
+        named = [name for name in left_out if re.search(rf"\b{name}\b", str(error))]
+        if named or (left_out and "NoneType" in str(error)):
+            names = named or left_out
+            return InputError(
+                f"the model failed without its optional input {' or '.join(names[:5])}; if it "
+                f"needs that, add --shape {names[0]}=SHAPE or --input {names[0]}=file.npy. "
+                f"{summarize(error)}"
+            )
+        if isinstance(error, AttributeError) or not _ABOUT_INPUTS.search(str(error)):
+            return None
+        given = ", ".join(
+            f"{name}={'x'.join(map(str, t.shape)) or 'scalar'}:{DTYPE_NAMES[t.dtype]}"
+            for name, (t, _) in self._inputs.items()
+        )
+        return InputError(
+            f"the model refused its input ({given}); check --shape. {summarize(error)}"
+        )
+
     def first_call(self) -> None:
         torch_targets.seed_all(self._spec["seed"])
         try:
-            self.call()
-        except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
-            if not _ABOUT_INPUTS.search(str(error)) or "memory" in str(error):
+            problem = unfinished_work(self.call())
+        except _INPUT_ERRORS as error:
+            if "memory" in str(error) or not (refusal := self._refusal(error)):
                 raise
-            given = ", ".join(
-                f"{name}={'x'.join(map(str, t.shape)) or 'scalar'}:{DTYPE_NAMES[t.dtype]}"
-                for name, (t, _) in self._inputs.items()
-            )
-            raise InputError(
-                f"the model refused its input ({given}); check --shape. {summarize(error)}"
-            ) from error
+            raise refusal from error
+        if problem:
+            raise InputError(f"the model {problem}")
         copies = self._spec["timing"] == "end-to-end" and self._device.type == "cuda"
         if self._graph:
             replay, result = capture_graph(self.call)
@@ -193,8 +213,8 @@ class Adapter:
         result = self.call()
         if self._device.type == "cuda":
             torch.cuda.synchronize()
-        found = leaves(self._static_result if self._graph else result)
-        return [self._exports.add(name, tensor) for name, tensor in found]
+        self._outputs = Outputs(self._static_result if self._graph else result)
+        return self._outputs.documents
 
     def _uses_tf32(self) -> tuple[bool, bool]:
         """For matrix products, and for convolutions."""
@@ -222,6 +242,7 @@ class Adapter:
 
     def status(self) -> Document:
         self._exports.clear()
+        self._outputs = Outputs(None)
         dynamo = sys.modules.get("torch._dynamo.utils")
         graphs = dynamo.counters["stats"]["unique_graphs"] if dynamo else 0
         details = {"version": str(torch.__version__), "threads": torch.get_num_threads()}
@@ -229,11 +250,13 @@ class Adapter:
             "precision": self._precision(),
             "details": details,
             "compilations": graphs,
+            "imports": checkout.imports() or None,
+            "warnings": checkout.warnings(),
         }
         if self._device.type == "cuda":
             details["tf32_matmul"], details["tf32_convolution"] = self._uses_tf32()
             status["gpu_allocated_bytes"] = torch.cuda.max_memory_allocated()
         if self._compile != "off" and graphs == 0:
             message = "ran eagerly: torch.compile captured nothing. Try TORCH_LOGS=graph_breaks."
-            status["warnings"] = [{"code": "not-compiled", "message": message}]
+            status["warnings"].append({"code": "not-compiled", "message": message})
         return status

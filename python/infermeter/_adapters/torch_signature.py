@@ -1,7 +1,7 @@
 """What a PyTorch callable takes: describes its inputs, and puts tensors in their places."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from . import user_code
 from .bridge import Document
 from .torch_loaded import Loaded
-from .torch_tensors import DTYPE_NAMES, Exports
+from .torch_tensors import Exports, name_of_type
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -110,7 +110,7 @@ class Signature:
             tensor = self._leaves[position]
             spec: Document = {
                 "name": name,
-                "dtype": DTYPE_NAMES[tensor.dtype],
+                "dtype": name_of_type(tensor, name),
                 "axes": [{"size": size} for size in tensor.shape],
                 "example": exports.add(name, tensor),
             }
@@ -118,6 +118,16 @@ class Signature:
                 spec["index_bound"] = int(tensor.max()) + 1
             inputs.append(spec)
         return inputs
+
+    def left_out(self, given: Container[str]) -> list[str]:
+        """The parameters that stay None, which is what a model's optional inputs default to."""
+        if self._loaded.example is not None:
+            return []
+        return [
+            p.name
+            for p in self._parameters
+            if p.default is None and p.kind is not p.POSITIONAL_ONLY and p.name not in given
+        ]
 
     def arguments(self, tensors: dict[str, torch.Tensor]) -> Arguments:
         if self._loaded.example is None:

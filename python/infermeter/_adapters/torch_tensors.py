@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .bridge import Document, InputError
-from .trees import walk
+from .trees import holds_numbers, name_of, walk
 
 _NAMES = {
     "fp64": "float64",
@@ -37,6 +37,15 @@ def view(document: Document) -> torch.Tensor:
     return torch.frombuffer(memory, dtype=dtype).reshape(info["shape"])
 
 
+def name_of_type(tensor: torch.Tensor, name: str) -> str:
+    if tensor.dtype not in DTYPE_NAMES:
+        raise InputError(
+            f"'{name or 'a tensor'}' has the type {tensor.dtype}, which infermeter lacks; use one "
+            "such as float32 at the model's inputs and outputs, and convert it inside the model"
+        )
+    return DTYPE_NAMES[tensor.dtype]
+
+
 class Exports:
     """Describes tensors to the C++ side, and keeps them alive until it has read them."""
 
@@ -52,10 +61,11 @@ class Exports:
             tensor = tensor.dequantize()
         if tensor.is_nested:
             tensor = tensor.to_padded_tensor(0)
+        dtype = name_of_type(tensor, name)
         tensor = tensor.to_dense().resolve_conj().resolve_neg().cpu().contiguous()
         self._alive.append(tensor)
         return {
-            "info": {"name": name, "dtype": DTYPE_NAMES[tensor.dtype], "shape": list(tensor.shape)},
+            "info": {"name": name, "dtype": dtype, "shape": list(tensor.shape)},
             "data": [tensor.data_ptr(), tensor.numel() * tensor.element_size()],
         }
 
@@ -67,8 +77,8 @@ def leaves(value: Any) -> Iterator[tuple[str, torch.Tensor]]:
     ):  # the usual case, which end-to-end timing meets in each call
         yield "output", value
         return
-    for name, leaf in walk(value):
+    for path, leaf in walk(value):
         if isinstance(leaf, torch.Tensor):
-            yield name, leaf
-        elif isinstance(leaf, int | float) or hasattr(leaf, "copy"):
-            yield name, torch.tensor(leaf.copy() if hasattr(leaf, "copy") else leaf)
+            yield name_of(path), leaf
+        elif holds_numbers(leaf) and (isinstance(leaf, int | float) or hasattr(leaf, "copy")):
+            yield name_of(path), torch.tensor(leaf.copy() if hasattr(leaf, "copy") else leaf)

@@ -1,7 +1,6 @@
 """Finds the object that `file.py:NAME` or `package.module:NAME` means."""
 
 import difflib
-import importlib
 import importlib.util
 import inspect
 import os
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
+from . import checkout
 from .bridge import InputError, summarize
 
 
@@ -31,6 +31,7 @@ def follow(root: Any, path: str, owner: str) -> Any:
 def _import_file(path: str) -> ModuleType:
     folder, name = os.path.split(os.path.abspath(path).removesuffix(".py"))
     sys.path.insert(0, folder)
+    checkout.import_from_tree_of(path)
     sys.argv = [path]
     if name in sys.modules or not name.isidentifier():
         name = "infermeter_target"
@@ -46,7 +47,7 @@ def find(target: str) -> Any:
     source, _, name = target.rpartition(":")
     sys.path.append(os.getcwd())
     try:
-        module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
+        module = _import_file(source) if source.endswith(".py") else checkout.import_named(source)
     except (ImportError, SyntaxError) as error:
         hint = "; install it, or name another environment with --python"
         missing = isinstance(error, ModuleNotFoundError)

@@ -7,6 +7,7 @@
 #include "backends/onnxruntime/model_file.hpp"
 #include "backends/onnxruntime/model_inputs.hpp"
 #include "backends/onnxruntime/session.hpp"
+#include "backends/onnxruntime/session_keys.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/files.hpp"
@@ -61,12 +62,17 @@ class OnnxRuntime final : public Backend {
   void use_gpu(Gpu& gpu) override { gpu_ = &gpu; }
 
   ModelInfo load() override {
+    key_warnings_ = check_session_keys(spec_);
     session_ = factory_.create(gpu_);
     ModelInfo model;
     model.versions["onnxruntime"] = api_.version();
     model.compiles = factory_.provider() != "cpu" && factory_.provider() != "cuda";
     const auto count = api_.get<std::size_t>(api_->SessionGetInputCount, session_.get());
-    for (std::size_t i = 0; i < count; ++i) model.inputs.push_back(describe_input(i));
+    for (std::size_t i = 0; i < count; ++i) {
+      InputSpec input = describe_input(i);
+      if (!input.required) optional_inputs_.push_back(input.name);
+      model.inputs.push_back(std::move(input));
+    }
     return model;
   }
 
@@ -78,7 +84,10 @@ class OnnxRuntime final : public Backend {
   }
 
   void bind(Workload workload) override {
+    left_out_ = optional_inputs_;
     for (const Tensor& input : workload.inputs) {
+      std::erase(left_out_, input.info.name);
+      if (lacking_.contains(input.info.name)) reject_type(input.info.name);
       if (!facts_.precision && is_float(input.info.dtype))
         facts_.precision = name_of(input.info.dtype);
     }
@@ -93,6 +102,18 @@ class OnnxRuntime final : public Backend {
                                              spec_.timing == Timing::end_to_end, graph);
   }
 
+  void first_call() override {
+    try {
+      call();
+    } catch (const Error& error) {
+      if (left_out_.empty() || error.cause() == Cause::memory) throw;
+      reject(
+          "the model failed without its optional input '{0}'; if it needs that, add "
+          "--shape {0}=SHAPE or --input {0}=file.npy. {1}",
+          left_out_[0], error.what());
+    }
+  }
+
   void call() override { binding_->call(); }
   Stages* stages() override { return binding_->stages(); }
   std::vector<Tensor> outputs() override { return binding_->outputs(); }
@@ -100,6 +121,7 @@ class OnnxRuntime final : public Backend {
   BackendStatus status() override {
     BackendStatus status;
     status.precision = facts_.precision;
+    status.warnings = key_warnings_;
     status.details["version"] = api_.version();
     status.details["provider"] = factory_.provider();
     status.placement = read_placement(api_, session_.get());
@@ -155,23 +177,38 @@ class OnnxRuntime final : public Backend {
     return copy;
   }
 
-  [[nodiscard]] InputSpec describe_input(std::size_t index) const {
+  [[noreturn]] void reject_type(const std::string& input) const {
+    reject(
+        "input '{}' is {}, which infermeter cannot make. Export the model with inputs that are "
+        "tensors of a type such as fp32 or int64",
+        input, lacking_.at(input));
+  }
+
+  [[nodiscard]] InputSpec describe_input(std::size_t index) {
     InputSpec input;
     input.name = name(api_->SessionGetInputName, index);
-    const auto type =
+    auto type =
         api_.make(api_->ReleaseTypeInfo, api_->SessionGetInputTypeInfo, session_.get(), index);
     if (api_.get<ONNXType>(api_->GetOnnxTypeFromTypeInfo, type.get()) == ONNX_TYPE_OPTIONAL) {
       input.required = false;
-      return input;
+      const auto* optional =
+          api_.get<const OrtOptionalTypeInfo*>(api_->CastTypeInfoToOptionalTypeInfo, type.get());
+      type = api_.make(api_->ReleaseTypeInfo, api_->GetOptionalContainedTypeInfo, optional);
     }
+    const auto kind = api_.get<ONNXType>(api_->GetOnnxTypeFromTypeInfo, type.get());
     const auto* tensor =
         api_.get<const OrtTensorTypeAndShapeInfo*>(api_->CastTypeInfoToTensorInfo, type.get());
-    if (tensor != nullptr) {
-      input.dtype =
-          dtype_from_onnx(api_.get<ONNXTensorElementDataType>(api_->GetTensorElementType, tensor));
+    if (kind == ONNX_TYPE_TENSOR) {
+      const auto element = api_.get<ONNXTensorElementDataType>(api_->GetTensorElementType, tensor);
+      input.dtype = dtype_from_onnx(element);
+      if (!input.dtype) lacking_[input.name] = describe_lacking_type(element);
+    } else if (kind == ONNX_TYPE_SEQUENCE) {
+      lacking_[input.name] = "a sequence";
+    } else {
+      lacking_[input.name] = kind == ONNX_TYPE_MAP ? "a map" : "a sparse or opaque value";
     }
-    if (!input.dtype)
-      reject("input '{}' is not a tensor of numbers or bools, so it cannot be made up", input.name);
+    if (!input.dtype && input.required) reject_type(input.name);
+    if (!input.dtype) return input;
     if (facts_.index_bounds.contains(input.name))
       input.index_bound = facts_.index_bounds.at(input.name);
     if (api_.has(24) && !api_->TensorTypeAndShape_HasShape(tensor)) return input;
@@ -191,6 +228,10 @@ class OnnxRuntime final : public Backend {
   Api api_;
   SessionFactory factory_;
   ModelFacts facts_;
+  std::vector<Warning> key_warnings_;
+  std::vector<std::string> optional_inputs_;
+  std::vector<std::string> left_out_;  ///< These are optional, and the case does not give them.
+  std::map<std::string, std::string> lacking_;  ///< What each input is that we cannot make.
   Gpu* gpu_ = nullptr;
   Owned<OrtSession> session_{nullptr, nullptr};
   std::unique_ptr<Binding> binding_;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/onnxruntime/model_file.hpp"
+#include "backends/onnxruntime/outputs.hpp"
 
 namespace infermeter::ort {
 namespace {
@@ -12,36 +13,6 @@ Owned<OrtValue> wrap(const Api& api, const OrtMemoryInfo* place, void* data, con
   return api.make(api->ReleaseValue, api->CreateTensorWithDataAsOrtValue, place, data,
                   tensor.data.size(), tensor.info.shape.data(), tensor.info.shape.size(),
                   static_cast<ONNXTensorElementDataType>(dtype_to_onnx(tensor.info.dtype)));
-}
-
-/// Nothing for sequences, maps and strings.
-std::optional<TensorInfo> describe(const Api& api, const OrtValue* value) {
-  if (value == nullptr || api.get<int>(api->HasValue, value) == 0 ||
-      api.get<int>(api->IsTensor, value) == 0) {
-    return std::nullopt;
-  }
-  const auto info = api.make(api->ReleaseTensorTypeAndShapeInfo, api->GetTensorTypeAndShape, value);
-  const auto type =
-      dtype_from_onnx(api.get<ONNXTensorElementDataType>(api->GetTensorElementType, info.get()));
-  if (!type) return std::nullopt;
-  Shape shape(api.get<std::size_t>(api->GetDimensionsCount, info.get()));
-  api.check(api->GetDimensions(info.get(), shape.data(), shape.size()));
-  return TensorInfo{{}, *type, std::move(shape)};
-}
-
-template <class Copy>
-std::vector<Tensor> read_outputs(const Signature& signature, std::span<OrtValue* const> values,
-                                 Copy copy) {
-  const Api& api = signature.api;
-  std::vector<Tensor> tensors;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    auto info = describe(api, values[i]);
-    if (!info) continue;
-    info->name = signature.output_names[i];
-    Bytes& data = tensors.emplace_back(Tensor::zeros(*info)).data;
-    copy(data, api.get<void*>(api->GetTensorMutableData, values[i]));
-  }
-  return tensors;
 }
 
 /// Output values that the runtime handed over.
@@ -91,9 +62,7 @@ class HostBinding final : public Binding {
 
   std::vector<Tensor> outputs() override {
     run();
-    auto tensors = read_outputs(signature_, results_.values(), [](Bytes& to, const void* from) {
-      std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
-    });
+    auto tensors = read_outputs(api_, signature_.output_names, results_.values());
     results_.release();
     return tensors;
   }
@@ -177,10 +146,11 @@ class GpuBinding final : public Binding, public Stages {
   std::vector<Tensor> outputs() override {
     call();
     gpu_.synchronize();
-    auto tensors = read_outputs(signature_, fetch(), [&](Bytes& to, const void* from) {
+    const auto download = [&](Bytes& to, const void* from) {
       gpu_.copy(to.data(), from, to.size());
       gpu_.synchronize();
-    });
+    };
+    auto tensors = read_outputs(api_, signature_.output_names, fetch(), download);
     results_.release();
     return tensors;
   }

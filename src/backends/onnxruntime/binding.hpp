@@ -22,7 +22,7 @@ class Binding {
 
   virtual void call() = 0;
   [[nodiscard]] virtual Stages* stages() { return nullptr; }
-  /// Makes a call and returns those of its outputs that are numeric tensors.
+  /// Makes a call and returns its outputs.
   virtual std::vector<Tensor> outputs() = 0;
 };
 

@@ -246,6 +246,13 @@ std::optional<DType> dtype_from_onnx(int code) {
   return found == type_codes.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::string describe_lacking_type(int code) {
+  static const std::map<int, std::string> names{
+      {8, "strings"}, {24, "float8e8m0"}, {25, "uint2"}, {26, "int2"}};
+  return "a tensor of " +
+         (names.contains(code) ? names.at(code) : fmt::format("ONNX's element type {}", code));
+}
+
 int dtype_to_onnx(DType type) {
   return std::ranges::find(type_codes, type, &std::pair<int, DType>::second)->first;
 }

@@ -26,5 +26,7 @@ struct ModelFacts {
 /// ONNX's number for an element type, which ONNX Runtime shares.
 [[nodiscard]] std::optional<DType> dtype_from_onnx(int code);
 [[nodiscard]] int dtype_to_onnx(DType type);
+/// "a tensor of strings", for a number that `dtype_from_onnx` does not know.
+[[nodiscard]] std::string describe_lacking_type(int code);
 
 }  // namespace infermeter::ort

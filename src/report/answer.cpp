@@ -18,7 +18,7 @@ struct TimedRow {
 };
 
 std::string outputs_clause(const Comparison& comparison) {
-  if (!comparison.outputs) return {};
+  if (!comparison.outputs) return comparison.not_compared ? "; not all outputs were compared" : "";
   if (comparison.outputs->agree) return ", and the outputs agree";
   return comparison.verdict == Verdict::slower ? ", and the outputs differ"
                                                : ", but the outputs differ";

@@ -96,7 +96,8 @@ Sheet answer_sheet(std::span<const CaseResult* const> cases) {
         sheet.set("speed-up", "baseline");
       if (const Comparison* comparison = comparison_for(*one, row.name)) {
         sheet.set("speed-up", describe_speedup(*comparison));
-        if (comparison->outputs) sheet.set("outputs", describe_agreement(*comparison->outputs));
+        if (const std::string word = describe_outputs(*comparison); !word.empty())
+          sheet.set("outputs", word);
       }
       sheet.set("note", row_remark(row));
     }

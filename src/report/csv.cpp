@@ -76,6 +76,7 @@ void add_total_fields(CsvFields& fields, const ContenderResult& row) {
 void add_metric_fields(CsvFields& fields, const CaseResult& one, const ContenderResult& row,
                        const std::string& name) {
   fields.text("metric", name);
+  fields.text("statistic", name_of(judged_statistic(one)));
   if (name == "latency") add_total_fields(fields, row);
   if (const Metric* metric = row.metric(name)) {
     fields.count("count", metric->count);
@@ -99,7 +100,6 @@ void add_metric_fields(CsvFields& fields, const CaseResult& one, const Contender
   const Comparison* comparison = comparison_for(one, row.name, name);
   if (comparison == nullptr) return;
   fields.text("baseline", comparison->baseline);
-  fields.text("statistic", name_of(comparison->statistic));
   fields.flag("paired", comparison->paired);
   fields.number("speedup", comparison->speedup);
   if (comparison->ci95) {

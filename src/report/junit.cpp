@@ -27,8 +27,8 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
     if (comparison.contender != row.name) continue;
     findings.push_back(fmt::format("{} against {}: {}", comparison.metric, comparison.baseline,
                                    describe_speedup(comparison)));
-    if (comparison.metric == "latency" && comparison.outputs)
-      findings.push_back("outputs " + describe_agreement(*comparison.outputs));
+    if (comparison.metric == "latency" && (comparison.outputs || comparison.not_compared))
+      findings.push_back("outputs " + describe_outputs(comparison));
   }
   if (row.requests) {
     for (const FailureCount& failure : row.requests->failures)

@@ -79,7 +79,8 @@ std::string answer_table(const CaseResult& result, std::size_t width) {
     table.set("GPU busy", describe_gpu_busy(row));
     if (const Comparison* comparison = comparison_for(result, row.name)) {
       table.set(versus, describe_speedup(*comparison));
-      if (comparison->outputs) table.set("outputs", describe_agreement(*comparison->outputs));
+      if (const std::string word = describe_outputs(*comparison); !word.empty())
+        table.set("outputs", word);
     }
   }
   return table.render(width);

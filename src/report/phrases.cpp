@@ -161,7 +161,8 @@ bool times_single_calls(const ContenderResult& row) {
 Statistic judged_statistic(const CaseResult& result) {
   if (std::ranges::any_of(result.contenders, [](auto& row) { return row.averages.has_value(); }))
     return Statistic::mean;
-  return result.comparisons.empty() ? Statistic::median : result.comparisons[0].statistic;
+  return result.comparisons.empty() ? result.statistic.value_or(Statistic::median)
+                                    : result.comparisons[0].statistic;
 }
 
 Seconds judged_time(const CaseResult& result, const Metric& metric) {

@@ -67,11 +67,12 @@ std::vector<CaseGroup> group_cases(const Result& result) {
   return groups;
 }
 
-std::vector<SharedWarning> gather_warnings(const Result& result) {
+std::vector<SharedWarning> gather_warnings(const Result& result, bool shows_every_p99) {
   std::vector<SharedWarning> warnings;
   std::map<std::string, std::vector<std::string>> cases_by_message;
   for (const CaseResult& one : result.cases) {
     for (const Warning& warning : one.warnings) {
+      if (warning.code == "few-samples" && !shows_every_p99) continue;
       auto& cases = cases_by_message[warning.message];
       if (cases.empty()) warnings.push_back({&warning, ""});
       cases.push_back(one.name);

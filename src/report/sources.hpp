@@ -33,7 +33,9 @@ using Facts = std::vector<std::pair<std::string, std::string>>;
 
 /// In the order in which each first appears.
 [[nodiscard]] std::vector<CaseGroup> group_cases(const Result& result);
-[[nodiscard]] std::vector<SharedWarning> gather_warnings(const Result& result);
+/// Only the terminal's tables show a p99 of few samples, so only they need the note about it.
+[[nodiscard]] std::vector<SharedWarning> gather_warnings(const Result& result,
+                                                         bool shows_every_p99 = false);
 /// A case's name; for the only case of a run, which has none, its targets.
 [[nodiscard]] std::string case_title(const CaseResult& one);
 

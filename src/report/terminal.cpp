@@ -45,7 +45,7 @@ std::string render_tables(const Result& result, std::size_t width) {
 
 std::string render_warnings(const Result& result, std::size_t width) {
   std::string text;
-  for (const auto& [warning, cases] : gather_warnings(result))
+  for (const auto& [warning, cases] : gather_warnings(result, true))
     text += wrap("note: ",
                  fmt::format("{}{}{} [{}]", cases, cases.empty() ? "" : ": ", warning->message,
                              warning->code),

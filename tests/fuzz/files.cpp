@@ -30,7 +30,7 @@ const Target npy{"npy",
                  [](std::string_view bytes) {
                    const Tensor tensor = parse_npy(bytes, "x.npy");
                    require(static_cast<double>(tensor.data.size()) == tensor.info.bytes());
-                   std::ignore = tensor.get(tensor.scalars() - 1);
+                   if (tensor.scalars() > 0) std::ignore = tensor.get(tensor.scalars() - 1);
                  }};
 
 void check_prompts(std::string_view bytes, const char* name) {

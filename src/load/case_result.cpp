@@ -241,6 +241,7 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseTa
   result.name = point.name;
   result.params = point.params;
   result.kind = "load";
+  result.statistic = plan.judging.statistic;
   result.measuring_time = tally.elapsed();
   for (const Tally& side : tally.sides)
     result.contenders.push_back(side.summarize(plan, tally.finished));

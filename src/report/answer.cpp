@@ -4,6 +4,7 @@
 
 #include "core/contenders.hpp"
 #include "core/names.hpp"
+#include "report/bounded_time.hpp"
 #include "report/phrases.hpp"
 
 namespace infermeter {
@@ -15,6 +16,10 @@ struct TimedRow {
   const CaseResult* one;
   const ContenderResult* row;
   Seconds time;  ///< By the case's statistic.
+
+  [[nodiscard]] std::string time_text() const {
+    return describe_judged_time(*one, *row->metric("latency"));
+  }
 };
 
 std::string outputs_clause(const Comparison& comparison) {
@@ -149,12 +154,12 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
     return fmt::format("{} serves {}{} requests a second, with a {} latency of {} at {}.",
                        row_subject(peak), rows.size() > 1 ? "up to " : "",
                        format_quantity(*peak.row->throughput), name_of(judged_statistic(*peak.one)),
-                       format_duration(peak.time), peak.one->name);
+                       peak.time_text(), peak.one->name);
   }
   if (rows.size() == 1) {
     return fmt::format(
         "{} takes a {} of {} a {}.", row_subject(first), name_of(judged_statistic(*first.one)),
-        format_duration(first.time),
+        first.time_text(),
         load ? "request" : "call on " + describe_device(first.row->device, environment));
   }
   const auto [least, most] = std::ranges::minmax(rows, {}, &TimedRow::time);
@@ -171,7 +176,7 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
                                           : lone   ? "case"
                                                    : "measurement"),
                      one_statistic ? name_of(statistic) : "median or mean",
-                     format_duration(least.time), where(least), format_duration(most.time),
+                     least.time_text(), where(least), most.time_text(),
                      where(most));
 }
 

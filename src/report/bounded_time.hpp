@@ -3,7 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/result.hpp"
+#include "core/names.hpp"
+#include "report/phrases.hpp"
 #include "stats/lower_bounds.hpp"
 
 namespace infermeter {
@@ -12,6 +13,11 @@ namespace infermeter {
 [[nodiscard]] inline std::string describe_time(const Metric& metric, std::string_view figure,
                                                Seconds time) {
   return (is_lower_bound(metric, figure) ? "≥" : "") + format_duration(time);
+}
+
+/// The same for the median or the mean, whichever the case's verdicts rest on.
+[[nodiscard]] inline std::string describe_judged_time(const CaseResult& result, const Metric& metric) {
+  return describe_time(metric, name_of(judged_statistic(result)), judged_time(result, metric));
 }
 
 /// The share of a row's input tokens that came from the server's cache; empty if it gave none.

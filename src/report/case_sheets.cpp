@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/names.hpp"
+#include "report/bounded_time.hpp"
 #include "report/phrases.hpp"
 
 namespace infermeter {
@@ -29,10 +30,11 @@ void set_levels(Sheet& sheet, const CaseResult& one, const ContenderResult& row)
   const Metric* latency = row.metric("latency");
   sheet.set(name_of(judged_statistic(one)), time_cell(judged_latency(one, row)));
   if (latency == nullptr) return;
+  sheet.set(name_of(judged_statistic(one)), describe_judged_time(one, *latency));
   if (one.comparisons.empty()) sheet.set("±", describe_margin(*latency));
-  if (times_single_calls(row)) sheet.set("p95", time_cell(latency->p95));
+  if (times_single_calls(row)) sheet.set("p95", describe_time(*latency, "p95", latency->p95));
   if (const Metric* ttft = row.metric("ttft"))
-    sheet.set("ttft", time_cell(judged_time(one, *ttft)));
+    sheet.set("ttft", describe_judged_time(one, *ttft));
   if (const Metric* tpot = row.metric("tpot"))
     sheet.set("tpot", time_cell(judged_time(one, *tpot)));
   sheet.set("goodput", rate_cell(row.goodput));
@@ -116,15 +118,15 @@ Sheet percentile_sheet(const CaseResult& one) {
       start_row(sheet, row);
       sheet.set("metric", name);
       sheet.set("samples", count_cell(metric.count));
-      sheet.set("mean", time_cell(metric.mean));
-      sheet.set("median", time_cell(metric.median));
+      sheet.set("mean", describe_time(metric, "mean", metric.mean));
+      sheet.set("median", describe_time(metric, "median", metric.median));
       if (!times_single_calls(row)) continue;
       sheet.set("std", time_cell(metric.std));
-      sheet.set("min", time_cell(metric.min));
-      sheet.set("p90", time_cell(metric.p90));
-      sheet.set("p95", time_cell(metric.p95));
-      if (metric.count >= 100) sheet.set("p99", time_cell(metric.p99));
-      sheet.set("max", time_cell(metric.max));
+      sheet.set("min", describe_time(metric, "min", metric.min));
+      sheet.set("p90", describe_time(metric, "p90", metric.p90));
+      sheet.set("p95", describe_time(metric, "p95", metric.p95));
+      if (metric.count >= 100) sheet.set("p99", describe_time(metric, "p99", metric.p99));
+      sheet.set("max", describe_time(metric, "max", metric.max));
     }
   }
   return sheet;
@@ -143,17 +145,19 @@ Sheet agreement_sheet(const CaseResult& one) {
 }
 
 Sheet request_sheet(const CaseResult& one) {
-  Sheet sheet("Requests", {"contender", "ok", "failed", "wall time", "fastest", "slowest"});
+  Sheet sheet("Requests", {"contender", "ok", "failed", "unfinished", "wall time", "fastest", "slowest"});
   for (const ContenderResult& row : one.contenders) {
-    if (!row.requests || (row.requests->ok == 0 && row.requests->failed == 0)) continue;
+    if (!row.requests || (row.requests->ok + row.requests->failed == 0 && !row.requests->unfinished)) continue;
     start_row(sheet, row);
     sheet.set("ok", count_cell(row.requests->ok));
     sheet.set("failed", count_cell(row.requests->failed));
+    sheet.set("unfinished", count_cell(row.requests->unfinished));
     if (row.requests->wall_time > Seconds{})
       sheet.set("wall time", time_cell(row.requests->wall_time));
     sheet.set("fastest", time_cell(row.requests->fastest));
     sheet.set("slowest", time_cell(row.requests->slowest));
     sheet.set("tokens in", count_cell(row.input_tokens));
+    sheet.set("cached", describe_cached(row));
     sheet.set("tokens out", count_cell(row.output_tokens));
   }
   return sheet;

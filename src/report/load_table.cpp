@@ -28,8 +28,7 @@ std::string metric_table(const CaseResult& result, const std::string& name, std:
       if (name == "latency") table.set_remark(describe_absence(row));
       continue;
     }
-    table.set(centre, describe_time(*metric, name_of(judged_statistic(result)),
-                                    judged_time(result, *metric)));
+    table.set(centre, describe_judged_time(result, *metric));
     table.set("p95", describe_time(*metric, "p95", metric->p95));
     if (metric->count >= 100) table.set("p99", describe_time(*metric, "p99", metric->p99));
     if (name == "latency" && row.throughput) table.set("req/s", format_quantity(*row.throughput));

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cerrno>
 #include <cstdio>
 
 #include "io/variables.hpp"
@@ -19,10 +21,11 @@ std::size_t width_of(int descriptor) {
   return known ? std::clamp<std::size_t>(size.ws_col, 40, 140) : default_width;
 }
 
-void print(std::FILE* stream, std::string_view text) {
-  // A closed pipe is the reader's choice, and no reason to lose the files that are yet to be saved.
-  std::ignore = std::fwrite(text.data(), 1, text.size(), stream);
-  std::ignore = std::fflush(stream);
+std::atomic<int> first_output_failure{0};
+
+bool print(std::FILE* stream, std::string_view text) {
+  return text.empty() || (std::fwrite(text.data(), 1, text.size(), stream) == text.size() &&
+                          std::fflush(stream) == 0);
 }
 
 bool can_redraw() { return ::isatty(STDERR_FILENO) == 1 && variable("TERM") != "dumb"; }
@@ -30,7 +33,14 @@ bool can_redraw() { return ::isatty(STDERR_FILENO) == 1 && variable("TERM") != "
 }  // namespace
 
 std::size_t output_width() { return width_of(STDOUT_FILENO); }
-void print_out(std::string_view text) { print(stdout, text); }
+
+void print_out(std::string_view text) {
+  // A failure is only noted, since it is no reason to lose the files that are yet to be saved.
+  if (!print(stdout, text) && errno != EPIPE && first_output_failure == 0)
+    first_output_failure = errno;
+}
+
+int output_failure() { return first_output_failure; }
 void print_err(std::string_view text) { print(stderr, text); }
 
 ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && can_redraw()) {}

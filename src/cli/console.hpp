@@ -11,6 +11,9 @@ namespace infermeter {
 [[nodiscard]] std::size_t output_width();
 void print_out(std::string_view text);
 void print_err(std::string_view text);
+/// The errno of the first write to standard output that failed, or zero. A closed pipe is the
+/// reader's choice, and no failure.
+[[nodiscard]] int output_failure();
 
 /// One line on standard error that is redrawn in place. It stays silent unless that is a terminal.
 class ProgressBar {

@@ -5,6 +5,8 @@
 #include "cli/parser.hpp"
 #include "core/error.hpp"
 #include "core/secrets.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
 #include "io/process.hpp"
 #include "report/terminal_text.hpp"
 
@@ -36,8 +38,13 @@ int infermeter_main(int argc, char** argv) {
   using namespace infermeter;
   std::vector<std::string> command_line{"infermeter"};
   if (argc > 1) command_line.insert(command_line.end(), argv + 1, argv + argc);
+  survive_file_size_limit();
   try {
-    return dispatch(command_line);
+    const int status = dispatch(command_line);
+    if (output_failure() == 0) return status;
+    print_err(fmt::format("error: cannot write to standard output: {}\n",
+                          explain_errno(output_failure())));
+    return status == exit_status::measured ? exit_status::not_measured : status;
   } catch (const Interrupted&) {
     return exit_status::interrupted;
   } catch (const std::exception& error) {

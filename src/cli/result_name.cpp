@@ -1,7 +1,10 @@
 #include "cli/result_name.hpp"
 
+#include <fcntl.h>
+
 #include <ctime>
 #include <filesystem>
+#include <optional>
 
 #include "app/run_load.hpp"
 #include "core/error.hpp"
@@ -11,17 +14,42 @@
 namespace infermeter {
 namespace {
 
+/// Keeps other runs from a result's name, by a hidden file beside it. The result itself is not
+/// created, so that bad input or a kill leaves none that is empty.
+class NameReservation {
+ public:
+  explicit NameReservation(const std::string& name)
+      : marker_(std::filesystem::absolute("." + name + ".reserved")),
+        file_(::open(marker_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)),
+        // Any other failure is reported when the result is checked for being writable.
+        refused_(!file_ && errno == EEXIST) {}
+  NameReservation(const NameReservation&) = delete;
+  NameReservation& operator=(const NameReservation&) = delete;
+  ~NameReservation() {
+    if (file_) ::unlink(marker_.c_str());
+  }
+
+  [[nodiscard]] bool refused() const { return refused_; }
+
+ private:
+  std::filesystem::path marker_;
+  Descriptor file_;
+  bool refused_;
+};
+
 std::string timestamped_result(const std::string& stem) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
   std::array<char, 32> text{};
   const std::string stamp(text.data(), std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S",
                                                      ::localtime_r(&now, &local)));
+  static std::optional<NameReservation> until_exit;
   for (int copy = 1;; ++copy) {
     std::string name =
         fmt::format("{}{}{}.json", stem, stamp, copy > 1 ? fmt::format("-{}", copy) : "");
     std::error_code ignored;
-    if (!std::filesystem::exists(name, ignored) &&
+    // In this order, because a run gives up its name only after it has saved its result.
+    if (!until_exit.emplace(name).refused() && !std::filesystem::exists(name, ignored) &&
         !std::filesystem::exists(journal_path(name), ignored))
       return name;
   }

@@ -1,12 +1,15 @@
 #include "io/files.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <random>
 #include <span>
 
 #include <openssl/evp.h>
@@ -14,6 +17,7 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "io/descriptor.hpp"
+#include "io/interrupt.hpp"
 
 namespace infermeter {
 namespace {
@@ -28,7 +32,9 @@ fs::path resolved(const std::string& path) {
 }
 
 fs::path temporary_beside(const fs::path& path) {
-  return path.parent_path() / fmt::format(".infermeter-{}.tmp", ::getpid());
+  // Containers that share a folder may share a process's number too.
+  static const auto tag = std::random_device{}();
+  return path.parent_path() / fmt::format(".infermeter-{}-{:x}.tmp", ::getpid(), tag);
 }
 
 Descriptor create(const fs::path& path) {
@@ -37,19 +43,36 @@ Descriptor create(const fs::path& path) {
 
 }  // namespace
 
+std::string explain_errno(int code) {
+  const std::string cause = system_message(code);
+  rlimit limit{};
+  if (code == EFBIG && ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    return fmt::format("{}; the file-size limit is {}, so raise it with `ulimit -f`", cause,
+                       format_bytes(static_cast<double>(limit.rlim_cur)));
+  }
+  if (code == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    return fmt::format("{}; the limit is {} file descriptors, so raise it with `ulimit -n`", cause,
+                       limit.rlim_cur);
+  }
+  if (code == EFBIG) return cause + "; write to a file system that takes larger files";
+  if (code == ENOSPC) return cause + "; free some space there, or write to another disk";
+  if (code == EDQUOT) return cause + "; remove some of your files there, or write to another disk";
+  return system_message(code);
+}
+
 MappedFile::MappedFile(const std::string& path, std::string_view what) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) {
     if (errno == ENOENT) reject("{} '{}' does not exist", what, path);
-    reject("cannot read {} '{}': {}", what, path, system_message());
+    reject("cannot read {} '{}': {}", what, path, explain_errno(errno));
   }
   if (S_ISDIR(status.st_mode)) reject("{} '{}' is a folder, not a file", what, path);
   if (!S_ISREG(status.st_mode)) reject("{} '{}' is not a regular file", what, path);
   if (status.st_size == 0) return;
   size_ = static_cast<std::size_t>(status.st_size);
   data_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (data_ == MAP_FAILED) reject("cannot read {} '{}': {}", what, path, system_message());
+  if (data_ == MAP_FAILED) reject("cannot read {} '{}': {}", what, path, explain_errno(errno));
 }
 
 MappedFile::~MappedFile() {
@@ -66,6 +89,30 @@ void require_content(const std::string& path, std::string_view bytes) {
 void require_size(const std::string& path, std::string_view bytes, std::size_t limit) {
   if (bytes.size() > limit)
     reject("'{}' is larger than {}", path, format_bytes(static_cast<double>(limit)));
+}
+
+bool is_pipe(const std::string& path) {
+  std::error_code error;
+  return fs::is_fifo(path, error);
+}
+
+std::string read_pipe(const std::string& path, std::size_t limit) {
+  // It is opened and read without blocking, so that Ctrl-C ends the wait for its writer.
+  const Descriptor pipe(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!pipe) reject("cannot read '{}': {}", path, explain_errno(errno));
+  std::string bytes;
+  std::array<char, 1U << 16U> block{};
+  for (;;) {
+    throw_if_interrupted();
+    constexpr int wait_ms = 100;
+    if (pollfd ready{pipe.get(), POLLIN, 0}; ::poll(&ready, 1, wait_ms) <= 0) continue;
+    const ssize_t size = ::read(pipe.get(), block.data(), block.size());
+    if (size == 0) return bytes;
+    if (size < 0 && errno != EAGAIN && errno != EINTR)
+      reject("cannot read '{}': {}", path, explain_errno(errno));
+    if (size > 0) bytes.append(block.data(), static_cast<std::size_t>(size));
+    require_size(path, bytes, limit);
+  }
 }
 
 std::string read_or_empty(const std::string& path) {
@@ -114,17 +161,17 @@ void require_writable(const std::string& path) {
     reject("cannot write '{}': it is a folder", path);
   }
   if (::access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
-    reject("cannot write '{}': {}", path, system_message());
+    reject("cannot write '{}': {}", path, explain_errno(errno));
   }
   if (is_stream(path)) return;
   const fs::path target = resolved(path);
   fs::create_directories(target.parent_path(), error);
-  if (error) reject("cannot write '{}': {}", path, error.message());
+  if (error) reject("cannot write '{}': {}", path, explain_errno(error.value()));
   const fs::path probe = temporary_beside(target);
   const Descriptor file = create(probe);
   const int code = file && write_all(file, "\n") ? 0 : errno;
   ::unlink(probe.c_str());
-  if (code != 0) reject("cannot write '{}': {}", path, system_message(code));
+  if (code != 0) reject("cannot write '{}': {}", path, explain_errno(code));
 }
 
 bool write_all(const Descriptor& file, std::string_view content) {
@@ -139,14 +186,14 @@ bool write_all(const Descriptor& file, std::string_view content) {
 void append_to_file(const std::string& path, std::string_view content) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (file && write_all(file, content)) return;
-  fail(Cause::runtime, "cannot write '{}': {}", path, system_message());
+  fail(Cause::runtime, "cannot write '{}': {}", path, explain_errno(errno));
 }
 
 void write_atomically(const std::string& path, std::string_view content) {
   if (is_stream(path)) {
     const Descriptor stream(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (stream && write_all(stream, content)) return;
-    fail(Cause::runtime, "cannot write '{}': {}", path, system_message());
+    fail(Cause::runtime, "cannot write '{}': {}", path, explain_errno(errno));
   }
   const fs::path target = resolved(path);
   const fs::path temporary = temporary_beside(target);
@@ -158,7 +205,7 @@ void write_atomically(const std::string& path, std::string_view content) {
       ::rename(temporary.c_str(), target.c_str()) == 0) {
     return;
   }
-  const std::string why = system_message();
+  const std::string why = explain_errno(errno);
   ::unlink(temporary.c_str());
   fail(Cause::runtime, "cannot write '{}': {}", path, why);
 }

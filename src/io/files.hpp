@@ -8,6 +8,9 @@
 
 namespace infermeter {
 
+/// The system's words for an error, with the cure where it is a limit or a full disk.
+[[nodiscard]] std::string explain_errno(int code);
+
 /// A whole file, read-only, without the cost of reading it.
 class MappedFile {
  public:
@@ -29,6 +32,10 @@ void require_content(const std::string& path, std::string_view bytes);
 
 /// Refuses a file that is larger than `limit`, before any of it is read.
 void require_size(const std::string& path, std::string_view bytes, std::size_t limit);
+
+[[nodiscard]] bool is_pipe(const std::string& path);
+/// All that a pipe gives until it is closed. Refuses more than `limit` bytes.
+[[nodiscard]] std::string read_pipe(const std::string& path, std::size_t limit);
 
 /// The text of a small system file, or nothing if it cannot be read.
 [[nodiscard]] std::string read_or_empty(const std::string& path);

@@ -27,6 +27,12 @@ void catch_interrupts() {
   ::sigaction(SIGPIPE, &action, nullptr);
 }
 
+void survive_file_size_limit() {
+  struct sigaction action{};
+  action.sa_handler = SIG_IGN;
+  ::sigaction(SIGXFSZ, &action, nullptr);
+}
+
 void hold_interrupt(bool held) { interrupt_held = held; }
 
 bool interrupt_pending() { return pending || interrupt_held; }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/error.hpp"
 #include "core/names.hpp"
 #include "report/exports.hpp"
 #include "report/markup.hpp"
@@ -140,6 +141,8 @@ std::string render_csv(Sources sources) {
       }
     }
   }
+  if (text.size() == csv_header.size() + 1)
+    reject("csv holds a line for each contender, and there is none");
   return text;
 }
 

@@ -30,8 +30,13 @@ std::string write_plain_text(Sources sources) {
 
 std::string write_cost_logs(Sources sources) {
   std::string text;
-  for (const Source& source : sources)
-    text += source_heading(sources, source) + render_op_costs(*source.result);
+  bool any = false;
+  for (const Source& source : sources) {
+    const std::string costs = render_op_costs(*source.result);
+    any = any || !costs.empty();
+    text += source_heading(sources, source) + costs;
+  }
+  if (!any) reject("op-costs holds single operations of `infermeter ops`, and there are none here");
   return text;
 }
 
@@ -45,14 +50,16 @@ constexpr std::array formats{
     Format{"gbench", "", render_gbench},
     Format{"clip-backends", "", render_clip_backends, "run"},
     Format{"image-ab", "", render_image_ab, "load"},
-    Format{"op-costs", "", write_cost_logs, "", true},
+    Format{"op-costs", "", write_cost_logs, "ops", true},
 };
 
 }  // namespace
 
 std::string Format::render(Sources sources) const {
   for (const Source& source : sources) {
-    if (kind.empty() || std::ranges::count(source.result->cases, kind, &CaseResult::kind) > 0)
+    // A log passes over results of other kinds, and itself refuses to be empty.
+    if (kind.empty() || appends ||
+        std::ranges::count(source.result->cases, kind, &CaseResult::kind) > 0)
       continue;
     reject("{} holds cases of `infermeter {}`, and {} has none", name, kind,
            source.label.empty() ? "this result" : source.label);

@@ -146,6 +146,7 @@ std::string render_gbench(Sources sources) {
       }
     }
   }
+  if (benchmarks.empty()) reject("gbench holds rows that were measured, and none was");
   Json context = gbench_context(sources);
   if (!unmeasured.empty()) context["not_measured"] = join(unmeasured, ", ");
   return to_indented_text({{"context", std::move(context)}, {"benchmarks", std::move(benchmarks)}});

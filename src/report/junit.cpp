@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/error.hpp"
 #include "core/names.hpp"
 #include "report/exports.hpp"
 #include "report/markup.hpp"
@@ -119,6 +120,7 @@ std::string render_junit(Sources sources) {
     if (!notes.empty()) suites += "    <system-err>" + notes + "</system-err>\n";
     suites += "  </testsuite>\n";
   }
+  if (all.empty()) reject("junit holds a test for each contender, and there is none");
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"infermeter\" "
       "{}>\n{}</testsuites>\n",

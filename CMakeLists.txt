@@ -68,7 +68,7 @@ target_compile_options(infermeter_core PUBLIC
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_link_libraries(infermeter_core PUBLIC
   fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL OpenSSL::Crypto utf8proc
-  simdjson::simdjson Threads::Threads ${CMAKE_DL_LIBS})
+  uchardet ZLIB::ZLIB simdjson::simdjson Threads::Threads ${CMAKE_DL_LIBS})
 
 compile_by_folder(infermeter_core)
 include(src/report/html/assets.cmake)

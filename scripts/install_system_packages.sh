@@ -9,7 +9,8 @@ installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = i
 missing=()
 for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfmt-dev \
   nlohmann-json3-dev libssl-dev libutf8proc-dev libprotozero-dev libgmock-dev librapidcheck-dev \
-  libhwy-dev libopenblas0-pthread libsimdjson-dev libtomlplusplus-dev "$@"; do
+  libhwy-dev libopenblas0-pthread libsimdjson-dev libtomlplusplus-dev libuchardet-dev \
+  zlib1g-dev "$@"; do
   installed "$package" || missing+=("$package")
 done
 [ -e /usr/include/boost/version.hpp ] || missing+=(libboost-dev)

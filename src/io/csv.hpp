@@ -1,16 +1,39 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace infermeter {
 
+struct CsvHeader {
+  char delimiter = ',';
+  std::size_t line = 1;
+  std::vector<std::string> headings;
+  std::size_t column = 0;  ///< The one that was looked for.
+};
+
+/// The row that has `heading` for a cell, and whichever of `delimiters` makes it one. Titles above
+/// it are passed over.
+[[nodiscard]] std::optional<CsvHeader> find_csv_header(std::string_view text,
+                                                       std::string_view heading,
+                                                       std::string_view delimiters = ",;\t|");
+
+/// The first row, if the table has only one column.
+[[nodiscard]] std::optional<CsvHeader> lone_csv_header(std::string_view text);
+
+/// Whether `delimiter` splits most of the first rows.
+[[nodiscard]] bool has_csv_columns(std::string_view text, char delimiter);
+
 using TakeCell = std::function<void(std::string_view)>;
 
-/// Gives `take` each cell below a heading. The delimiter is whichever of comma, semicolon, tab
-/// and bar makes the heading a cell; rows above the heading are passed over.
-void read_csv_column(std::string_view text, const std::string& heading, const std::string& path,
-                     const TakeCell& take);
+/// Gives `take` each cell of the header's column. Returns a sentence for each kind of row that was
+/// left out or may have been meant otherwise.
+[[nodiscard]] std::vector<std::string> read_csv_column(std::string_view text,
+                                                       const CsvHeader& header,
+                                                       const std::string& path,
+                                                       const TakeCell& take);
 
 }  // namespace infermeter

@@ -10,9 +10,12 @@ struct DecodedText {
   std::string encoding;
 };
 
-/// Reads UTF-8, UTF-16, UTF-32 or GB18030, whichever `bytes` are, unless `encoding` names one.
+/// Guesses the encoding, unless `encoding` names it as iconv or Python would.
 [[nodiscard]] DecodedText decode_text(std::string_view bytes, const std::string& encoding,
                                       const std::string& path);
+
+/// `text` without the Markdown fence that it was copied with. Its lines keep their numbers.
+[[nodiscard]] std::string_view without_code_fence(std::string_view text);
 
 /// `text` without white space at its ends, Unicode's included.
 [[nodiscard]] std::string_view strip(std::string_view text);

@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "fuzz.hpp"
 #include "io/archive.hpp"
+#include "io/gzip.hpp"
 #include "io/npy.hpp"
 #include "io/prompts.hpp"
 #include "io/suite_file.hpp"
@@ -53,6 +54,17 @@ const Target prompt_csv{"prompt-csv",
 const Target prompt_json{"prompt-json",
                          {"{\"prompt\":\"a\\u4e2d\"}\n\n\"b\"\n", R"([{"Prompt":"a"},"b"])"},
                          [](std::string_view bytes) { check_prompts(bytes, "p.jsonl"); }};
+
+const Target prompt_pipe{"prompt-pipe",
+                         {"id\tprompt\n1\t\"a\" b\n", "// c\n[{\"prompt\":\"a\",\"b\":NaN},]",
+                          "```\nprompt\na, b\n```\n"},
+                         [](std::string_view bytes) { check_prompts(bytes, "stdin"); }};
+const Target gzip{"gzip",
+                  {"\x1F\x8B\x08\0\0\0\0\0\x02\x03\x4B\x04\0\x43\xBE\xB7\xE8\x01\0\0\0"s},
+                  [](std::string_view bytes) {
+                    constexpr std::size_t limit = 100'000;
+                    require(unpack_gzip(bytes, limit, "p.gz").size() <= limit);
+                  }};
 
 const Target journal{"journal",
                      {"heading\nL\t0\t1\t4\t0\t1\nM\t0\tm\nR\t0\t0\t0\t0\t0\t1\t0\t9\t9\t9\n"

@@ -29,6 +29,7 @@ std::vector<std::string> gather_prompts(const LoadPlan& plan, Observer& observer
     Prompts read = read_prompts(plan.prompts);
     observer.notice(fmt::format("read {} prompts from {} as {}", read.texts.size(),
                                 plan.prompts.file, read.encoding));
+    for (const std::string& note : read.notes) observer.notice(note);
     std::ranges::move(read.texts, std::back_inserter(prompts));
   }
   for (std::string& prompt : prompts) prompt = load::escape_prompt(prompt);

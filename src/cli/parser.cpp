@@ -1,5 +1,7 @@
 #include "cli/parser.hpp"
 
+#include <sstream>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -52,7 +54,7 @@ void declare(CLI::App& parent, const Subcommand& command) {
 [[noreturn]] void reject_extra(const std::string& word, const Subcommand& command) {
   std::vector<std::string> names;
   for (const Flag& flag : command.flags()) names.push_back(flag.long_name());
-  const std::string name = word.substr(0, word.find('='));
+  const std::string name = word.substr(0, word.find_first_of(word.starts_with('-') ? "=: " : "="));
   const auto near = name.starts_with('-') ? nearest(name, names) : std::nullopt;
   reject("{} takes no '{}'; {}see infermeter {} --help", command.name, name,
          near ? fmt::format("did you mean {}? Otherwise ", *near) : "", command.name);
@@ -85,13 +87,17 @@ std::optional<Invocation> parse_command_line(const std::vector<std::string>& com
     const std::vector<std::string> words = join_image_size({command_line.begin(), end_of_flags});
     app.parse(std::vector(words.rbegin(), words.rend() - 1));
   } catch (const CLI::Success& request) {
-    app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    print_out(text.str());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     reject("{}", error.what());
   }
   if (const auto extras = app.remaining(); !extras.empty()) {
-    reject("unknown command '{}'; {}", extras[0], suggest(extras[0], names));
+    // A flag's value is not quoted, since it may be a credential.
+    const std::string word = extras[0].substr(0, extras[0].find_first_of("= "));
+    reject("unknown command '{}'; {}", word, suggest(word, names));
   }
   for (const Subcommand& command : commands) {
     const CLI::App* parsed = app.get_subcommand(command.name);

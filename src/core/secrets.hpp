@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace infermeter {
 
@@ -16,16 +16,25 @@ class Secrets {
   explicit Secrets(std::span<const std::string> arguments);
 
   void add(std::string_view secret);
+  /// Adds the members that are named like credentials, from JSON or a Python dict, valid or not.
+  void scan_members(std::string_view text);
+
+  /// Masks each secret, also where it is escaped for JSON, HTML or a URL, and where only its start
+  /// or its end is left.
   [[nodiscard]] std::string scrub(std::string text) const;
 
  private:
+  /// What only might be a credential is masked whole, since its parts may be ordinary words.
+  enum class Match : bool { whole, parts };
+
+  void add(std::string_view secret, Match match);
+  /// Also adds the token after a scheme such as Bearer, which servers quote alone.
+  void add_with_token(std::string_view value, Match match);
   void scan_keys(std::string_view argument);
-  /// In values that are JSON objects or Python dicts.
-  void scan_members(std::string_view argument);
   void scan_header(std::string_view header);
   void scan_urls(std::string_view argument);
 
-  std::vector<std::string> values_;  // longest first, so that one never splits another
+  std::map<std::string, Match> values_;
 };
 
 }  // namespace infermeter

@@ -107,7 +107,12 @@ std::vector<std::string> split_list(std::string_view text) {
     }
   }
   if (quote != 0 || depth > 0) {
-    reject("'{}' has an unclosed {}", text, quote != 0 ? "quote" : "bracket");
+    const char* open = quote != 0 ? "quote" : "bracket";
+    // A key's value is not quoted, since it may hold a credential.
+    if (const auto equals = text.find('=', start); equals != std::string_view::npos)
+      reject("the value of '{}' has an unclosed {}", trim(text.substr(start, equals - start)),
+             open);
+    reject("'{}' has an unclosed {}", text, open);
   }
   parts.emplace_back(trim(text.substr(start)));
   return parts;

@@ -24,7 +24,9 @@ Json parse_json(std::string_view text, const std::string& where) {
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
+    // The library goes on to quote what it last read, which may be a credential.
+    std::string_view reason = error.what();
+    reason = reason.substr(0, std::min(reason.find("; last read"), reason.find(" parsing '")));
     reject("{} is not JSON, or is cut short: {}", where, reason.substr(reason.find(']') + 2, 200));
   }
 }

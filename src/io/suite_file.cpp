@@ -23,7 +23,8 @@ class SuiteReader {
     static const std::vector<std::string> known{"run",      "ops",    "load",
                                                 "defaults", "output", "version"};
     if (const toml::node* version = root.get("version");
-        version != nullptr && version->value_exact<std::int64_t>() != suite_version)
+        version != nullptr && version->value_exact<std::int64_t>() != suite_version &&
+        version->value_exact<std::string>() != std::to_string(suite_version))
       refuse(*version,
              fmt::format("version must be the number {}; later ones need a newer infermeter",
                          suite_version));
@@ -160,16 +161,64 @@ void refuse_deep_keys(std::string_view text, const std::string& path) {
   }
 }
 
+/// Text that was copied from a web page has no-break spaces between its words, which TOML forbids.
+/// Those inside quotes are the user's, and stay.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break_space = "\u00A0";
+  std::string plain;
+  std::string_view closing;  // of the string or comment that is open
+  while (!text.empty()) {
+    std::size_t size = 1;
+    if (closing.empty() && text.starts_with(no_break_space)) {
+      plain += ' ';
+      text.remove_prefix(no_break_space.size());
+      continue;
+    }
+    if (closing.empty() && text[0] == '#') {
+      closing = "\n";
+    } else if (closing.empty() && (text[0] == '"' || text[0] == '\'')) {
+      size = text.starts_with(std::string(3, text[0])) ? 3 : 1;
+      closing = text.substr(0, size);
+    } else if (closing.starts_with('"') && text[0] == '\\') {
+      size = std::min<std::size_t>(2, text.size());
+    } else if (!closing.empty() && text.starts_with(closing)) {
+      // A long string may end in a quote of its own.
+      size = closing.size() == 3 ? std::min(text.find_first_not_of(text[0]), text.size()) : 1;
+      closing = {};
+    }
+    plain += text.substr(0, size);
+    text.remove_prefix(size);
+  }
+  return plain;
+}
+
+/// The library's message, without what it quotes of the line's value, which may be a credential.
+std::string describe_fault(const toml::parse_error& error, std::string_view text) {
+  for (std::size_t line = 1; line < error.source().begin.line; ++line)
+    text.remove_prefix(text.find('\n') + 1);
+  text = text.substr(0, text.find('\n'));
+  const std::string value = replace_all(text.substr(text.find('=') + 1), "_", "");
+  std::string message(error.description());
+  for (const std::string& part : split(error.description(), '\'')) {
+    if (part.size() > 1 && !text.starts_with('[') && contains(value, replace_all(part, "_", "")))
+      message = replace_all(message, "'" + part + "'", "the value");
+  }
+  return message;
+}
+
 }  // namespace
 
 SuiteFile parse_suite(std::string_view bytes, const std::string& path) {
   require_size(path, bytes, limits::suite_file_bytes);
-  const std::string text = decode_text(bytes, "", path).text;
+  const DecodedText decoded = decode_text(bytes, "", path);
+  const std::string text = with_plain_spaces(without_code_fence(decoded.text));
   refuse_deep_keys(text, path);
   try {
-    return SuiteReader(path).read(toml::parse(text));
+    SuiteFile suite = SuiteReader(path).read(toml::parse(text));
+    suite.encoding = decoded.encoding;
+    return suite;
   } catch (const toml::parse_error& error) {
-    reject("{}, line {}: {}", path, error.source().begin.line, error.description());
+    reject("{}, line {}: {}", path, error.source().begin.line, describe_fault(error, text));
   }
 }
 

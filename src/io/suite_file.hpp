@@ -29,6 +29,7 @@ struct SuiteFile {
   std::vector<std::string> outputs;
   std::vector<SuiteField> defaults;
   std::vector<SuiteTable> entries;  ///< In the order of the file.
+  std::string encoding;
 };
 
 /// Reads the TOML and its outline. Which keys a command takes is left to the caller.

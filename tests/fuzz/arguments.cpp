@@ -5,6 +5,7 @@
 
 #include "core/cases.hpp"
 #include "core/contenders.hpp"
+#include "core/escapes.hpp"
 #include "core/gates.hpp"
 #include "core/limits.hpp"
 #include "core/secrets.hpp"
@@ -87,6 +88,13 @@ const Target secrets{
       const Secrets found(arguments);
       for (const std::string& argument : arguments)
         require(!contains(found.scrub(argument), "QZQZQZQZ"));
+    }};
+
+const Target escapes{
+    "escapes", {R"(a%2F\\\u00e9\ud83d\ude00&amp;&#x2F;&#39;)"}, [](std::string_view text) {
+      const Unescaped plain = undo_escapes(text);
+      require(plain.origins.size() == plain.text.size() + 1 &&
+              std::ranges::is_sorted(plain.origins) && plain.origins.back() == text.size());
     }};
 
 const Target assertions{

@@ -4,6 +4,7 @@
 
 #include "core/secrets.hpp"
 #include "core/units.hpp"
+#include "io/suite_file.hpp"
 #include "report/terminal_text.hpp"
 #include "support.hpp"
 
@@ -21,6 +22,13 @@ TEST(Text, SuggestsOnlyWhatIsNear) {
   EXPECT_EQ(nearest("compiel", keys), "compile");
   EXPECT_EQ(nearest("num_threads", keys), "threads");
   EXPECT_EQ(nearest("banana", keys), std::nullopt);
+}
+
+TEST(Text, ASuiteMayBeCopiedFromAWebPage) {
+  const SuiteFile suite = parse_suite(
+      "```toml\nversion = '1' # it's\n[[load]]\nprompt\u00A0= '''a'\u00A0b'''\u00A0\n```\n", "s");
+  EXPECT_THAT(suite.entries.at(0).fields.at(0).values, ElementsAre("a'\u00A0b"));
+  EXPECT_EQ(suite.entries.at(0).line, 3);
 }
 
 TEST(Units, ParsesDurationsAndPercentages) {

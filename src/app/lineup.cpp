@@ -6,6 +6,7 @@
 
 #include "app/devices.hpp"
 #include "backends/kind.hpp"
+#include "core/text.hpp"
 #include "device/gpu.hpp"
 #include "io/installation.hpp"
 
@@ -78,7 +79,43 @@ void settle_automatic(std::vector<Draft>& drafts, std::vector<Warning>& warnings
   }
 }
 
+/// Why the contender's keys rule each other out, if they do and `--vary` chose one of them.
+std::optional<std::string> varied_conflict(const ContenderPlan& contender) {
+  const std::set<std::string>& varied = contender.varied;
+  if (auto conflict = convert::precision_conflict(contender))
+    return varied.contains("backend") || varied.contains("dtype") ? conflict : std::nullopt;
+  if (varied.contains("device") && lower(setting(contender.settings, "device")) == "cpu" &&
+      backend_named(convert::backend_of(contender)).wants_gpu(contender.settings) == true)
+    return "it needs a GPU, but its device is cpu";
+  return std::nullopt;
+}
+
 }  // namespace
+
+bool names_model_file(const std::string& target) {
+  std::error_code ignored;
+  const auto colon = target.rfind(':');
+  return std::filesystem::is_regular_file(target, ignored) ||
+         (colon != std::string::npos && target.find('@', colon) == std::string::npos &&
+          std::filesystem::is_regular_file(target.substr(0, colon), ignored));
+}
+
+void skip_impossible(RunPlan& plan) {
+  std::vector<ContenderPlan> kept;
+  std::vector<std::string> skipped;
+  for (const ContenderPlan& contender : plan.contenders) {
+    if (const auto conflict = varied_conflict(contender)) {
+      skipped.push_back(
+          fmt::format("{} is skipped: {}.{}", contender.name, *conflict,
+                      kept.empty() ? " The first contender that is left is the baseline." : ""));
+    } else {
+      kept.push_back(contender);
+    }
+  }
+  if (kept.empty()) return;
+  plan.contenders = std::move(kept);
+  plan.skipped = std::move(skipped);
+}
 
 std::vector<Key> model_keys(const std::string& target) {
   std::vector<Key> keys = convert::keys_of(target);
@@ -111,6 +148,7 @@ std::vector<std::string> model_files(const RunPlan& plan) {
 Lineup line_up(const RunPlan& plan) {
   std::ignore = parse_device(plan.device, "--device");
   Lineup lineup;
+  for (const std::string& sentence : plan.skipped) lineup.warnings.push_back({"skipped", sentence});
   std::vector<Draft> drafts;
   drafts.reserve(plan.contenders.size());
   for (const ContenderPlan& contender : plan.contenders)

@@ -30,6 +30,13 @@ struct Lineup {
 /// The keys that a target of `infermeter run` accepts.
 [[nodiscard]] std::vector<Key> model_keys(const std::string& target);
 
+/// Whether a target without keys, such as `a.onnx` or `a.py:NAME`, names a file that exists.
+[[nodiscard]] bool names_model_file(const std::string& target);
+
+/// Leaves out the contenders that `--vary` made and that cannot exist on any machine, unless no
+/// other is left. One that was asked for by itself stays, and fails with its reason.
+void skip_impossible(RunPlan& plan);
+
 /// The files that the models are made of. Refuses those that are not models.
 [[nodiscard]] std::vector<std::string> model_files(const RunPlan& plan);
 

@@ -12,9 +12,11 @@ Plan read_run_plan(const Arguments& typed) {
   const Arguments arguments = translate_clip_flags(typed);
   if (!arguments.has("TARGET")) reject("name a model to run, as in: infermeter run model.onnx");
   RunPlan plan;
-  plan.contenders =
-      expand_contenders(read_contender_flags(arguments, arguments.all("TARGET")), model_keys);
+  ContenderFlags flags = read_contender_flags(arguments, arguments.all("TARGET"));
+  flags.names_file = names_model_file;
+  plan.contenders = expand_contenders(flags, model_keys);
   apply_clip_flags(arguments, plan.contenders);
+  skip_impossible(plan);
   plan.keep_folder = arguments.last("--keep").value_or("");
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
                              arguments.all("--batch"), arguments.all("--image-size")});

@@ -3,9 +3,11 @@
 #include <glob.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <memory>
 #include <set>
 
+#include "app/lineup.hpp"
+#include "cli/job.hpp"
 #include "core/contenders.hpp"
 #include "core/error.hpp"
 
@@ -29,18 +31,23 @@ std::map<std::string, Flag> flags_by_key(const Subcommand& command) {
   return flags;
 }
 
-/// A pattern may be followed by keys: `engines/*.engine@cuda_graph=on`.
-std::vector<std::string> expand_glob(const std::string& target) {
-  const std::string pattern = parse_target(target).name;
-  if (std::error_code ignored; pattern.find_first_of("*?[") == std::string::npos ||
-                               std::filesystem::exists(pattern, ignored))
-    return {target};
+std::vector<std::string> files_matching(const std::string& pattern) {
   glob_t found{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
-  if (::glob(pattern.c_str(), 0, nullptr, &found) != 0) reject("no file matches '{}'", pattern);
-  std::vector<std::string> targets;
-  for (const char* file : std::span(found.gl_pathv, found.gl_pathc))
-    targets.push_back(file + target.substr(pattern.size()));
+  if (::glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
+/// A pattern may be followed by keys: `engines/*.engine@cuda_graph=on`.
+std::vector<std::string> expand_glob(const std::string& target) {
+  const std::string pattern = parse_target(target, [](const std::string& name) {
+                                return names_model_file(name) || !files_matching(name).empty();
+                              }).name;
+  if (pattern.find_first_of("*?[") == std::string::npos || names_model_file(pattern))
+    return {target};
+  std::vector<std::string> targets = files_matching(pattern);
+  if (targets.empty()) reject("no file matches '{}'", pattern);
+  for (std::string& file : targets) file += target.substr(pattern.size());
   return targets;
 }
 
@@ -198,6 +205,12 @@ std::size_t EntryCommand::line_of(const std::string& message) const {
 
 std::vector<EntryCommand> read_entries(const SuiteFile& suite, const std::string& path,
                                        const Arguments& overrides) {
+  if (suite.encoding != "UTF-8" && !overrides.has("--quiet")) {
+    print_errors(
+        {fmt::format("'{}' is not UTF-8, and was read as {}; if that is wrong, save it as UTF-8",
+                     path, suite.encoding)},
+        "note");
+  }
   return EntryReader(suite, path, overrides).read();
 }
 

@@ -49,18 +49,22 @@ std::string backend_of(const ContenderPlan& contender) {
   return setting(contender.settings, "backend", backend_for(contender.target).name);
 }
 
-Route route_for(const ContenderPlan& contender) {
-  Route route{backend_of(contender)};
+std::optional<std::string> precision_conflict(const ContenderPlan& contender) {
+  const bool in_torch = backend_of(contender) == "torch";
   const std::string dtype = setting(contender.settings, "dtype");
-  if (route.backend == "torch") {
-    if (dtype == "int8")
-      reject(
-          "dtype=int8 comes from ONNX Runtime's quantiser, so it needs backend=onnxruntime or "
-          "backend=tensorrt");
-    return route;
-  }
-  if (dtype == "bf16")
-    reject("dtype=bf16 needs backend=torch: ONNX Runtime's tooling converts to fp16 and int8 only");
+  if (in_torch && dtype == "int8")
+    return "dtype=int8 comes from ONNX Runtime's quantiser, so it needs backend=onnxruntime or "
+           "backend=tensorrt";
+  if (!in_torch && dtype == "bf16")
+    return "dtype=bf16 needs backend=torch: ONNX Runtime's tooling converts to fp16 and int8 only";
+  return std::nullopt;
+}
+
+Route route_for(const ContenderPlan& contender) {
+  if (const auto conflict = precision_conflict(contender)) reject("{}", *conflict);
+  Route route{backend_of(contender)};
+  if (route.backend == "torch") return route;
+  const std::string dtype = setting(contender.settings, "dtype");
   route.exports = backend_for(contender.target).name == "torch";
   if (dtype == "fp16" || dtype == "int8") route.precision = dtype;
   route.builds =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct Route {
 [[nodiscard]] bool defines_model(const std::string& key);
 
 [[nodiscard]] std::string backend_of(const ContenderPlan& contender);
+
+/// Why the contender's backend cannot have its precision, if it cannot.
+[[nodiscard]] std::optional<std::string> precision_conflict(const ContenderPlan& contender);
 
 /// Refuses a precision that the backend's tooling does not make.
 [[nodiscard]] Route route_for(const ContenderPlan& contender);

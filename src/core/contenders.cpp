@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/limits.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 
 namespace infermeter {
@@ -23,18 +24,25 @@ struct Draft {
   Settings settings;
   std::vector<std::string> labels;
   std::set<std::string> moved_on;  ///< The varied keys that are past their first value.
+  std::set<std::string> varied;
 };
+
+bool is_key_character(unsigned char c) {
+  return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+}
 
 bool starts_with_key(std::string_view text) {
   const std::string_view key = text.substr(0, text.find('='));
-  const auto in_key = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
-  };
-  return !key.empty() && key.size() < text.size() && std::ranges::all_of(key, in_key);
+  return !key.empty() && key.size() < text.size() && std::ranges::all_of(key, is_key_character);
 }
 
 std::pair<std::string, std::string> split_assignment(std::string_view text, std::string_view flag) {
-  if (!starts_with_key(text)) reject("{}: expected KEY=VALUE, not '{}'", flag, text);
+  if (!starts_with_key(text)) {
+    // The rest is not quoted, since it may be a credential.
+    const std::string_view key(text.begin(), std::ranges::find_if_not(text, is_key_character));
+    if (key.empty()) reject("{}: expected KEY=VALUE, but an item does not start with a key", flag);
+    reject("{}: expected KEY=VALUE, but no '=' follows '{}'", flag, key);
+  }
   const auto equals = text.find('=');
   return {std::string(text.substr(0, equals)), std::string(trim(text.substr(equals + 1)))};
 }
@@ -166,6 +174,7 @@ std::vector<Draft> expand_target(const Target& target, const std::vector<Key>& k
         product.push_back(draft);
         product.back().settings[name] = checked_value(*key, name, value);
         product.back().labels.push_back(label(name, value));
+        product.back().varied.insert(name);
         if (&value != values.data()) product.back().moved_on.insert(name);
       }
     }
@@ -177,7 +186,7 @@ std::vector<Draft> expand_target(const Target& target, const std::vector<Key>& k
   return drafts;
 }
 
-std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts) {
+std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts, const Secrets& secrets) {
   const auto shared_by_all = [&](const std::string& word) {
     return std::ranges::all_of(drafts,
                                [&](auto& d) { return std::ranges::count(d.labels, word) > 0; });
@@ -196,24 +205,29 @@ std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts) {
     if (words.empty() || ambiguous || targets_by_short_name.size() > 1) {
       words.insert(words.begin(), ambiguous ? draft.target : brief);
     }
-    std::string name = join(words, " ");
+    std::string name = secrets.scrub(join(words, " "));
     while (++uses[name] > 1) name += fmt::format(" #{}", uses[name]);
-    contenders.push_back({name, draft.target, draft.settings});
+    contenders.push_back({name, draft.target, draft.settings, draft.varied});
   }
   return contenders;
 }
 
 }  // namespace
 
-Target parse_target(std::string_view text) {
+Target parse_target(std::string_view text, const NamesFile& names_file) {
+  const auto is_file = [&](std::size_t end) {
+    return names_file && names_file(std::string(text.substr(0, end)));
+  };
+  std::vector<std::size_t> marks;
   for (auto at = text.rfind('@'); at != std::string_view::npos && at > 0;
        at = text.rfind('@', at - 1)) {
-    if (starts_with_key(text.substr(at + 1))) {
-      const std::string name(text.substr(0, at));
-      return {name, parse_settings(text.substr(at + 1), name)};
-    }
+    if (starts_with_key(text.substr(at + 1))) marks.push_back(at);
   }
-  return {std::string(text), {}};
+  if (marks.empty() || is_file(text.size())) return {std::string(text), {}};
+  const auto after_file = std::ranges::find_if(marks, is_file);
+  const std::size_t at = after_file != marks.end() ? *after_file : marks[0];
+  const std::string name(text.substr(0, at));
+  return {name, parse_settings(text.substr(at + 1), name)};
 }
 
 std::string short_name(std::string_view target) {
@@ -232,7 +246,7 @@ std::vector<ContenderPlan> expand_contenders(const ContenderFlags& flags, const 
   std::vector<std::pair<Target, std::vector<Key>>> targets;
   std::vector<Key> all_keys;
   for (const std::string& text : flags.targets) {
-    Target target = parse_target(text);
+    Target target = parse_target(text, flags.names_file);
     std::vector<Key> keys = keys_of(target.name);
     all_keys.insert(all_keys.end(), keys.begin(), keys.end());
     targets.emplace_back(std::move(target), std::move(keys));
@@ -252,7 +266,10 @@ std::vector<ContenderPlan> expand_contenders(const ContenderFlags& flags, const 
   };
   for (const auto& entry : common) require_known(entry.first);
   for (const Varied& entry : varied) require_known(entry.key);
-  return name_drafts(drafts);
+  std::vector<std::string> typed = flags.targets;
+  typed.insert(typed.end(), flags.vary.begin(), flags.vary.end());
+  typed.insert(typed.end(), flags.set.begin(), flags.set.end());
+  return name_drafts(drafts, Secrets(typed));
 }
 
 }  // namespace infermeter

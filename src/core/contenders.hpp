@@ -25,20 +25,24 @@ struct Target {
   Settings settings;
 };
 
-/// Splits `TARGET@KEY=V,KEY=V` at the last '@' that is followed by `KEY=`.
-[[nodiscard]] Target parse_target(std::string_view text);
+using NamesFile = std::function<bool(const std::string& target)>;
+
+/// Splits `TARGET@KEY=V,KEY=V` at the last '@' that is followed by `KEY=`. A path may look like
+/// that too, so a reading that names a file comes first.
+[[nodiscard]] Target parse_target(std::string_view text, const NamesFile& names_file = {});
 
 /// The targets and the `--vary` and `--set` flags, as typed.
 struct ContenderFlags {
   std::vector<std::string> targets;
   std::vector<std::string> vary;
   std::vector<std::string> set;
+  NamesFile names_file;
 };
 
 using KeysOf = std::function<std::vector<Key>(const std::string& target)>;
 
-/// Every target with every combination of the varied keys that apply to it, under distinct names.
-/// A choice that only other targets offer is passed over.
+/// Every target with every combination of the varied keys that apply to it, under names that
+/// are distinct with their secrets masked. A choice that only other targets offer is passed over.
 /// Values are checked, and toggles come back as "on" or "off".
 [[nodiscard]] std::vector<ContenderPlan> expand_contenders(const ContenderFlags& flags,
                                                            const KeysOf& keys_of);

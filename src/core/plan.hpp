@@ -52,6 +52,7 @@ struct ContenderPlan {
   std::string name;
   std::string target;
   Settings settings;
+  std::set<std::string> varied;  ///< The keys whose values come from `--vary`.
 };
 
 /// One `--shape` or `--input`. Without a name it stands for the input at `position`.
@@ -87,6 +88,8 @@ struct RunPlan : WorkerPlan {
   std::vector<CasePlan> cases;
   Timing timing = Timing::compute;
   std::string keep_folder;  ///< Gets copies of converted models.
+  /// A sentence for each combination of `--vary` that cannot exist, and is left out.
+  std::vector<std::string> skipped;
 };
 
 /// What `infermeter ops` is asked to do. Empty lists stand for the device's defaults.

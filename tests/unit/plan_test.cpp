@@ -32,6 +32,20 @@ TEST(Contenders, TargetSplitsAtTheLastAtThatStartsAKey) {
   EXPECT_EQ(target.settings, (Settings{{"arg.to", "me@host"}, {"arg.size", "[1,2]"}}));
 }
 
+TEST(Contenders, APathThatExistsIsNotSplit) {
+  const auto exists = [](const std::string& name) { return name == "run@lr=0.1/a.onnx"; };
+  EXPECT_EQ(parse_target("run@lr=0.1/a.onnx", exists).name, "run@lr=0.1/a.onnx");
+  EXPECT_EQ(parse_target("run@lr=0.1/a.onnx@library=b@c=d/e.so", exists).settings,
+            (Settings{{"library", "b@c=d/e.so"}}));
+}
+
+TEST(Contenders, NamesAreDistinctWithTheirSecretsMasked) {
+  EXPECT_THAT(names_of(expand({{"m.py:M"}, {"arg.token=AAAA,BBBB"}, {}})),
+              ElementsAre("arg.token=***", "arg.token=*** #2"));
+  EXPECT_THAT(names_of(expand({{"http://me:first@h.org", "http://me:other@h.org"}, {}, {}})),
+              ElementsAre("http://me:***@h.org", "http://me:***@h.org #2"));
+}
+
 TEST(Contenders, KeysThatDoNotApplyCollapse) {
   EXPECT_THAT(names_of(expand({{"dir/m.py:M", "m.onnx"}, {"compile=off,default"}, {}})),
               ElementsAre("m.py:M compile=off", "m.py:M compile=default", "m.onnx"));

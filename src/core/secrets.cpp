@@ -175,7 +175,8 @@ Secrets::Secrets(std::span<const std::string> arguments) {
         ((previous.starts_with("--") || previous.ends_with(':')) &&
          previous.find_first_of("= ") == std::string_view::npos &&
          naming_of(previous.substr(0, previous.find(':'))) == Naming::credential);
-    if (announced && argument.size() >= telling_length) add(argument);
+    if (announced && argument.size() >= telling_length && !argument.starts_with("--"))
+      add(argument);
     previous = short_header && letter + 1 == argument.size() ? "--header" : argument;
     scan_keys(argument);
     scan_members(argument);

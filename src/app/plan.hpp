@@ -21,6 +21,10 @@ struct Outline {
   [[nodiscard]] std::int64_t comparisons() const {
     return std::ssize(cases) * (std::ssize(contenders) - 1);
   }
+  /// An operation is checked against float64, so it needs no second contender.
+  [[nodiscard]] bool checks_outputs() const {
+    return kind == "run" ? comparisons() > 0 : kind != "load";
+  }
 };
 
 [[nodiscard]] Outline outline_of(const Plan& plan);

@@ -15,6 +15,7 @@
 #include "load/case_result.hpp"
 #include "load/case_runner.hpp"
 #include "load/image_saver.hpp"
+#include "load/job_digest.hpp"
 #include "load/ranks/follower.hpp"
 #include "load/ranks/leader.hpp"
 
@@ -37,26 +38,6 @@ std::vector<std::string> gather_prompts(const LoadPlan& plan, Observer& observer
   return prompts;
 }
 
-/// Covers what decides the requests, and leaves out what a user may need to change before resuming,
-/// such as time-outs and credentials.
-std::string digest_of(const LoadPlan& plan, std::span<const load::Side> sides,
-                      std::span<const std::string> prompts, const std::optional<std::string>& body,
-                      const Secrets& secrets) {
-  std::string text =
-      fmt::format("{} {} {} {} {}\n{}\n{}\n", name_of(plan.api), plan.requests.value_or(0),
-                  plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
-                  plan.unique_prompts, join(prompts, "\n"), body.value_or(""));
-  for (const LoadCase& point : plan.cases) text += point.name + '\n';
-  for (std::size_t i = 0; i < sides.size(); ++i) {
-    Params details = sides[i].describe();
-    details.try_emplace("body", "");
-    text += secrets.scrub(plan.contenders[i].name + std::get<std::string>(details["url"]) +
-                          std::get<std::string>(details["body"]));
-    for (const auto& [key, value] : plan.contenders[i].settings) text += secrets.scrub(key + value);
-  }
-  return sha256(text);
-}
-
 constexpr const char* other_job = "another version, other URLs, fields, prompts or counts";
 
 class LoadJob {
@@ -73,12 +54,14 @@ class LoadJob {
       const MappedFile file(plan.body_file, "the body");
       require_size(plan.body_file, file.bytes(), limits::body_file_bytes);
       body = file.bytes();
+      observer.secrets().scan_members(*body);
     }
     for (const ContenderPlan& contender : plan.contenders)
       sides_.emplace_back(plan, contender, body, observer.secrets());
     if (!plan.image_folder.empty()) require_writable(plan.image_folder + "/image");
     header_.order_seed = plan.order_seed;
-    header_.plan_digest = digest_of(plan, sides_, prompts_, body, observer.secrets());
+    header_.plan_digest =
+        digest_.emplace(load::Material{plan, sides_, prompts_}, body).text(observer.secrets());
   }
 
   [[nodiscard]] std::string digest() const { return header_.plan_digest.value_or(""); }
@@ -105,6 +88,7 @@ class LoadJob {
       leader = load::lead_ranks(*cluster, *client_, {plan_, sides_, prompts_});
     }
     if (finished) return *finished;
+    for (std::string& model : models) model = observer_.secrets().scrub(model);
     open_journal(models);
     for (std::size_t i = 0; i < models.size(); ++i) {
       if (!models[i].empty()) ledger_->journal->add_model(i, models[i]);
@@ -136,8 +120,7 @@ class LoadJob {
     Result result = so_far();
     result.complete = complete;
     for (const std::string& trouble : {ledger_->journal->failure(), image_failure_}) {
-      if (!trouble.empty())
-        result.cases[0].warnings.push_back({"not-saved", trouble + ". Free some space there."});
+      if (!trouble.empty()) result.cases[0].warnings.push_back({"not-saved", trouble + "."});
     }
     return result;
   }
@@ -149,7 +132,8 @@ class LoadJob {
         !fs::exists(plan_.result_file, ignored))
       return std::nullopt;
     Result earlier = read_result(plan_.result_file);
-    if (!earlier.complete || earlier.plan_digest != header_.plan_digest) {
+    if (!earlier.complete ||
+        !digest_->matches(earlier.plan_digest.value_or(""), observer_.secrets())) {
       reject("--resume: '{}' has no journal beside it, and is not this job's finished result",
              plan_.result_file);
     }
@@ -206,7 +190,7 @@ class LoadJob {
     // One that was cut off before its heading holds nothing.
     const bool exists = fs::file_size(path, error) > 0 && !error;
     if (exists && plan_.resume) {
-      if (!load::Journal::belongs_to(path, *header_.plan_digest)) {
+      if (!digest_->matches(load::Journal::digest_in(path), observer_.secrets())) {
         reject(
             "--resume: '{}' is of a run with other URLs, fields, prompts or counts; repeat that "
             "run's command",
@@ -287,6 +271,7 @@ class LoadJob {
   std::unique_ptr<load::Client> client_;
   Result header_;
   std::vector<load::Side> sides_;
+  std::optional<load::JobDigest> digest_;
   Descriptor claim_;  ///< It outlives the journal, which is written to the last.
   std::optional<load::Ledger> ledger_;
   std::string image_failure_;

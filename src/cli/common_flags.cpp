@@ -95,6 +95,11 @@ FlagGroup gate_flags() {
        {"--assert", "LIMIT", "Such as 'p95<20ms', 'ttft.p99<1s' or 'throughput>100'", true}}};
 }
 
+void require_outputs_to_compare(const Gates& gates, bool there_are) {
+  if (gates.agreement && !there_are)
+    reject("--require-agreement needs a baseline and a contender; name two targets, or use --vary");
+}
+
 void set_comparisons(Gates& gates, std::int64_t comparisons) {
   if (comparisons == 0 && (gates.slowdown || gates.conclusive)) {
     reject("{} needs a baseline and a contender; name two targets, or use --vary",

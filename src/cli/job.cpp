@@ -134,6 +134,7 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
 
 int carry_out(const Arguments& arguments, Plan plan, const Aftermath& aftermath) {
   set_comparisons(judging_of(plan).gates, outline_of(plan).comparisons());
+  require_outputs_to_compare(judging_of(plan).gates, outline_of(plan).checks_outputs());
   return carry_out(
       arguments, [&](Observer& observer) { return run_plan(plan, observer); }, aftermath);
 }

@@ -40,6 +40,10 @@ std::string describe_for_digest(const EntryCommand& entry) {
   return text;
 }
 
+bool any_checks_outputs(std::span<const SuiteEntry> entries) {
+  return std::ranges::any_of(entries, &Outline::checks_outputs, &SuiteEntry::outline);
+}
+
 std::vector<SuiteEntry> plan_entries(std::span<const EntryCommand> commands,
                                      const std::string& path, Inspector& inspector) {
   std::vector<SuiteEntry> entries;
@@ -55,6 +59,8 @@ std::vector<SuiteEntry> plan_entries(std::span<const EntryCommand> commands,
       if (command.own_flags.contains("--fail-if-slower") ||
           command.own_flags.contains("--fail-if-inconclusive"))
         set_comparisons(judging_of(entry.plan).gates, entry.outline.comparisons());
+      if (command.own_flags.contains("--require-agreement"))
+        require_outputs_to_compare(judging_of(entry.plan).gates, entry.outline.checks_outputs());
       if (judging_of(entry.plan).gates.slowdown) comparisons += entry.outline.comparisons();
       cases += entry.outline.cases.size();
       if (cases > limits::cases) reject("the suite has more than {} cases", limits::cases);
@@ -65,9 +71,12 @@ std::vector<SuiteEntry> plan_entries(std::span<const EntryCommand> commands,
   }
   const bool compares =
       std::ranges::any_of(entries, [](auto& entry) { return entry.outline.comparisons() > 0; });
-  for (SuiteEntry& entry : entries)
-    set_comparisons(judging_of(entry.plan).gates,
-                    compares ? std::max<std::int64_t>(comparisons, 1) : 0);
+  const bool checks = any_checks_outputs(entries);
+  for (SuiteEntry& entry : entries) {
+    Gates& gates = judging_of(entry.plan).gates;
+    set_comparisons(gates, compares ? std::max<std::int64_t>(comparisons, 1) : 0);
+    require_outputs_to_compare(gates, checks);
+  }
   return entries;
 }
 
@@ -124,7 +133,8 @@ int execute_suite(const Arguments& typed) {
   const std::string path = typed.all("FILE")[0];
   SuiteFile suite = parse_suite(MappedFile(path, "the suite").bytes(), path);
   const fs::path file = fs::absolute(path);
-  std::ignore = read_judging(typed);  // so that a mistake in these is not blamed on the file
+  // These are read first, so that a mistake in them is not blamed on the file.
+  const Judging typed_judging = read_judging(typed);
 
   // The command line's paths are from here and the file's from its own folder, where we then move.
   Arguments arguments = typed;
@@ -149,6 +159,7 @@ int execute_suite(const Arguments& typed) {
   inspector.secrets() = Secrets(words);
   inspector.reads(file);
   std::vector<SuiteEntry> entries = plan_entries(commands, path, inspector);
+  require_outputs_to_compare(typed_judging.gates, any_checks_outputs(entries));
   if (typed.has("--dry-run")) {
     print_plan(commands, entries, inspector.secrets());
     return exit_status::measured;

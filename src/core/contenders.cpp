@@ -197,6 +197,7 @@ std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts, const S
   }
   std::vector<ContenderPlan> contenders;
   std::map<std::string, int> uses;
+  std::map<std::string, int> unmasked_uses;
   for (const Draft& draft : drafts) {
     const std::string brief = short_name(draft.target);
     const bool ambiguous = targets_by_short_name[brief].size() > 1;
@@ -207,7 +208,9 @@ std::vector<ContenderPlan> name_drafts(const std::vector<Draft>& drafts, const S
     }
     std::string name = secrets.scrub(join(words, " "));
     while (++uses[name] > 1) name += fmt::format(" #{}", uses[name]);
-    contenders.push_back({name, draft.target, draft.settings, draft.varied});
+    std::string unmasked = join(words, " ");
+    while (++unmasked_uses[unmasked] > 1) unmasked += fmt::format(" #{}", unmasked_uses[unmasked]);
+    contenders.push_back({name, draft.target, draft.settings, draft.varied, unmasked});
   }
   return contenders;
 }

@@ -47,6 +47,9 @@ inline constexpr double highest_rate = 1e8;
 /// The default for one reply's body; `--max-reply-size` changes it.
 inline constexpr std::size_t reply_bytes = 256U << 20U;
 inline constexpr std::size_t reply_header_bytes = 64U << 10U;
+inline constexpr std::size_t reply_choices = 1024;
+/// The arrivals that one thread counts as unfinished without ever having sent them.
+inline constexpr std::int64_t unsent_arrivals = 1'000'000;
 /// A reply's own count of its tokens, beyond which it is not believed.
 inline constexpr std::int64_t reply_tokens = 1'000'000'000;
 

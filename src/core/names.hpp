@@ -38,7 +38,7 @@ template <Spelled Enum>
 [[nodiscard]] Enum parse_name(std::string_view text, std::string_view what) {
   std::vector<std::string> names;
   for (const char* name : spellings(Enum{})) {
-    if (text == name) return static_cast<Enum>(names.size());
+    if (lower(text) == name) return static_cast<Enum>(names.size());
     names.emplace_back(name);
   }
   reject("{}: unknown value '{}'; {}", what, text, suggest(text, names));

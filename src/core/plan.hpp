@@ -53,6 +53,7 @@ struct ContenderPlan {
   std::string target;
   Settings settings;
   std::set<std::string> varied;  ///< The keys whose values come from `--vary`.
+  std::string unmasked_name;     ///< It may hold a secret, and serves only to match old digests.
 };
 
 /// One `--shape` or `--input`. Without a name it stands for the input at `position`.

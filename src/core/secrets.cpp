@@ -284,6 +284,26 @@ void Secrets::add(std::string_view secret, Match match) {
     values_[form] = std::max(values_[form], match);
 }
 
+std::vector<std::vector<std::string>> Secrets::subsets_in(std::string_view text) const {
+  constexpr std::size_t most_sets = 1024;
+  std::vector<std::string> present;
+  for (const auto& entry : values_) {
+    if (contains(text, entry.first)) present.push_back(entry.first);
+  }
+  std::ranges::stable_sort(present, std::greater{}, &std::string::size);
+  std::vector<std::vector<std::string>> sets(1);
+  for (const std::string& secret : present) {
+    const std::size_t without = sets.size();
+    for (std::size_t i = 0; i < without && without < most_sets; ++i) {
+      std::vector<std::string> with = sets[i];
+      with.push_back(secret);
+      sets.push_back(std::move(with));
+    }
+  }
+  sets.push_back(std::move(present));
+  return sets;
+}
+
 std::string Secrets::scrub(std::string text) const {
   if (values_.empty()) return text;
   // A reply may quote a URL inside JSON inside JSON.

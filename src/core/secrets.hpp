@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace infermeter {
 
@@ -22,6 +23,10 @@ class Secrets {
   /// Masks each secret, also where it is escaped for JSON, HTML or a URL, and where only its start
   /// or its end is left.
   [[nodiscard]] std::string scrub(std::string text) const;
+
+  /// Every set of the secrets in `text`, each with its longest first. Journals of version 1 have a
+  /// digest of text in which fewer kinds were masked, and that was one of these sets.
+  [[nodiscard]] std::vector<std::vector<std::string>> subsets_in(std::string_view text) const;
 
  private:
   /// What only might be a credential is masked whole, since its parts may be ordinary words.

@@ -13,8 +13,6 @@
 namespace infermeter::load {
 namespace {
 
-constexpr std::size_t reply_choices = 1024;
-
 bool is_filled(Found text) { return !as<std::string_view>(text).value_or("").empty(); }
 
 /// A role alone is no token; reasoning and tool calls are.
@@ -180,7 +178,7 @@ class StreamedText final : public ReplyReader {
         const Found choice(Element{element});
         const std::uint64_t index = as<std::uint64_t>(choice["index"]).value_or(0);
         const Piece piece = read_choice(choice, reply);
-        if (index >= reply_choices)
+        if (index >= limits::reply_choices)
           return reply.fail(cause::bad_reply, "the stream has too many choices");
         clock_.add(index, piece, last_read_, reply);
         in_mid_text = (piece.answer || piece.reasoning) && !piece.finished;

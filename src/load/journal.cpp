@@ -29,9 +29,7 @@ namespace {
 
 constexpr int journal_version = 2;
 
-std::string heading_for(const std::string& digest, int version = journal_version) {
-  return fmt::format("infermeter journal {} {}\n", version, digest);
-}
+std::string heading_start(int version) { return fmt::format("infermeter journal {} ", version); }
 
 void put(std::string& line, std::int64_t value) {
   std::array<char, 24> field{'\t'};
@@ -187,7 +185,7 @@ bool replay_line(std::string_view line, const Journal::Replay& replay) {
 Descriptor Journal::claim(const std::string& path) {
   for (;;) {
     Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-    if (!file) reject("cannot write '{}': {}", path, system_message());
+    if (!file) reject("cannot write '{}': {}", path, explain_errno(errno));
     // A file system without locks gives another error, which is no reason not to measure.
     if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       reject("another run is writing '{}'; wait for it to end, or give this one another --output",
@@ -205,8 +203,8 @@ Descriptor Journal::claim(const std::string& path) {
 Journal::Journal(std::string path, const std::string& digest)
     : path_(std::move(path)),
       file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666)) {
-  if (!file_ || !write_all(file_, heading_for(digest)))
-    reject("cannot write '{}': {}", path_, system_message());
+  if (!file_ || !write_all(file_, heading_start(journal_version) + digest + '\n'))
+    reject("cannot write '{}': {}", path_, explain_errno(errno));
 }
 
 Journal::Journal(std::string path, const Replay& replay) : path_(std::move(path)) {
@@ -221,13 +219,18 @@ Journal::Journal(std::string path, const Replay& replay) : path_(std::move(path)
   }
   file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   if (!file_ || ::ftruncate(file_.get(), static_cast<off_t>(whole)) != 0)
-    reject("cannot write '{}': {}", path_, system_message());
+    reject("cannot write '{}': {}", path_, explain_errno(errno));
 }
 
-bool Journal::belongs_to(const std::string& path, const std::string& digest) {
+std::string Journal::digest_in(const std::string& path) {
   const MappedFile file(path, "the journal");
-  return file.bytes().starts_with(heading_for(digest)) ||
-         file.bytes().starts_with(heading_for(digest, 1));
+  const std::string_view heading = file.bytes().substr(0, file.bytes().find('\n'));
+  for (int version = 1; version <= journal_version; ++version) {
+    if (const std::string start = heading_start(version);
+        heading.starts_with(start) && heading.size() < file.bytes().size())
+      return std::string(heading.substr(start.size()));
+  }
+  return {};
 }
 
 void Journal::add(std::size_t case_index, const Layout& layout) {
@@ -258,7 +261,7 @@ void Journal::add(const Placing& placing, const Reply& reply) {
 
 void Journal::flush() {
   if (failure_.empty() && !write_all(file_, pending_))
-    failure_ = fmt::format("cannot write '{}': {}", path_, system_message());
+    failure_ = fmt::format("cannot write '{}': {}", path_, explain_errno(errno));
   pending_.clear();
   since_flush_ = {};
 }

@@ -30,8 +30,8 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
   ~Journal() { flush(); }
 
-  /// Whether the file at `path` is a journal of this job.
-  [[nodiscard]] static bool belongs_to(const std::string& path, const std::string& digest);
+  /// The digest of the job whose journal is at `path`; empty if that is no journal.
+  [[nodiscard]] static std::string digest_in(const std::string& path);
 
   void add(std::size_t case_index, const Layout& layout);
   void add_model(std::size_t side, const std::string& model);

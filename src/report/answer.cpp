@@ -175,9 +175,8 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
                      counted(rows.size(), one_case ? "contender"
                                           : lone   ? "case"
                                                    : "measurement"),
-                     one_statistic ? name_of(statistic) : "median or mean",
-                     least.time_text(), where(least), most.time_text(),
-                     where(most));
+                     one_statistic ? name_of(statistic) : "median or mean", least.time_text(),
+                     where(least), most.time_text(), where(most));
 }
 
 }  // namespace

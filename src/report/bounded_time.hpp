@@ -16,7 +16,8 @@ namespace infermeter {
 }
 
 /// The same for the median or the mean, whichever the case's verdicts rest on.
-[[nodiscard]] inline std::string describe_judged_time(const CaseResult& result, const Metric& metric) {
+[[nodiscard]] inline std::string describe_judged_time(const CaseResult& result,
+                                                      const Metric& metric) {
   return describe_time(metric, name_of(judged_statistic(result)), judged_time(result, metric));
 }
 

@@ -33,8 +33,7 @@ void set_levels(Sheet& sheet, const CaseResult& one, const ContenderResult& row)
   sheet.set(name_of(judged_statistic(one)), describe_judged_time(one, *latency));
   if (one.comparisons.empty()) sheet.set("±", describe_margin(*latency));
   if (times_single_calls(row)) sheet.set("p95", describe_time(*latency, "p95", latency->p95));
-  if (const Metric* ttft = row.metric("ttft"))
-    sheet.set("ttft", describe_judged_time(one, *ttft));
+  if (const Metric* ttft = row.metric("ttft")) sheet.set("ttft", describe_judged_time(one, *ttft));
   if (const Metric* tpot = row.metric("tpot"))
     sheet.set("tpot", time_cell(judged_time(one, *tpot)));
   sheet.set("goodput", rate_cell(row.goodput));
@@ -145,9 +144,12 @@ Sheet agreement_sheet(const CaseResult& one) {
 }
 
 Sheet request_sheet(const CaseResult& one) {
-  Sheet sheet("Requests", {"contender", "ok", "failed", "unfinished", "wall time", "fastest", "slowest"});
+  Sheet sheet("Requests",
+              {"contender", "ok", "failed", "unfinished", "wall time", "fastest", "slowest"});
   for (const ContenderResult& row : one.contenders) {
-    if (!row.requests || (row.requests->ok + row.requests->failed == 0 && !row.requests->unfinished)) continue;
+    if (!row.requests ||
+        (row.requests->ok + row.requests->failed == 0 && !row.requests->unfinished))
+      continue;
     start_row(sheet, row);
     sheet.set("ok", count_cell(row.requests->ok));
     sheet.set("failed", count_cell(row.requests->failed));

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "core/text.hpp"
 #include "report/assertions.hpp"
 #include "report/phrases.hpp"
 #include "stats/lower_bounds.hpp"
@@ -71,13 +72,15 @@ GateResult gate_conclusive(const CaseResult& result, const ContenderResult& row)
 GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) {
   const Comparison* found = comparison_for(result, row.name);
   if (found == nullptr || has_warning(result, "baseline-failed")) {
-    return {
-        "--require-agreement", row.name, Outcome::fail,
-        result.contenders.size() == 1
-            ? fmt::format("{} has no other contender to agree with", row.name)
-            : fmt::format("{} could not be compared with {}", row.name, result.contenders[0].name)};
+    return {"--require-agreement", row.name, Outcome::fail,
+            fmt::format("{} could not be compared with {}", row.name, result.contenders[0].name)};
   }
   const Comparison& comparison = *found;
+  if (!comparison.outputs && comparison.not_compared) {
+    return {"--require-agreement", row.name, Outcome::fail,
+            fmt::format("{} is not known to agree with {}: {}", row.name, comparison.baseline,
+                        join(*comparison.not_compared, "; "))};
+  }
   const bool agrees = comparison.outputs && comparison.outputs->agree;
   const auto reason = comparison.outputs ? comparison.outputs->reason : std::nullopt;
   return {"--require-agreement", comparison.contender, agrees ? Outcome::pass : Outcome::fail,
@@ -108,8 +111,7 @@ void apply_gates(CaseResult& result, const Judging& judging) {
     }
     // An operation has been checked against float64, and would have failed its row.
     // Any other row that failed already makes the exit status 1.
-    if (gates.agreement && result.kind == "run" && row.status != Status::failed &&
-        (!is_baseline || result.contenders.size() == 1))
+    if (gates.agreement && result.kind == "run" && row.status != Status::failed && !is_baseline)
       found.push_back(gate_agreement(result, row));
     for (const Assertion& assertion : gates.assertions) {
       // The baseline has no speed-up, and that of `compare` is in the past.

@@ -3,6 +3,7 @@
 
 #include "io/archive.hpp"
 #include "report/exports.hpp"
+#include "stats/verdict.hpp"
 
 namespace infermeter {
 namespace {
@@ -65,17 +66,18 @@ Json image_ab_side(const ContenderResult& row, bool use_pe) {
   const auto seconds = [](std::optional<Seconds> time) {
     return time ? Json(time->count()) : Json(0);
   };
-  return {{"label", use_pe ? "use_pe=True" : "use_pe=False"},
-          {"use_pe", use_pe},
-          {"total_prompts", requests.ok + requests.failed},
-          {"success", requests.ok},
-          {"fail", requests.failed},
-          {"wall_time", requests.wall_time.count()},
-          {"avg_success_time",
-           requests.sum && requests.ok > 0 ? seconds(*requests.sum / requests.ok) : Json(0)},
-          {"min_time", seconds(requests.fastest)},
-          {"max_time", seconds(requests.slowest)},
-          {"sum_request_time", seconds(requests.sum)}};
+  return {
+      {"label", use_pe ? "use_pe=True" : "use_pe=False"},
+      {"use_pe", use_pe},
+      {"total_prompts", requests.ok + requests.failed},
+      {"success", requests.ok},
+      {"fail", requests.failed},
+      {"wall_time", requests.wall_time.count()},
+      {"avg_success_time",
+       requests.sum && requests.ok > 0 ? seconds(*requests.sum / timed_count(requests)) : Json(0)},
+      {"min_time", seconds(requests.fastest)},
+      {"max_time", seconds(requests.slowest)},
+      {"sum_request_time", seconds(requests.sum)}};
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace infermeter {
 
 bool Sheet::Column::numeric() const {
   return std::ranges::all_of(cells, [](const std::string& cell) {
-    return cell.empty() || cell.starts_with("≥") || (cell[0] >= '0' && cell[0] <= '9' && cell.size() < 18);
+    return cell.empty() || cell.starts_with("≥") ||
+           (cell[0] >= '0' && cell[0] <= '9' && cell.size() < 18);
   });
 }
 

@@ -96,10 +96,10 @@ def test_what_cannot_be_converted_costs_only_its_rows(run):
     assert outcome.status == 1
     errors = [row.get("error", "") for row in outcome.rows]
     assert errors[:2] == ["", ""]
-    assert "needs backend=onnxruntime" in errors[2]
-    assert errors[3] == errors[5]
-    assert errors[3].startswith("cannot export to ONNX")
-    assert "needs backend=torch" in errors[4]
+    assert errors[2] == errors[3]
+    assert errors[2].startswith("cannot export to ONNX")
+    assert len(errors) == 4
+    assert "skipped" in outcome.codes
 
 
 def test_a_key_of_a_backend_that_nobody_uses_is_refused(run):

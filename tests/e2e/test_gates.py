@@ -72,3 +72,9 @@ def test_operations_take_gates_too(infermeter):
 )
 def test_a_gate_that_could_not_work_is_refused(run, model, flags, words):
     assert run(model, *flags).refused(*words)
+
+
+def test_agreement_needs_something_to_compare(run, infermeter, model, tmp_path):
+    assert run(model, "--require-agreement").refused("--require-agreement", "two targets")
+    (tmp_path / "s.toml").write_text('[[run]]\ntargets = ["m.onnx"]\n')
+    assert infermeter("suite", "s.toml", "--require-agreement").refused("--require-agreement")

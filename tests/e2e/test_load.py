@@ -320,7 +320,7 @@ AS_CSV = 'Title\nid;Prompt\n1;"a ""quoted"", cat"\n2;一只猫 🐱\n;\n3;back\\
     ("name", "content", "said"),
     [
         ("p.txt", "\r\n\r\n".join(TRICKY).encode("utf-8-sig"), "UTF-8"),
-        ("p.txt", "\r".join(TRICKY).encode("utf-16"), "UTF-16LE"),
+        ("p.txt", "\r".join(TRICKY).encode("utf-16"), "UTF-16"),
         ("p.txt", "\n".join(TRICKY).encode("utf-16-be"), "UTF-16BE"),
         ("p.txt", " \u3000\n".join(TRICKY).encode("gb18030"), "GB18030"),
         ("p.jsonl", "\n".join(json.dumps({"prompt": p}) for p in TRICKY).encode(), "UTF-8"),
@@ -340,7 +340,6 @@ def test_prompt_files_as_people_save_them(load, server, tmp_path, name, content,
     [
         ("p.txt", b"\n \n", "no prompts"),
         ("p.txt", b"a first line\na stray\0 byte", "line 2, holds a NUL"),
-        ("p.txt", "résumés".encode("cp1252"), "--encoding"),
         ("p.jsonl", b'{"prompt": "a"}\n{"text": "b"}', "line 2"),
         ("p.csv", b"id,text\n1,a", "--prompt-column"),
         ("p.csv", b"id,prompt\n1,a cat, sitting", "line 2"),

@@ -29,14 +29,15 @@ def counts(outcome, name):
     return [row["requests"].get(name, 0) for row in outcome.rows]
 
 
-def test_max_time_ends_a_stalled_stream_and_marks_what_it_could_move(chat, infermeter):
+def test_max_time_ends_a_stalled_stream_and_marks_what_it_could_move(chat, tmp_path):
     flags = ("--set", "fault=pause,every=12", "--requests", 100, "--max-time", "0.5s")
-    outcome = chat(*flags, "-o", "kept.json").ok()
+    outcome = chat(*flags, "-o", "page.md").ok()
     assert (counts(outcome, "ok"), counts(outcome, "unfinished")) == ([9], [1])
     metrics = outcome.rows[0]["metrics"]
     assert metrics["latency"]["lower_bounds"] == ["mean", "p90", "p95", "p99", "max"]
     assert "lower_bounds" not in metrics["ttft"]
     assert "≥" in outcome.stdout
+    assert "≥" in (tmp_path / "page.md").read_text()
     assert "unfinished" in outcome.codes
 
 
@@ -165,12 +166,31 @@ def test_too_few_file_descriptors_are_not_the_servers_fault(server, tmp_path):
     assert "ulimit -n" in row["error"]
 
 
-def test_a_journal_of_version_1_resumes(infermeter, server, tmp_path):
+SECRET_FIELDS = ("--set", "subscription-key=0123456789abcdef", "--vary", "stop_token=AAAA,BBBB")
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "tokens"),
+    [
+        ("journal-v1.txt", ("--vary", "max_tokens=4,6"), [48, 72]),
+        ("journal-v1-masked.txt", ("--max-tokens", 4, *SECRET_FIELDS), [48, 48]),
+    ],
+)
+def test_a_journal_of_version_1_resumes(infermeter, server, tmp_path, name, fields, tokens):
     """The job's digest holds its URL, so the server stands in as a proxy for that address."""
-    shutil.copy(ROOT / "tests/fixtures/journal-v1.txt", tmp_path / "saved.json.journal")
+    shutil.copy(ROOT / "tests/fixtures" / name, tmp_path / "saved.json.journal")
     proxy = {"http_proxy": server.url, "no_proxy": "", "NO_PROXY": ""}
-    flags = ("--api", "chat", "--prompt", "x", "--vary", "max_tokens=4,6", "--requests", 12)
-    outcome = infermeter("load", "http://127.0.0.1:8842", *flags, "--resume", env=proxy).ok()
+    flags = ("--api", "chat", "--prompt", "x", *fields, "--requests", 12, "--resume")
+    outcome = infermeter("load", "http://127.0.0.1:8842", *flags, env=proxy).ok()
     assert [row["metrics"]["latency"]["count"] for row in outcome.rows] == [12, 12]
-    assert [row["output_tokens"] for row in outcome.rows] == [48, 72]
+    assert [row["output_tokens"] for row in outcome.rows] == tokens
     assert len(server.bodies) == 14
+
+
+def test_a_credential_in_a_body_file_is_masked_when_the_server_quotes_it(
+    infermeter, server, tmp_path
+):
+    (tmp_path / "body.json").write_text('{"api_key": "sk-in-the-body", "fault": "quote"}')
+    outcome = infermeter("load", server.url, "--body", "body.json", "--requests", 2)
+    assert '"api_key": "***"' in outcome.rows[0]["error"]
+    assert "sk-in" not in outcome.stdout + outcome.stderr + str(outcome.result)

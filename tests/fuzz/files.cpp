@@ -66,21 +66,25 @@ const Target gzip{"gzip",
                     require(unpack_gzip(bytes, limit, "p.gz").size() <= limit);
                   }};
 
-const Target journal{"journal",
-                     {"heading\nL\t0\t1\t4\t0\t1\nM\t0\tm\nR\t0\t0\t0\t0\t0\t1\t0\t9\t9\t9\n"
-                      "R\t0\t1\t0\t0\t0\t1\t0\t9\t9\t8\t2\t3\t4\t5\t6\t7\t\t\t\t1\t2\n"
-                      "R\t0\t0\t1\t1\t0\t1\t0\t9\t9\t7\nR\t0\t1\t1\t1\t0\t1\t0\t9\t9\t6\n"
-                      "R\t0\t1\t2\t2\t0\t1\t0\t9\t9\t9\t\t\t\t\t\t\t\ttimeout\tslow\nX\t0\t1\n"},
-                     [](std::string_view bytes) {
-                       LoadPlan plan;
-                       plan.cases = {{1, 10.0}};
-                       plan.requests = 100;
-                       load::Ledger ledger(plan, std::vector<ContenderResult>(2));
-                       ledger.resume(as_file(bytes), std::array{"m"s, ""s});
-                       Result result;
-                       result.cases = {load::case_result(plan, plan.cases[0], ledger.cases[0], 1)};
-                       std::ignore = render_tables(result);
-                     }};
+const Target journal{
+    "journal",
+    {"heading\nL\t0\t1\t4\t0\t1\nM\t0\tm\nR\t0\t0\t0\t0\t0\t1\t0\t9\t9\t9\n"
+     "R\t0\t1\t0\t0\t0\t1\t0\t9\t9\t8\t2\t3\t4\t5\t6\t7\t\t\t\t1\t2\n"
+     "R\t0\t0\t1\t1\t0\t1\t0\t9\t9\t7\nR\t0\t1\t1\t1\t0\t1\t0\t9\t9\t6\n"
+     "R\t0\t1\t2\t2\t0\t1\t0\t9\t9\t9\t\t\t\t\t\t\t\ttimeout\tslow\nX\t0\t1\n",
+     "heading\nL\t0\t1\t4\t0\t1\nQ\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9\t9\t2\t1\t5\t3\t4\t\t\t\t\t"
+     "\t\t1\n"
+     "Q\t0\t0\t1\t1\t0\t1\t1\t0\t1\t0\t9\t9\t9\nQ\t0\t1\t0\t0\t0\t0\t0\t0\t0\t1\t9\t9\t9\n"},
+    [](std::string_view bytes) {
+      LoadPlan plan;
+      plan.cases = {{1, 10.0}};
+      plan.requests = 100;
+      load::Ledger ledger(plan, std::vector<ContenderResult>(2));
+      ledger.resume(as_file(bytes), std::array{"m"s, ""s});
+      Result result;
+      result.cases = {load::case_result(plan, plan.cases[0], ledger.cases[0], 1)};
+      std::ignore = render_tables(result);
+    }};
 
 const Target suite{
     "suite",

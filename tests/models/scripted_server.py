@@ -135,6 +135,8 @@ class Server:
                 )
         if fault == "echo":
             writer.write(response({"error": f"bad key {headers['Authorization']}"}, 401))
+        elif fault == "quote":
+            writer.write(response({"error": f"bad request {json.dumps(body)}"}, 400))
         elif fault in CANNED:
             writer.write(CANNED[fault])
         elif fault == "reset":

@@ -76,18 +76,17 @@ TEST(Gates, NoContenderPassesAgainstABaselineThatFailed) {
   EXPECT_EQ(GateSummary({.cases = {result}}).log_line(), "gates: 0 pass, 0 fail, 2 undecided\n");
 }
 
-TEST(Gates, AgreementFailsWhereThereIsNothingToAgreeWith) {
-  for (const std::size_t contenders : {1U, 3U}) {
-    FakeBench bench(contenders, [&](const FakeBench::Call& call) {
-      if (contenders > 1 && call.contender == 0) fail(Cause::runtime, "broken");
-      return Seconds{1e-3};
-    });
-    bench.study.judging.gates.agreement = true;
-    CaseResult result = bench.run()[0];
-    apply_gates(result, bench.study.judging);
-    EXPECT_THAT(GateSummary({.cases = {result}}).log_line(),
-                HasSubstr(contenders == 1 ? "0 pass, 1 fail" : "0 pass, 2 fail"));
-  }
+TEST(Gates, AgreementWithAStandInForTheBaselineIsNoPass) {
+  FakeBench bench(3, [&](const FakeBench::Call& call) {
+    if (call.contender == 0) fail(Cause::runtime, "broken");
+    return Seconds{1e-3};
+  });
+  bench.study.judging.gates.agreement = true;
+  CaseResult result = bench.run()[0];
+  apply_gates(result, bench.study.judging);
+  EXPECT_THAT(
+      GateSummary({.cases = {result}}).messages(Outcome::fail),
+      testing::AllOf(testing::SizeIs(2), testing::Each(HasSubstr("could not be compared"))));
 }
 
 }  // namespace

@@ -233,7 +233,7 @@ TEST(LoadRunner, AJournalOfVersion1GivesItsFiguresAndCountsEachRequestOnce) {
   LoadPlan plan;
   plan.cases.resize(1);
   Ledger ledger(plan, std::vector<ContenderResult>(1));
-  ASSERT_TRUE(Journal::belongs_to(path, "job"));
+  EXPECT_EQ(Journal::digest_in(path), "job");
   ledger.resume(path, std::vector<std::string>(1));
   const ContenderResult row = ledger.cases[0].sides[0].summarize(plan, true);
   EXPECT_EQ(row.requests->ok, 1);

@@ -41,11 +41,11 @@ void EventLoop::cut_off(Clock::time_point now) {
 
   // Arrivals that still wait for a connection are as unfinished as those that have one. At an
   // absurd rate they are too many to list.
-  constexpr std::int64_t most_listed = 1'000'000;
   const Block& block = state_->block;
   const Seconds end = now - state_->start;
   const auto reader = block.make_reader();
-  for (std::int64_t i = 0; i < most_listed && next_arrival_ < block.time_limit.value_or(end); ++i) {
+  for (std::int64_t i = 0;
+       i < limits::unsent_arrivals && next_arrival_ < block.time_limit.value_or(end); ++i) {
     Outcome outcome{state_->next_position++, next_arrival_, end};
     if (outcome.position >= block.count || state_->stopped) return;
     outcome.reply.latency = end - outcome.start;

@@ -52,9 +52,10 @@ endif()
 
 # The C++ tests and the fuzzer need only the core, so their instrumented builds skip the rest.
 set(front_sources ${sources})
-set(front "/src/(cli/|app/[^/]+$|load/http/)")
+set(front "/src/(cli/|app/|compat/clip_flags|load/http/)")
 list(FILTER front_sources INCLUDE REGEX ${front})
-list(FILTER sources EXCLUDE REGEX ${front})
+list(FILTER front_sources EXCLUDE REGEX "/src/app/(compare/|output_formats)")
+list(REMOVE_ITEM sources ${front_sources})
 
 add_library(infermeter_core OBJECT ${sources})
 target_include_directories(infermeter_core PUBLIC src)

@@ -9,7 +9,7 @@ function(compile_by_folder target)
     string(REGEX REPLACE "^[^/]+/([^/]+)/.*" "\\1" folder ${relative})
     if(relative MATCHES "^src/load/http/")
       set(folder http)  # Asio alone takes as long as any other folder
-    elseif(relative MATCHES "^src/io/suite_file")
+    elseif(relative MATCHES "^src/formats/suite_file")
       set(folder toml)  # likewise toml++
     endif()
     set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder})

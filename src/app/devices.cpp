@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "device/gpu.hpp"
 
 namespace infermeter {

@@ -5,7 +5,7 @@
 #include "device/gpu.hpp"
 #include "device/packages.hpp"
 #include "ops/libraries.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal_text.hpp"
 
 namespace infermeter {
 namespace {

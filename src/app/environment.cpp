@@ -4,7 +4,7 @@
 #include <array>
 #include <ctime>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "device/gpu.hpp"
 #include "device/host.hpp"
 

@@ -4,12 +4,12 @@
 #include <filesystem>
 
 #include "app/environment.hpp"
-#include "app/lineup.hpp"
+#include "app/resolution.hpp"
 #include "backends/kind.hpp"
 #include "device/cores.hpp"
 #include "device/gpu.hpp"
 #include "device/host.hpp"
-#include "io/files.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 namespace {
@@ -29,25 +29,25 @@ struct Inventory {
       others.insert(fmt::format("{} {} {}", gpu.name, gpu.cuda, gpu.driver.value_or("")));
   }
 
-  void add_starter(const Starter& starter) {
-    if (starter.obstacle) throw Error(*starter.obstacle);
-    const BackendSpec& spec = starter.launch.spec;
+  void add_starter(const ResolvedContender& resolved) {
+    if (resolved.obstacle) throw Error(*resolved.obstacle);
+    const BackendSpec& spec = resolved.launch.spec;
     const BackendKind& kind = backend_named(spec.backend);
-    const Runtime runtime = kind.locate(spec.settings, starter.python);
+    const Runtime runtime = kind.locate(spec.settings, resolved.python);
     if (!runtime.version.empty()) {
       runtimes.versions.emplace(kind.name, runtime.version);
     } else if (!kind.runs_in_python) {
       others.insert(sha256(MappedFile(runtime.location, "the runtime's library").bytes()));
     }
-    if (kind.runs_in_python) runtimes.versions.emplace("python", starter.python->version);
+    if (kind.runs_in_python) runtimes.versions.emplace("python", resolved.python->version);
     for (const char* zoo : {"timm", "open_clip"}) {
-      if (spec.target.starts_with(fmt::format("{}:", zoo))) add_package(starter.python, zoo);
+      if (spec.target.starts_with(fmt::format("{}:", zoo))) add_package(resolved.python, zoo);
     }
-    if (starter.route.exports) {
-      for (const char* tool : {"torch", "onnx", "onnxscript"}) add_package(starter.python, tool);
+    if (resolved.route.exports) {
+      for (const char* tool : {"torch", "onnx", "onnxscript"}) add_package(resolved.python, tool);
     }
-    if (!starter.route.precision.empty()) {
-      for (const char* tool : {"onnx", "onnxruntime"}) add_package(starter.python, tool);
+    if (!resolved.route.precision.empty()) {
+      for (const char* tool : {"onnx", "onnxruntime"}) add_package(resolved.python, tool);
     }
     if (spec.gpu) add_gpus();
   }
@@ -90,7 +90,8 @@ std::optional<InstalledRuntimes> installed_runtimes(const Plan& plan) {
   Inventory inventory;
   try {
     if (const auto* models = std::get_if<RunPlan>(&plan)) {
-      for (const Starter& starter : line_up(*models).starters) inventory.add_starter(starter);
+      for (const ResolvedContender& resolved : resolve_contenders(*models).contenders_resolved)
+        inventory.add_starter(resolved);
     } else {
       inventory.add_operations(std::get<OpsPlan>(plan));
     }

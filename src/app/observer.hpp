@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/result.hpp"
-#include "core/secrets.hpp"
+#include "base/secrets.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 

@@ -1,21 +1,22 @@
 #include "app/plan.hpp"
 
 #include "app/devices.hpp"
-#include "app/ops_plan.hpp"
-#include "app/run_load.hpp"
-#include "app/run_models.hpp"
-#include "app/run_ops.hpp"
+#include "app/load/run_load.hpp"
+#include "app/ops/ops_plan.hpp"
+#include "app/ops/run_ops.hpp"
+#include "app/run/run_models.hpp"
 #include "device/gpu.hpp"
-#include "report/gates.hpp"
+#include "judge/gates.hpp"
 
 namespace infermeter {
 
 Outline outline_of(const Plan& plan) {
   return std::visit(
       []<class One>(const One& one) {
-        Outline outline{std::same_as<One, RunPlan> ? "run" : "load", {}, one.contenders};
+        Outline outline{
+            std::same_as<One, RunPlan> ? CaseKind::run : CaseKind::load, {}, one.contenders};
         if constexpr (std::same_as<One, OpsPlan>) {
-          outline.kind = one.soak ? "soak" : "ops";
+          outline.kind = one.soak ? CaseKind::soak : CaseKind::ops;
           outline.cases = ops_case_names(one);
         } else {
           for (const auto& point : one.cases) outline.cases.push_back(point.name);

@@ -4,8 +4,8 @@
 
 #include "app/observer.hpp"
 #include "cluster/cluster.hpp"
-#include "core/load_plan.hpp"
-#include "core/plan.hpp"
+#include "plan/load_plan.hpp"
+#include "plan/plan.hpp"
 
 namespace infermeter {
 
@@ -14,7 +14,7 @@ using Plan = std::variant<RunPlan, OpsPlan, LoadPlan>;
 
 /// The names that a plan's result will have.
 struct Outline {
-  std::string kind;
+  CaseKind kind{};
   std::vector<std::string> cases;
   std::vector<ContenderPlan> contenders;
 
@@ -23,7 +23,7 @@ struct Outline {
   }
   /// An operation is checked against float64, so it needs no second contender.
   [[nodiscard]] bool checks_outputs() const {
-    return kind == "run" ? comparisons() > 0 : kind != "load";
+    return kind == CaseKind::run ? comparisons() > 0 : kind != CaseKind::load;
   }
 };
 

@@ -2,33 +2,34 @@
 
 #include "app/devices.hpp"
 #include "app/environment.hpp"
-#include "core/text.hpp"
-#include "io/interrupt.hpp"
+#include "base/text.hpp"
 #include "measure/scheduler.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter {
 
-ProcessBench::ProcessBench(std::vector<Starter> starters, Result header, Observer& observer)
-    : starters_(std::move(starters)), header_(std::move(header)), observer_(observer) {
-  if (starters_.size() == 1) starters_[0].launch.alone = true;
+ProcessBench::ProcessBench(std::vector<ResolvedContender> contenders_resolved, Result header,
+                           Observer& observer)
+    : resolved_(std::move(contenders_resolved)), header_(std::move(header)), observer_(observer) {
+  if (resolved_.size() == 1) resolved_[0].launch.alone = true;
 }
 
-Entrant ProcessBench::entrant(std::size_t index, const ContenderPlan& plan) const {
-  const BackendSpec& spec = starters_[index].launch.spec;
-  Entrant made{{}, spec.gpu};
+StudyContender ProcessBench::study_contender(std::size_t index, const ContenderPlan& plan) const {
+  const BackendSpec& spec = resolved_[index].launch.spec;
+  StudyContender made{{}, spec.gpu};
   made.row.name = plan.name;
   made.row.target = plan.target;
   made.row.settings = plan.settings;
   made.row.backend = spec.backend;
   made.row.device = device_name(spec.gpu);
-  made.row.conversions = starters_[index].conversions;
+  made.row.conversions = resolved_[index].conversions;
   return made;
 }
 
 Result ProcessBench::run(Study study, const std::vector<ContenderPlan>& contenders) {
   int on_exclusive_gpus = 0;
   for (std::size_t i = 0; i < contenders.size(); ++i) {
-    study.contenders.push_back(entrant(i, contenders[i]));
+    study.contenders.push_back(study_contender(i, contenders[i]));
     if (is_exclusive(study.contenders[i].gpu)) ++on_exclusive_gpus;
   }
   if (on_exclusive_gpus > 1) study.schedule.interleave = false;
@@ -57,10 +58,10 @@ Result ProcessBench::run(Study study, const std::vector<ContenderPlan>& contende
 Seconds ProcessBench::now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 std::unique_ptr<Worker> ProcessBench::start(std::size_t contender) {
-  const Starter& starter = starters_[contender];
-  if (starter.obstacle) throw Error(*starter.obstacle);
+  const ResolvedContender& resolved = resolved_[contender];
+  if (resolved.obstacle) throw Error(*resolved.obstacle);
   return start_worker(
-      starter.launch, [this](const std::string& text) { observer_.model_printed(text); },
+      resolved.launch, [this](const std::string& text) { observer_.model_printed(text); },
       [this] { observer_.tick(); });
 }
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "app/lineup.hpp"
 #include "app/observer.hpp"
+#include "app/resolution.hpp"
 #include "measure/study.hpp"
 
 namespace infermeter {
@@ -14,7 +14,8 @@ namespace infermeter {
 class ProcessBench : public Bench {
  public:
   /// `header` is the result without its cases.
-  ProcessBench(std::vector<Starter> starters, Result header, Observer& observer);
+  ProcessBench(std::vector<ResolvedContender> contenders_resolved, Result header,
+               Observer& observer);
 
   /// Carries out `study` with these starters as its contenders. After Ctrl-C the result is partial.
   [[nodiscard]] Result run(Study study, const std::vector<ContenderPlan>& contenders);
@@ -26,7 +27,7 @@ class ProcessBench : public Bench {
 
  protected:
   /// A contender's row before anything is measured.
-  [[nodiscard]] Entrant entrant(std::size_t index, const ContenderPlan& plan) const;
+  [[nodiscard]] StudyContender study_contender(std::size_t index, const ContenderPlan& plan) const;
   [[nodiscard]] Result& header() { return header_; }
   /// Adds what only the subclass knows to a result that is about to be saved or returned.
   virtual void complete(Result& /*result*/) {}
@@ -35,7 +36,7 @@ class ProcessBench : public Bench {
   [[nodiscard]] Observer& observer() const { return observer_; }
 
  private:
-  std::vector<Starter> starters_;
+  std::vector<ResolvedContender> resolved_;
   Result header_;
   Observer& observer_;
   std::function<void()> checkpoint_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "io/files.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 

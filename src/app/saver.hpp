@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/formats.hpp"
+#include "app/output_formats.hpp"
 
 namespace infermeter {
 

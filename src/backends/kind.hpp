@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "backends/python/environment.hpp"
-#include "core/contenders.hpp"
 #include "measure/backend.hpp"
+#include "plan/contenders.hpp"
 
 namespace infermeter {
 

@@ -1,7 +1,7 @@
 #include "backends/kind.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "io/files.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "app/plan.hpp"
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace infermeter {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/names.hpp"
+#include "base/spelling.hpp"
 
 namespace infermeter {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "core/contenders.hpp"
-#include "core/plan.hpp"
+#include "plan/contenders.hpp"
+#include "plan/plan.hpp"
 
 // The flags that measuring commands share.
 namespace infermeter {

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "io/variables.hpp"
-#include "report/terminal.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal.hpp"
+#include "report/render/terminal_text.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter {
 namespace {

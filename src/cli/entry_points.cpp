@@ -1,14 +1,14 @@
 #include "cli/entry_points.hpp"
 
 #include "app/worker_main.hpp"
+#include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "cli/console.hpp"
 #include "cli/parser.hpp"
-#include "core/error.hpp"
-#include "core/secrets.hpp"
-#include "io/files.hpp"
-#include "io/interrupt.hpp"
-#include "io/process.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal_text.hpp"
+#include "sys/files.hpp"
+#include "sys/interrupt.hpp"
+#include "sys/process.hpp"
 
 namespace infermeter {
 

@@ -4,15 +4,15 @@
 #include <set>
 
 #include "app/saver.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
-#include "io/interrupt.hpp"
-#include "io/result_file.hpp"
+#include "formats/result_file.hpp"
 #include "report/gate_summary.hpp"
-#include "report/terminal.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal.hpp"
+#include "report/render/terminal_text.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter {
 namespace {
@@ -97,7 +97,7 @@ bool report_gates(const Result& result) {
 }
 
 int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job,
-              const Aftermath& aftermath) {
+              const FinishHook& on_finish) {
   catch_interrupts();
   CommandObserver observer(arguments);
   const Result result = observer.publishable([&] {
@@ -119,7 +119,7 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
   if (!arguments.has("--quiet")) print_err(render_warnings(result, output_width()));
   print_errors(unsaved);
   const std::vector<std::string> faults =
-      aftermath ? aftermath(result, unsaved.empty() && (result.complete || learned))
+      on_finish ? on_finish(result, unsaved.empty() && (result.complete || learned))
                 : std::vector<std::string>{};
   print_errors(faults);
   if (!result.complete) return exit_status::interrupted;
@@ -132,11 +132,11 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
                                                            : exit_status::measured;
 }
 
-int carry_out(const Arguments& arguments, Plan plan, const Aftermath& aftermath) {
+int carry_out(const Arguments& arguments, Plan plan, const FinishHook& on_finish) {
   set_comparisons(judging_of(plan).gates, outline_of(plan).comparisons());
   require_outputs_to_compare(judging_of(plan).gates, outline_of(plan).checks_outputs());
   return carry_out(
-      arguments, [&](Observer& observer) { return run_plan(plan, observer); }, aftermath);
+      arguments, [&](Observer& observer) { return run_plan(plan, observer); }, on_finish);
 }
 
 }  // namespace infermeter

@@ -13,13 +13,14 @@ void print_errors(const std::vector<std::string>& messages, std::string_view lab
 
 /// A command's own last step, told whether the result was saved. It returns the errors that should
 /// make the exit status 1.
-using Aftermath = std::function<std::vector<std::string>(const Result&, bool saved)>;
+using FinishHook = std::function<std::vector<std::string>(const Result&, bool saved)>;
 
 /// What every measuring command does around its job: checks the outputs, shows progress, saves as
 /// it goes, prints the tables, applies the gates, and returns the exit status.
 [[nodiscard]] int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>& job,
-                            const Aftermath& aftermath = {});
+                            const FinishHook& on_finish = {});
 
-[[nodiscard]] int carry_out(const Arguments& arguments, Plan plan, const Aftermath& aftermath = {});
+[[nodiscard]] int carry_out(const Arguments& arguments, Plan plan,
+                            const FinishHook& on_finish = {});
 
 }  // namespace infermeter

@@ -7,9 +7,9 @@
 #include <CLI/Formatter.hpp>
 
 #include "app/environment.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/console.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace infermeter {
 namespace {

@@ -1,9 +1,9 @@
 #include "app/devices.hpp"
-#include "app/race.hpp"
+#include "app/run/race.hpp"
 #include "backends/python/bridge.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/entry_points.hpp"
-#include "io/result_file.hpp"
+#include "formats/result_file.hpp"
 #include "measure/model_fields.hpp"
 
 namespace infermeter {

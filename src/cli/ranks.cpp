@@ -2,12 +2,12 @@
 
 #include <future>
 
+#include "base/error.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cluster/mpi_cluster.hpp"
-#include "core/error.hpp"
-#include "io/interrupt.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal_text.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter {
 namespace {
@@ -37,13 +37,13 @@ int follow(const Arguments& arguments, const Plan& plan, MpiCluster& cluster) {
   return exit_status::measured;
 }
 
-int lead(const Arguments& arguments, const Plan& plan, const Aftermath& aftermath,
+int lead(const Arguments& arguments, const Plan& plan, const FinishHook& on_finish,
          MpiCluster& cluster) {
   int status = exit_status::interrupted;
   try {
     status = carry_out(
         arguments, [&](Observer& observer) { return run_plan(plan, observer, &cluster); },
-        aftermath);
+        on_finish);
   } catch (const Interrupted&) {
     status = exit_status::interrupted;
   }
@@ -60,12 +60,12 @@ int lead(const Arguments& arguments, const Plan& plan, const Aftermath& aftermat
 }  // namespace
 
 int carry_out_together(Arguments arguments, Plan plan,
-                       const std::function<Aftermath(Arguments&, Plan&)>& prepare) {
-  const auto aftermath = [&] { return prepare ? prepare(arguments, plan) : Aftermath{}; };
+                       const std::function<FinishHook(Arguments&, Plan&)>& prepare) {
+  const auto on_finish = [&] { return prepare ? prepare(arguments, plan) : FinishHook{}; };
   std::unique_ptr<MpiCluster> joined = may_have_other_ranks() ? join_ranks() : nullptr;
   if (joined == nullptr || joined->size() == 1) {
     joined.reset();
-    const Aftermath last = aftermath();
+    const FinishHook last = on_finish();
     return carry_out(arguments, std::move(plan), last);
   }
   // Until here a signal ends the process, as nothing else can end a wait inside MPI's start.
@@ -76,7 +76,7 @@ int carry_out_together(Arguments arguments, Plan plan,
   set_comparisons(judging_of(plan).gates, outline_of(plan).comparisons() * copies);
   if (!cluster.leads()) return follow(arguments, plan, cluster);
   try {
-    const Aftermath last = aftermath();
+    const FinishHook last = on_finish();
     return lead(arguments, plan, last, cluster);
   } catch (const std::exception&) {
     cluster.give_up("it could not go on");

@@ -9,6 +9,6 @@ namespace infermeter {
 /// alone.
 [[nodiscard]] int carry_out_together(
     Arguments arguments, Plan plan,
-    const std::function<Aftermath(Arguments&, Plan&)>& prepare = {});
+    const std::function<FinishHook(Arguments&, Plan&)>& prepare = {});
 
 }  // namespace infermeter

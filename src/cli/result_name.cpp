@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <optional>
 
-#include "app/run_load.hpp"
-#include "core/error.hpp"
-#include "io/files.hpp"
-#include "report/formats.hpp"
+#include "app/load/run_load.hpp"
+#include "app/output_formats.hpp"
+#include "base/error.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 namespace {

@@ -6,10 +6,10 @@
 #include <memory>
 #include <set>
 
-#include "app/lineup.hpp"
+#include "app/resolution.hpp"
+#include "base/error.hpp"
 #include "cli/job.hpp"
-#include "core/contenders.hpp"
-#include "core/error.hpp"
+#include "plan/contenders.hpp"
 
 namespace infermeter {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "cli/command.hpp"
-#include "io/suite_file.hpp"
+#include "formats/suite_file.hpp"
 
 namespace infermeter {
 

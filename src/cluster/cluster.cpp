@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "core/error.hpp"
-#include "io/interrupt.hpp"
+#include "base/error.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter {
 namespace {
@@ -22,14 +22,14 @@ class ThreadRank final : public Cluster {
 
 }  // namespace
 
-void Cluster::deliver(Lane lane, Letter letter) {
+void Cluster::deliver(Lane lane, Message letter) {
   const std::scoped_lock lock(mutex_);
   boxes_.at(static_cast<std::size_t>(lane)).push_back(std::move(letter));
   arrived_.notify_all();
 }
 
-Letter Cluster::wait(Lane lane) {
-  std::deque<Letter>& box = boxes_.at(static_cast<std::size_t>(lane));
+Message Cluster::wait(Lane lane) {
+  std::deque<Message>& box = boxes_.at(static_cast<std::size_t>(lane));
   on_waiting(true);
   std::unique_lock lock(mutex_);
   // A signal handler cannot notify, so the flag is looked at now and then.
@@ -37,14 +37,14 @@ Letter Cluster::wait(Lane lane) {
     arrived_.wait_for(lock, std::chrono::milliseconds(50));
   on_waiting(false);
   if (box.empty()) throw Interrupted();
-  Letter letter = std::move(box.front());
+  Message letter = std::move(box.front());
   box.pop_front();
   return letter;
 }
 
-std::optional<Letter> Cluster::hear_follower_by(std::chrono::steady_clock::time_point deadline) {
+std::optional<Message> Cluster::hear_follower_by(std::chrono::steady_clock::time_point deadline) {
   std::unique_lock lock(mutex_);
-  const std::deque<Letter>& box = boxes_.at(static_cast<std::size_t>(Lane::up));
+  const std::deque<Message>& box = boxes_.at(static_cast<std::size_t>(Lane::up));
   if (!arrived_.wait_until(lock, deadline, [&] { return !box.empty(); })) return std::nullopt;
   lock.unlock();
   return hear_follower();
@@ -61,7 +61,7 @@ std::string Cluster::confer(std::string text,
   if (leads()) {
     std::vector<std::string> texts(static_cast<std::size_t>(size_));
     for (int heard = 0; heard < size_; ++heard) {
-      Letter letter = hear_follower();
+      Message letter = hear_follower();
       texts.at(static_cast<std::size_t>(letter.from)) = std::move(letter.text);
     }
     const std::string answer = decide ? decide(texts) : "";

@@ -13,7 +13,7 @@
 
 namespace infermeter {
 
-struct Letter {
+struct Message {
   int from = 0;
   std::string text;
 };
@@ -34,11 +34,11 @@ class Cluster {
   // The leader is a follower too, and may write to itself. Waiting ends with `Interrupted`.
   void tell_leader(std::string text) { post(0, Lane::up, std::move(text)); }
   void tell(int follower, std::string text) { post(follower, Lane::down, std::move(text)); }
-  [[nodiscard]] Letter hear_follower() { return wait(Lane::up); }
+  [[nodiscard]] Message hear_follower() { return wait(Lane::up); }
   [[nodiscard]] std::string hear_leader() { return wait(Lane::down).text; }
   [[nodiscard]] bool leader_has_written();
   /// Waits no longer than `deadline`, but also after an interruption.
-  [[nodiscard]] std::optional<Letter> hear_follower_by(
+  [[nodiscard]] std::optional<Message> hear_follower_by(
       std::chrono::steady_clock::time_point deadline);
 
   /// Every rank calls this. The leader's `decide` gets all their texts, by rank, and each rank is
@@ -59,16 +59,16 @@ class Cluster {
   virtual void post(int to, Lane lane, std::string text) = 0;
   /// Called as a thread begins and ends waiting.
   virtual void on_waiting(bool /*begins*/) {}
-  void deliver(Lane lane, Letter letter);
+  void deliver(Lane lane, Message letter);
 
  private:
-  Letter wait(Lane lane);
+  Message wait(Lane lane);
 
   int rank_ = 0;
   int size_ = 1;
   std::mutex mutex_;
   std::condition_variable arrived_;
-  std::array<std::deque<Letter>, 2> boxes_;
+  std::array<std::deque<Message>, 2> boxes_;
 };
 
 /// Runs `part` on a thread for each of `size` ranks, the first on this one. If one throws, the

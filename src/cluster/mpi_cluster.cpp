@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "io/interrupt.hpp"
+#include "base/error.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter {
 namespace {

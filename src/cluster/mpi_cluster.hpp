@@ -5,9 +5,9 @@
 #include <list>
 #include <thread>
 
+#include "base/units.hpp"
 #include "cluster/cluster.hpp"
 #include "cluster/mpi_library.hpp"
-#include "core/units.hpp"
 
 namespace infermeter {
 

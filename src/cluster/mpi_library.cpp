@@ -9,9 +9,9 @@
 #include <limits>
 #include <vector>
 
-#include "core/error.hpp"
-#include "core/units.hpp"
-#include "io/variables.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/archive.hpp"
+#include "formats/archive.hpp"
 
 namespace infermeter {
 

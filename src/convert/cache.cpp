@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "io/archive.hpp"
-#include "io/files.hpp"
-#include "io/interrupt.hpp"
-#include "io/variables.hpp"
+#include "formats/archive.hpp"
+#include "sys/files.hpp"
+#include "sys/interrupt.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter::convert {
 namespace {

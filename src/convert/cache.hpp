@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 namespace infermeter::convert {
 

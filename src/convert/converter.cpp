@@ -4,12 +4,12 @@
 
 #include "backends/kind.hpp"
 #include "backends/onnxruntime/model_file.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
 #include "device/gpu.hpp"
-#include "io/files.hpp"
-#include "io/installation.hpp"
 #include "measure/model_fields.hpp"
+#include "sys/files.hpp"
+#include "sys/installation.hpp"
 
 namespace infermeter::convert {
 namespace {

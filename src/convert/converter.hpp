@@ -7,8 +7,8 @@
 #include "backends/python/environment.hpp"
 #include "convert/cache.hpp"
 #include "convert/route.hpp"
-#include "core/inputs.hpp"
 #include "measure/worker_process.hpp"
+#include "plan/inputs.hpp"
 
 namespace infermeter::convert {
 

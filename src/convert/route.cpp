@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/kind.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace infermeter::convert {
 namespace {

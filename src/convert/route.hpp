@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/contenders.hpp"
+#include "plan/contenders.hpp"
 
 namespace infermeter::convert {
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
-#include "io/files.hpp"
-#include "io/variables.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "sys/files.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/result.hpp"
-#include "core/units.hpp"
+#include "base/units.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 

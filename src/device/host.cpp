@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "device/cores.hpp"
-#include "io/descriptor.hpp"
-#include "io/files.hpp"
+#include "sys/descriptor.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 namespace {

@@ -1,7 +1,7 @@
 #include "device/packages.hpp"
 
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 #include "device/gpu.hpp"
 
 namespace infermeter {

@@ -1,5 +1,5 @@
 // What a build without CUDA's headers has in place of the cuda/ folder.
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/gpu.hpp"
 
 namespace infermeter {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "core/load_plan.hpp"
 #include "load/reply.hpp"
 #include "load/url.hpp"
+#include "plan/load_plan.hpp"
 
 namespace infermeter::load {
 
@@ -18,7 +18,7 @@ struct Route {
   std::optional<Url> proxy;
 };
 
-struct Script;
+struct RequestList;
 
 /// Requests to one contender. All of them have ended before the next block begins.
 struct Block {
@@ -36,7 +36,7 @@ struct Block {
   std::int64_t rank = 0;
   std::int64_t ranks = 1;
 
-  const Script* script = nullptr;  ///< Without one, the block cannot be shared among ranks.
+  const RequestList* list = nullptr;  ///< Without one, the block cannot be shared among ranks.
   /// Called when the connections are open. The clock starts when it returns; false sends nothing.
   std::function<bool()> on_ready;
 
@@ -45,7 +45,7 @@ struct Block {
   std::function<std::unique_ptr<ReplyReader>()> make_reader;
 };
 
-struct Outcome {
+struct RequestOutcome {
   std::int64_t position = 0;
   Seconds start{};  ///< When it was due, from the start of the block.
   Seconds end{};
@@ -56,10 +56,10 @@ struct Outcome {
 };
 
 /// Called for one outcome at a time. Returning false starts no more requests.
-using Sink = std::function<bool(Outcome&)>;
+using Sink = std::function<bool(RequestOutcome&)>;
 
 /// Of the busiest thread.
-struct Exertion {
+struct CpuUse {
   Seconds busy{};
   Seconds wall{};
 };
@@ -72,7 +72,7 @@ class Client {
   virtual ~Client() = default;
 
   /// Throws `Interrupted`, dropping the requests in flight.
-  virtual Exertion run(const Block& block, const Sink& sink) = 0;
+  virtual CpuUse run(const Block& block, const Sink& sink) = 0;
   virtual void close_connections() = 0;
 };
 

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "io/files.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -19,18 +19,18 @@ std::string file_name_for(std::string text) {
 
 }  // namespace
 
-void save_images(const LoadPlan& plan, const Placing& placing, const Reply& reply,
+void save_images(const LoadPlan& plan, const RequestPlace& place, const Reply& reply,
                  const Secrets& secrets) {
   std::filesystem::path folder = plan.image_folder;
-  if (plan.cases.size() > 1) folder /= file_name_for(plan.cases[placing.case_index].name);
-  folder /= fmt::format("{}-{}", placing.side + 1,
-                        file_name_for(secrets.scrub(plan.contenders[placing.side].name)));
+  if (plan.cases.size() > 1) folder /= file_name_for(plan.cases[place.case_index].name);
+  folder /= fmt::format("{}-{}", place.contender + 1,
+                        file_name_for(secrets.scrub(plan.contenders[place.contender].name)));
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
   for (std::size_t i = 0; i < reply.images.size(); ++i) {
     const auto path =
-        folder / fmt::format("{:05}{}.{}", placing.number + 1,
-                             i > 0 ? fmt::format("-{}", i + 1) : "", reply.images[i].extension);
+        folder / fmt::format("{:05}{}.{}", place.number + 1, i > 0 ? fmt::format("-{}", i + 1) : "",
+                             reply.images[i].extension);
     std::filesystem::remove(path, ignored);
     // Not atomically, since waiting for the disk here would hold up other replies.
     append_to_file(path, reply.images[i].bytes);

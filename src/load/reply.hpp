@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/tensor.hpp"
-#include "core/units.hpp"
+#include "base/units.hpp"
+#include "model/tensor.hpp"
 
 namespace infermeter::load {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "io/variables.hpp"
-#include "load/base64.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "load/apis/base64.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter::load {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "core/load_plan.hpp"
-#include "core/secrets.hpp"
+#include "base/secrets.hpp"
 #include "load/client.hpp"
+#include "plan/load_plan.hpp"
 
 namespace infermeter::load {
 

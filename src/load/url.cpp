@@ -7,10 +7,10 @@
 #include <array>
 #include <charconv>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
-#include "io/variables.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter::load {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "core/error.hpp"
-#include "core/model.hpp"
-#include "core/plan.hpp"
-#include "core/result.hpp"
+#include "base/error.hpp"
+#include "model/model_info.hpp"
+#include "model/result.hpp"
+#include "plan/plan.hpp"
 
 namespace infermeter {
 

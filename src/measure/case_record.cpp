@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "judge/slowdown.hpp"
+#include "judge/verdict.hpp"
 #include "measure/diagnose.hpp"
 #include "stats/interval.hpp"
-#include "stats/slowdown.hpp"
-#include "stats/verdict.hpp"
 
 namespace infermeter {
 namespace {
@@ -25,7 +25,7 @@ Kernels summarize_kernels(const Turn& traced, std::int64_t calls) {
   return kernels;
 }
 
-ContenderResult summarize(const Entry& entry, Statistic statistic, bool finished) {
+ContenderResult summarize(const ContenderRecord& entry, Statistic statistic, bool finished) {
   ContenderResult row = entry.row;
   if (entry.failed() || entry.calls == 0) return row;
   if (finished) row.status = Status::ok;
@@ -40,7 +40,7 @@ ContenderResult summarize(const Entry& entry, Statistic statistic, bool finished
 }
 
 /// Rounding in any input or output limits agreement as much as rounding inside the model does.
-double tolerance_of(const Entry& entry) {
+double tolerance_of(const ContenderRecord& entry) {
   double tolerance = tolerance_for(entry.row.precision.value_or("fp32"));
   const auto consider = [&](DType type) {
     if (is_float(type) && bits_of(type) <= 32)
@@ -61,19 +61,19 @@ void add_check(Comparison& comparison, const OutputCheck& check) {
 
 }  // namespace
 
-std::span<const Round> Entry::rounds(const std::string& metric) const {
+std::span<const Round> ContenderRecord::rounds(const std::string& metric) const {
   const auto found = series.find(metric);
   return found == series.end() ? std::span<const Round>{} : found->second.rounds();
 }
 
-void Entry::add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest& request,
-                     const Turn& turn) {
+void ContenderRecord::add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest& request,
+                               const Turn& turn) {
   for (const auto& [metric, samples] : turn.samples)
     series[metric].add_round(round, repeat, samples);
   if (request.probe == Probe::clock) {
     calls += request.calls;
     elapsed += turn.elapsed;
-    call_time = rounds().back().median + (turn.untimed / request.calls);
+    call_time = Seconds{rounds().back().median} + (turn.untimed / request.calls);
   } else if (request.probe == Probe::trace) {
     traced_calls += request.calls;
     traced.kernel_launches += turn.kernel_launches;
@@ -88,7 +88,7 @@ void Entry::add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest&
   }
 }
 
-void Entry::add_status(const WorkerStatus& status) {
+void ContenderRecord::add_status(const WorkerStatus& status) {
   row.precision = status.backend.precision;
   row.details = status.backend.details;
   row.placement = status.backend.placement;
@@ -101,7 +101,7 @@ void Entry::add_status(const WorkerStatus& status) {
                 std::max(earlier.gpu_allocated_bytes, status.memory.gpu_allocated_bytes)};
 }
 
-void Entry::set_failed(const Error& error) {
+void ContenderRecord::set_failed(const Error& error) {
   row.status = Status::failed;
   row.error = error.what();
   row.cause = error.cause();
@@ -114,7 +114,8 @@ CaseRecord::CaseRecord(const Study& study, std::size_t case_index)
       judging(study.judging),
       compared(study.compared) {
   header.timing = study.timing;
-  for (const Entrant& contender : study.contenders) entries.emplace_back().row = contender.row;
+  for (const StudyContender& contender : study.contenders)
+    entries.emplace_back().row = contender.row;
 }
 
 std::vector<std::size_t> CaseRecord::survivors() const {
@@ -159,8 +160,8 @@ std::optional<bool> CaseRecord::decided() const {
 void CaseRecord::compare_outputs() {
   const std::vector<std::size_t> alive = survivors();
   for (std::size_t i = 1; i < alive.size(); ++i) {
-    const Entry& baseline = entries[alive[0]];
-    Entry& entry = entries[alive[i]];
+    const ContenderRecord& baseline = entries[alive[0]];
+    ContenderRecord& entry = entries[alive[i]];
     if (!baseline.outputs || !entry.outputs || entry.checks.contains(alive[0])) continue;
     if (baseline.outputs->empty() && entry.outputs->empty()) continue;
     const double tolerance =
@@ -171,13 +172,13 @@ void CaseRecord::compare_outputs() {
 
 CaseResult CaseRecord::result() const {
   CaseResult result = header;
-  for (const Entry& entry : entries) {
+  for (const ContenderRecord& entry : entries) {
     result.contenders.push_back(summarize(entry, judging.statistic, finished));
   }
   const std::vector<std::size_t> alive = survivors();
   for (std::size_t i = 1; i < alive.size(); ++i) {
-    const Entry& baseline = entries[alive[0]];
-    const Entry& entry = entries[alive[i]];
+    const ContenderRecord& baseline = entries[alive[0]];
+    const ContenderRecord& entry = entries[alive[i]];
     for (const std::string& metric : compared) {
       auto comparison = judge(baseline.rounds(metric), entry.rounds(metric), judging, paired,
                               header.measuring_time);

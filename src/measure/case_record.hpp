@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "judge/agreement.hpp"
 #include "measure/study.hpp"
-#include "stats/agreement.hpp"
 #include "stats/distribution.hpp"
 
 namespace infermeter {
 
 /// What has been learned about one contender in one case.
-struct Entry {
+struct ContenderRecord {
   ContenderResult row;
   std::map<std::string, Series> series;
   std::int64_t calls = 0;
@@ -44,7 +44,7 @@ struct CaseRecord {
   CaseResult header;
   Judging judging;
   std::vector<std::string> compared;
-  std::vector<Entry> entries;
+  std::vector<ContenderRecord> entries;
   std::map<int, TelemetryLog> telemetry;
   std::int64_t next_round = 0;
   bool paired = true;

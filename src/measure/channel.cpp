@@ -10,8 +10,8 @@ namespace infermeter {
 INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu)
 INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
-INFERMETER_FIELDS(Message, step, task, answer, spec, workload, request, error, cause, model, turn,
-                  outputs, status)
+INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, error, cause, model,
+                  turn, outputs, status)
 
 namespace {
 
@@ -33,7 +33,7 @@ struct Parts final : Attachments {
 
 }  // namespace
 
-void Channel::send(const Message& message, const OnWait& on_wait) {
+void Channel::send(const WorkerMessage& message, const OnWait& on_wait) {
   Parts parts;
   const std::string text = to_text(to_document(message, &parts));
   parts.outgoing.push_back(std::as_bytes(std::span(text)));
@@ -43,7 +43,7 @@ void Channel::send(const Message& message, const OnWait& on_wait) {
   for (const auto part : parts.outgoing) write(part, on_wait);
 }
 
-Message Channel::receive(const OnWait& on_wait) {
+WorkerMessage Channel::receive(const OnWait& on_wait) {
   std::array<std::uint64_t, 2> header{};
   read(std::as_writable_bytes(std::span(header)), on_wait);
   if (header[0] != marker) fail(Cause::crash, "something wrote to the worker's channel");
@@ -52,7 +52,7 @@ Message Channel::receive(const OnWait& on_wait) {
   Parts parts;
   for (const std::uint64_t size : sizes) read(parts.incoming.emplace_back(size), on_wait);
   const Bytes& text = parts.incoming.back();
-  Message message;
+  WorkerMessage message;
   from_document(
       Json::parse(std::string_view(reinterpret_cast<const char*>(text.data()), text.size())),
       message, &parts);

@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
-#include "core/error.hpp"
-#include "io/descriptor.hpp"
+#include "base/error.hpp"
 #include "measure/worker.hpp"
+#include "sys/descriptor.hpp"
 
 namespace infermeter {
 
@@ -17,7 +17,7 @@ inline constexpr int worker_channel = 3;
 enum class Step : std::uint8_t { start, load, bind, first_call, turn, outputs, status, task };
 
 /// A request or its reply; only what the step needs is filled in.
-struct Message {
+struct WorkerMessage {
   Step step = Step::start;
   std::optional<BackendSpec> spec;
   std::optional<Workload> workload;
@@ -43,8 +43,8 @@ class Channel {
 
   explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
 
-  void send(const Message& message, const OnWait& on_wait = {});
-  [[nodiscard]] Message receive(const OnWait& on_wait = {});
+  void send(const WorkerMessage& message, const OnWait& on_wait = {});
+  [[nodiscard]] WorkerMessage receive(const OnWait& on_wait = {});
   void close() { socket_.close(); }
 
  private:

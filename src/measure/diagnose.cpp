@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "measure/case_record.hpp"
 #include "stats/interval.hpp"
 #include "stats/trend.hpp"
@@ -25,7 +25,7 @@ void check_gpu_use(const ContenderResult& row, const Metric& latency, CaseResult
   if (!row.kernels) return;
   const Metric* kernel = row.metric("kernel");
   if (kernel == nullptr) {
-    warn(result, "no-gpu-work",
+    warn(result, WarningCode::no_gpu_work,
          "{} ran nothing on the GPU. Make it use its inputs' device, or pass --device cpu.",
          row.name);
     return;
@@ -34,21 +34,20 @@ void check_gpu_use(const ContenderResult& row, const Metric& latency, CaseResult
   // Queueing a graph takes microseconds, but some releases of ONNX Runtime wait for each replay.
   if (const Metric* host = row.metric("host");
       host != nullptr && setting(row.settings, "cuda_graph") == "on" &&
-      row.backend == "onnxruntime" &&
-      host->median > std::max(Seconds{1e-4}, 0.9 * latency.median)) {
-    warn(result, "call-waits",
+      row.backend == "onnxruntime" && host->median > std::max(1e-4, 0.9 * latency.median)) {
+    warn(result, WarningCode::call_waits,
          "{} waits for the GPU within each call, so its host time includes the GPU's, and its "
          "calls cannot overlap. Try a later ONNX Runtime.",
          row.name);
   }
-  if (const double copying = row.kernels->transfer_time / latency.median;
+  if (const double copying = row.kernels->transfer_time.count() / latency.median;
       copying > copy_bound_above) {
-    warn(result, "copy-bound",
+    warn(result, WarningCode::copy_bound,
          "{} is copy-bound: transfers between host and GPU take {:.0f}% of a call. Send narrower "
          "types, or overlap copies with compute.",
          row.name, 100 * std::min(copying, 1.0));
   } else if (busy < launch_bound_below) {
-    warn(result, "launch-bound",
+    warn(result, WarningCode::launch_bound,
          "{} is launch-bound: {:.0f} kernels keep the GPU busy for {:.0f}% of a call. {}", row.name,
          row.kernels->count, 100 * busy, launch_advice(row));
   }
@@ -60,15 +59,16 @@ void check_precision(const ContenderResult& row, CaseResult& result) {
   if (asked.empty() || !row.precision || row.precision == asked || row.backend == "torch" ||
       row.precision == "unknown" || (asked.ends_with("32") && row.precision->ends_with("32")))
     return;
-  warn(result, "precision-differs", "{} has dtype={}, but runs in {}. Start from a model in fp32.",
-       row.name, asked, *row.precision);
+  warn(result, WarningCode::precision_differs,
+       "{} has dtype={}, but runs in {}. Start from a model in fp32.", row.name, asked,
+       *row.precision);
 }
 
 void check_contenders(const CaseRecord& record, CaseResult& result) {
   std::vector<std::string> drifting;
   std::optional<std::int64_t> fewest;
   for (std::size_t i = 0; i < record.entries.size(); ++i) {
-    const Entry& entry = record.entries[i];
+    const ContenderRecord& entry = record.entries[i];
     const ContenderResult& row = result.contenders[i];
     const Metric* latency = row.metric("latency");
     if (latency == nullptr) continue;
@@ -78,7 +78,7 @@ void check_contenders(const CaseRecord& record, CaseResult& result) {
     check_gpu_use(row, *latency, result);
     check_precision(row, result);
     if (entry.recompiled) {
-      warn(result, "recompiling",
+      warn(result, WarningCode::recompiling,
            "{} compiled again while it was timed. Find the cause with TORCH_LOGS=recompiles and "
            "--verbose, or raise --warmup.",
            row.name);
@@ -86,7 +86,7 @@ void check_contenders(const CaseRecord& record, CaseResult& result) {
     if (const auto drift = drift_of(latency->rounds)) {
       drifting.push_back(fmt::format("{} by {:+.0f}%", row.name, 100 * *drift));
     } else if (row.warmup && row.warmup->stable == false) {
-      warn(result, "unsettled",
+      warn(result, WarningCode::unsettled,
            "{} was still getting faster after {} warm-up calls. Raise --warmup.", row.name,
            row.warmup->calls);
     }
@@ -94,13 +94,13 @@ void check_contenders(const CaseRecord& record, CaseResult& result) {
     if (latency->count == entry.calls) fewest = std::min(fewest.value_or(entry.calls), entry.calls);
   }
   if (!drifting.empty()) {
-    warn(result, "drifting",
+    warn(result, WarningCode::drifting,
          "times drifted during the run: {}. Interleaving cancels drift that all share; for steady "
          "absolute times, use a quieter machine or a longer --warmup.",
          join(drifting, ", "));
   }
   if (fewest && *fewest < samples_for_p99) {
-    warn(result, "few-samples",
+    warn(result, WarningCode::few_samples,
          "{} samples are too few for a p99. Use --iterations 1000 if you need it.", *fewest);
   }
 }
@@ -119,29 +119,29 @@ bool same_model(const ContenderResult& a, const ContenderResult& b) {
 void check_fairness(const CaseRecord& record, CaseResult& result) {
   const std::vector<std::size_t> alive = record.survivors();
   if (result.comparisons.empty()) return;
-  const Entry& baseline = record.entries[alive[0]];
+  const ContenderRecord& baseline = record.entries[alive[0]];
   if (alive[0] != 0) {
-    warn(result, "baseline-failed", "{} failed, so {} is the baseline.", record.entries[0].row.name,
-         baseline.row.name);
+    warn(result, WarningCode::baseline_failed, "{} failed, so {} is the baseline.",
+         record.entries[0].row.name, baseline.row.name);
   }
   if (!record.paired) {
-    warn(result, "unpaired",
+    warn(result, WarningCode::unpaired,
          "the contenders ran one after another, so a change in the machine's speed counts as a "
          "difference between them. More --repeats even that out.");
   }
   for (const std::size_t index : std::span(alive).subspan(1)) {
-    const Entry& entry = record.entries[index];
+    const ContenderRecord& entry = record.entries[index];
     if (entry.calls == 0) continue;
     if (!std::ranges::is_permutation(entry.row.inputs, baseline.row.inputs, {}, &TensorInfo::shape,
                                      &TensorInfo::shape)) {
-      warn(result, "inputs-differ",
+      warn(result, WarningCode::inputs_differ,
            "{} and {} take inputs of different shapes, so they do different work. Give both the "
            "same --shape if they can take it.",
            entry.row.name, baseline.row.name);
     }
     if (const auto check = entry.checks.find(alive[0]);
         check != entry.checks.end() && check->second.shared_nans > 0) {
-      warn(result, "outputs-nan",
+      warn(result, WarningCode::outputs_nan,
            "{} and {} both give NaN for {} of their values, so only the rest were compared. Give "
            "inputs that suit the model.",
            entry.row.name, baseline.row.name, check->second.shared_nans);
@@ -149,7 +149,7 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
     const bool both_known = !entry.weights_digest.empty() && !baseline.weights_digest.empty();
     if (both_known && same_model(entry.row, baseline.row) &&
         entry.weights_digest != baseline.weights_digest) {
-      warn(result, "weights-differ",
+      warn(result, WarningCode::weights_differ,
            "{} and {} were built with different weights. Draw them from PyTorch's seeded generator "
            "on the CPU, or load them from a file.",
            entry.row.name, baseline.row.name);
@@ -162,17 +162,17 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
 void diagnose_comparisons(CaseResult& result, std::string_view how_to_measure_more) {
   for (const Comparison& comparison : result.comparisons) {
     if (comparison.outputs && comparison.outputs->reason) {
-      warn(result, "outputs-differ", "{} does not give the answer of {}: {}.", comparison.contender,
-           comparison.baseline, *comparison.outputs->reason);
+      warn(result, WarningCode::outputs_differ, "{} does not give the answer of {}: {}.",
+           comparison.contender, comparison.baseline, *comparison.outputs->reason);
     }
     if (comparison.not_compared) {
-      warn(result, "outputs-not-compared",
+      warn(result, WarningCode::outputs_not_compared,
            "not all outputs of {} were compared with those of {}: {}. Return tensors, numbers or "
            "text, and give inputs that lead to a real answer.",
            comparison.contender, comparison.baseline, join(*comparison.not_compared, "; "));
     }
     if (comparison.mean_speedup && comparison.metric == "latency") {
-      warn(result, "means-disagree",
+      warn(result, WarningCode::means_disagree,
            "the speed-up of {} is {:.2f}x by medians but {:.2f}x by means, so one side has "
            "occasional slow calls. Judge those with --statistic mean.",
            comparison.contender, comparison.speedup, *comparison.mean_speedup);
@@ -180,7 +180,7 @@ void diagnose_comparisons(CaseResult& result, std::string_view how_to_measure_mo
   }
   const auto shortest = std::ranges::min_element(result.comparisons, {}, &Comparison::rounds);
   if (shortest != result.comparisons.end() && shortest->rounds < least_rounds) {
-    warn(result, "few-rounds", "a verdict needs {} rounds, and there were {}. Raise {}.",
+    warn(result, WarningCode::few_rounds, "a verdict needs {} rounds, and there were {}. Raise {}.",
          least_rounds, shortest->rounds, how_to_measure_more);
   }
 }
@@ -188,14 +188,14 @@ void diagnose_comparisons(CaseResult& result, std::string_view how_to_measure_mo
 void diagnose_telemetry(CaseResult& result) {
   for (const Telemetry& gpu : result.telemetry) {
     if (gpu.throttle_reasons && !gpu.throttle_reasons->empty()) {
-      warn(result, "throttled",
+      warn(result, WarningCode::throttled,
            "{} was throttled ({}){}. Times depend on its power and cooling; compare within this "
            "run only.",
            gpu.device, join(*gpu.throttle_reasons, ", "),
            gpu.sm_clock_mhz ? fmt::format(", down to {:.0f} MHz", gpu.sm_clock_mhz->min) : "");
     }
     if (const std::int64_t others = gpu.other_processes.value_or(0); others > 0) {
-      warn(result, "gpu-shared",
+      warn(result, WarningCode::gpu_shared,
            "{} is shared with {} other process{}. Use an idle GPU if you can.", gpu.device, others,
            others == 1 ? "" : "es");
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/archive.hpp"
+#include "formats/archive.hpp"
 #include "measure/backend.hpp"
 
 // The values that pass between the scheduler, a worker and a Python adapter.

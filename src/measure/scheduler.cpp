@@ -10,7 +10,7 @@ namespace {
 /// A contender that gets a second try must not leave its first one unmentioned.
 void note_second_try(CaseRecord& record, std::size_t contender, const std::string& reason) {
   record.header.warnings.push_back(
-      {"worker-restarted",
+      {WarningCode::worker_restarted,
        fmt::format("{} failed beside the others, and was started again alone: {}. Free some "
                    "memory to have the contenders take turns.",
                    record.entries[contender].row.name, reason)});
@@ -45,7 +45,7 @@ void Scheduler::run() {
 
 void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
   visit(record, repeat);
-  for (Entry& entry : record.entries) entry.outputs.reset();
+  for (ContenderRecord& entry : record.entries) entry.outputs.reset();
   const std::vector<std::size_t> alive = record.survivors();
   const auto& rule = rules_[record.index];
   record.finished = alive.empty() || !rule ||
@@ -97,9 +97,9 @@ void Scheduler::visit(CaseRecord& record, std::int64_t repeat) {
   std::vector<std::size_t> waiting = record.survivors();
   while (record.paired && !waiting.empty()) {
     try {
-      run_heat(record, waiting, repeat);
+      run_repeat(record, waiting, repeat);
       return;
-    } catch (const Crowded& crowded) {
+    } catch (const MemoryConflict& crowded) {
       // If it fails alone too, that is its own failure, and the others can still take turns.
       visit_in_turn(record, {crowded.contender}, repeat);
       record.paired = record.entries[crowded.contender].failed();
@@ -116,17 +116,17 @@ void Scheduler::visit_in_turn(CaseRecord& record, std::vector<std::size_t> conte
   if (repeat % 2 == 1) std::ranges::reverse(contenders);  // so that steady drift favours nobody
   for (const std::size_t contender : contenders) {
     pool_.stop_all();
-    run_heat(record, {contender}, repeat);
-    if (repeat == 0) Heat(venue(), record, {contender}, repeat).profile(Probe::trace);
+    run_repeat(record, {contender}, repeat);
+    if (repeat == 0) RepeatRunner(context(), record, {contender}, repeat).profile(Probe::trace);
     pool_.stop_all();
   }
 }
 
-void Scheduler::run_heat(CaseRecord& record, std::vector<std::size_t> contenders,
-                         std::int64_t repeat) {
+void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contenders,
+                           std::int64_t repeat) {
   const Seconds start = bench_.now();
-  Heat heat(venue(), record, std::move(contenders), repeat);
-  heat.prepare();
+  RepeatRunner runner(context(), record, std::move(contenders), repeat);
+  runner.prepare();
   auto& rule = rules_[record.index];
   if (!rule) {
     const Seconds share_of_load = load_cost_ / records_.size();
@@ -137,18 +137,19 @@ void Scheduler::run_heat(CaseRecord& record, std::vector<std::size_t> contenders
   const std::string label = records_.size() > 1 ? " " + record.header.name : "";
   const std::string activity = fmt::format("measuring{}, repeat {}", label, repeat + 1);
   await_others(record);
-  heat.measure(*rule, [&](double share) {
+  runner.measure(*rule, [&](double share) {
     const double cases =
         (static_cast<double>(record.index) + share) / static_cast<double>(records_.size());
     bench_.report(activity, (static_cast<double>(repeat) + cases) / planned);
   });
-  if (repeat == 0) heat.profile(Probe::events);
+  if (repeat == 0) runner.profile(Probe::events);
 }
 
 /// Tracing comes last in these workers' lives. The last case goes first, since it is still bound.
 void Scheduler::trace_paired_cases() {
   for (auto record = records_.rbegin(); record != records_.rend(); ++record) {
-    if (record->paired) Heat(venue(), *record, record->survivors(), 0).profile(Probe::trace);
+    if (record->paired)
+      RepeatRunner(context(), *record, record->survivors(), 0).profile(Probe::trace);
   }
 }
 
@@ -162,7 +163,7 @@ std::vector<CaseResult> Scheduler::results() const {
 bool Scheduler::has_measurements() const {
   return std::ranges::any_of(records_, [](const CaseRecord& record) {
     return std::ranges::any_of(record.entries,
-                               [](const Entry& e) { return e.calls > 0 && !e.failed(); });
+                               [](const ContenderRecord& e) { return e.calls > 0 && !e.failed(); });
   });
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "measure/heat.hpp"
+#include "measure/repeat_runner.hpp"
 
 namespace infermeter {
 
@@ -24,9 +24,9 @@ class Scheduler {
   void await_others(const CaseRecord& record);
   void visit(CaseRecord& record, std::int64_t repeat);
   void visit_in_turn(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
-  void run_heat(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
+  void run_repeat(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
   void trace_paired_cases();
-  [[nodiscard]] Venue venue() { return {study_, bench_, pool_, random_}; }
+  [[nodiscard]] RunContext context() { return {study_, bench_, pool_, random_}; }
 
   const Study& study_;
   Bench& bench_;

@@ -22,8 +22,8 @@ class Server {
  public:
   explicit Server(const BackendFactory& make_backend) : make_backend_(make_backend) {}
 
-  Message answer(Message request) {
-    Message reply;
+  WorkerMessage answer(WorkerMessage request) {
+    WorkerMessage reply;
     switch (request.step) {
       case Step::start:
         spec_ = std::move(request.spec).value_or(BackendSpec{});
@@ -145,8 +145,8 @@ void volunteer_for_oom_killer() {
   [[maybe_unused]] const auto written = file ? ::write(file.get(), "1000", 4) : 0;
 }
 
-Message answer_or_explain(Server& server, Message request) {
-  Message failure;
+WorkerMessage answer_or_explain(Server& server, WorkerMessage request) {
+  WorkerMessage failure;
   try {
     return server.answer(std::move(request));
   } catch (const Error& error) {

@@ -7,20 +7,20 @@
 #include <string>
 #include <vector>
 
-#include "core/result.hpp"
 #include "device/telemetry.hpp"
 #include "measure/worker.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 
-struct Entrant {
+struct StudyContender {
   ContenderResult row;  ///< Its name and what else is known before measuring.
   std::optional<int> gpu;
 };
 
 /// Every contender in every case.
 struct Study {
-  std::vector<Entrant> contenders;
+  std::vector<StudyContender> contenders;
   std::vector<CaseResult> cases;  ///< Without contenders yet.
   Timing timing = Timing::compute;
   Schedule schedule;

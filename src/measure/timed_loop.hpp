@@ -79,7 +79,8 @@ class TimedLoop {
       stamps_[i] = Clock::now();
     }
     auto& latency = turn.samples["latency"];
-    for (std::size_t i = 0; i < calls; ++i) latency.push_back(between(stamps_[i], stamps_[i + 1]));
+    for (std::size_t i = 0; i < calls; ++i)
+      latency.push_back(between(stamps_[i], stamps_[i + 1]).count());
     turn.elapsed = between(stamps_[0], stamps_[calls]);
   }
 
@@ -94,8 +95,8 @@ class TimedLoop {
     auto& host = turn.samples["host"];
     auto& latency = turn.samples["latency"];
     for (std::size_t i = 0; i < 2 * calls; i += 2) {
-      host.push_back(between(stamps_[i], stamps_[i + 1]));
-      latency.push_back(between(stamps_[i], stamps_[i + 2]));
+      host.push_back(between(stamps_[i], stamps_[i + 1]).count());
+      latency.push_back(between(stamps_[i], stamps_[i + 2]).count());
     }
     turn.elapsed = between(stamps_[0], stamps_[2 * calls]);
   }
@@ -109,8 +110,8 @@ class TimedLoop {
       const Stamp queued = Clock::now();
       if (gpu_ != nullptr) gpu_->synchronize();
       const Seconds latency = between(start, gpu_ != nullptr ? Clock::now() : queued);
-      turn.samples["latency"].push_back(latency);
-      if (gpu_ != nullptr) turn.samples["host"].push_back(between(start, queued));
+      turn.samples["latency"].push_back(latency.count());
+      if (gpu_ != nullptr) turn.samples["host"].push_back(between(start, queued).count());
       turn.elapsed += latency;
     }
     turn.untimed = between(first, Clock::now()) - turn.elapsed;
@@ -122,8 +123,8 @@ class TimedLoop {
     const auto queued = Clock::now();
     gpu_->synchronize();
     turn.elapsed = between(start, Clock::now());
-    turn.samples["host"] = {between(start, queued) / calls};
-    turn.samples["latency"] = {turn.elapsed / calls};
+    turn.samples["host"] = {(between(start, queued) / calls).count()};
+    turn.samples["latency"] = {(turn.elapsed / calls).count()};
   }
 
   void time_with_events(std::size_t calls, Turn& turn) {
@@ -136,7 +137,7 @@ class TimedLoop {
       for (std::size_t i = 0; i < together; ++i) backend_.call();
       gpu_->mark(Mark::end);
       gpu_->synchronize();
-      device.push_back(gpu_->between(Mark::start, Mark::end) / together);
+      device.push_back((gpu_->between(Mark::start, Mark::end) / together).count());
     }
   }
 
@@ -156,9 +157,9 @@ class TimedLoop {
       stages.copy_out();
       gpu_->mark(Mark::end);
       gpu_->synchronize();
-      copy_in.push_back(gpu_->between(Mark::start, Mark::copied_in));
-      compute.push_back(gpu_->between(Mark::copied_in, Mark::computed));
-      copy_out.push_back(gpu_->between(Mark::computed, Mark::end));
+      copy_in.push_back(gpu_->between(Mark::start, Mark::copied_in).count());
+      compute.push_back(gpu_->between(Mark::copied_in, Mark::computed).count());
+      copy_out.push_back(gpu_->between(Mark::computed, Mark::end).count());
     }
   }
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "measure/backend.hpp"
 #include "stats/distribution.hpp"
 
@@ -23,17 +23,17 @@ std::optional<Seconds> fixed_cost(const std::vector<Activity>& activities) {
 
 /// Calls that each launch the same amount of work can be told apart by counting. Others give one
 /// sample, their average.
-std::vector<Seconds> time_of_each_call(const std::vector<Activity>& activities, std::int64_t calls,
-                                       Seconds off_each_kernel) {
+std::vector<double> time_of_each_call(const std::vector<Activity>& activities, std::int64_t calls,
+                                      Seconds off_each_kernel) {
   const bool alike = std::ssize(activities) % calls == 0;
-  std::vector<Seconds> times(alike ? static_cast<std::size_t>(calls) : 1);
+  std::vector<double> times(alike ? static_cast<std::size_t>(calls) : 1);
   const std::size_t each = activities.size() / times.size();
   for (std::size_t i = 0; i < activities.size(); ++i) {
     const bool is_kernel = activities[i].kind == Activity::Kind::kernel;
-    times[i / each] += activities[i].duration - (is_kernel ? off_each_kernel : Seconds{});
+    times[i / each] += (activities[i].duration - (is_kernel ? off_each_kernel : Seconds{})).count();
   }
   // Calls of kernels that do next to nothing fall on either side of zero.
-  for (Seconds& time : times) time = std::max(alike ? time : time / calls, Seconds{});
+  for (double& time : times) time = std::max(alike ? time : time / static_cast<double>(calls), 0.0);
   return times;
 }
 

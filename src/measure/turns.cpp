@@ -18,22 +18,6 @@ constexpr double most_calls = 2000;
 
 }  // namespace
 
-std::vector<std::size_t> BalancedOrder::next() {
-  if (block_.empty()) {
-    std::vector<std::size_t> order(count_);
-    std::iota(order.begin(), order.end(), 0);
-    random_.shuffle(order);
-    for (std::size_t i = 0; i < count_; ++i) {
-      block_.push_back(order);
-      std::rotate(order.begin(), order.begin() + 1, order.end());
-    }
-    random_.shuffle(block_);
-  }
-  std::vector<std::size_t> order = std::move(block_.back());
-  block_.pop_back();
-  return order;
-}
-
 TurnRequest size_turn(Seconds call_time, const Pace& pace, double jitter) {
   TurnRequest request;
   const bool outlasts_turn = call_time > pace.turn_length && !pace.pipelined;

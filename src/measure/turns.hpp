@@ -1,23 +1,8 @@
 #pragma once
 
-#include <vector>
-
-#include "core/random.hpp"
 #include "measure/worker.hpp"
 
 namespace infermeter {
-
-/// The order of turns. In every `count` rounds, each contender has each place once.
-class BalancedOrder {
- public:
-  BalancedOrder(std::size_t count, Random& random) : count_(count), random_(random) {}
-  [[nodiscard]] std::vector<std::size_t> next();
-
- private:
-  std::size_t count_;
-  Random& random_;
-  std::vector<std::vector<std::size_t>> block_;
-};
 
 /// What decides the size of a contender's turns.
 struct Pace {

@@ -29,7 +29,7 @@ WarmupOutcome warm_up(Worker& worker, Seconds first_call, const WarmupRules& rul
         request, early ? rules.early_limit : turn_limit(rules.limit, request, outcome.call_time));
 
     std::vector<double> latencies;
-    for (const Seconds sample : turn.samples["latency"]) latencies.push_back(sample.count());
+    std::ranges::copy(turn.samples["latency"], std::back_inserter(latencies));
     outcome.call_time = Seconds{median_of(std::move(latencies))} + (turn.untimed / request.calls);
     summary.calls += request.calls;
     summary.time += turn.elapsed;

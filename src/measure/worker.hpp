@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/model.hpp"
-#include "core/result.hpp"
 #include "measure/backend.hpp"
+#include "model/model_info.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 
@@ -23,7 +23,7 @@ struct TurnRequest {
 
 struct Turn {
   /// By metric. Pipelined calls overlap, so they give one sample: their average.
-  std::map<std::string, std::vector<Seconds>> samples;
+  std::map<std::string, std::vector<double>> samples;
   Seconds elapsed{};  ///< Of the measured calls together.
   Seconds untimed{};  ///< Of the untimed steps between them.
   int cpu = -1;

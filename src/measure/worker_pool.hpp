@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "measure/study.hpp"
 
 namespace infermeter {

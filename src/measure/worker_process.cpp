@@ -5,20 +5,20 @@
 #include <cstring>
 #include <utility>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "device/cores.hpp"
 #include "device/host.hpp"
-#include "io/interrupt.hpp"
-#include "io/process.hpp"
 #include "measure/channel.hpp"
+#include "sys/interrupt.hpp"
+#include "sys/process.hpp"
 
 namespace infermeter {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-Message message_for(Step step) {
-  Message message;
+WorkerMessage message_for(Step step) {
+  WorkerMessage message;
   message.step = step;
   return message;
 }
@@ -50,7 +50,7 @@ class WorkerProcess final : public Worker {
                                                        {output_.descriptor(), STDERR_FILENO},
                                                        {theirs.get(), worker_channel}},
                                                       pool_size_variables()});
-    Message start = message_for(Step::start);
+    WorkerMessage start = message_for(Step::start);
     start.spec = launch.spec;
     channel_.send(start);
   }
@@ -70,7 +70,7 @@ class WorkerProcess final : public Worker {
   }
 
   void bind(Workload workload, Limit limit) override {
-    Message message = message_for(Step::bind);
+    WorkerMessage message = message_for(Step::bind);
     message.workload = std::move(workload);
     ask(message, limit, "preparing the inputs");
   }
@@ -80,7 +80,7 @@ class WorkerProcess final : public Worker {
   }
 
   Turn take_turn(const TurnRequest& request, Limit limit) override {
-    Message message = message_for(Step::turn);
+    WorkerMessage message = message_for(Step::turn);
     message.request = request;
     return required(ask(message, limit, "a call").turn);
   }
@@ -94,7 +94,7 @@ class WorkerProcess final : public Worker {
   }
 
   std::string perform(const Task& task, Limit limit) override {
-    Message message = message_for(Step::task);
+    WorkerMessage message = message_for(Step::task);
     message.task = task;
     return ask(message, limit, "converting").answer;
   }
@@ -105,11 +105,11 @@ class WorkerProcess final : public Worker {
     if (idle_) process_->resume();
   }
 
-  Message ask(const Message& request, Limit limit, const char* activity) {
+  WorkerMessage ask(const WorkerMessage& request, Limit limit, const char* activity) {
     return exchange(&request, limit, activity);
   }
 
-  Message exchange(const Message* request, Limit limit, const char* activity) {
+  WorkerMessage exchange(const WorkerMessage* request, Limit limit, const char* activity) {
     throw_if_interrupted();
     const auto deadline = Clock::now() + limit.time;
     const auto on_wait = [&] {
@@ -125,7 +125,7 @@ class WorkerProcess final : public Worker {
     const bool waited = std::exchange(idle_, false);
     if (waited && process_->ending()) explain_death("its wait between turns");
     process_->resume();
-    Message reply;
+    WorkerMessage reply;
     try {
       if (request != nullptr) channel_.send(*request, on_wait);
       reply = channel_.receive(on_wait);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "backends/python/adapter.hpp"
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cores.hpp"
 #include "device/host.hpp"
 #include "ops/chain.hpp"

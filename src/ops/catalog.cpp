@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace infermeter::ops {
 namespace {

@@ -40,7 +40,7 @@ Efficiency rates_of(const CaseResult& result, const ContenderResult& row,
   // Taking a block from a pool touches none of its bytes.
   if (time == nullptr || (point.op->op == Op::alloc_pinned && efficiency.allocation == "pool"))
     return efficiency;
-  const Seconds typical = result.statistic == Statistic::mean ? time->mean : time->median;
+  const Seconds typical{result.statistic == Statistic::mean ? time->mean : time->median};
   efficiency.bytes_per_second = efficiency.bytes / typical.count();
   if (efficiency.flops) efficiency.flops_per_second = *efficiency.flops / typical.count();
   return efficiency;
@@ -60,10 +60,10 @@ std::string ceiling_key(const OpInfo& op, const ContenderResult& row) {
 std::optional<std::string> bound_of(const OpInfo& op, const ContenderResult& row,
                                     const Efficiency& efficiency) {
   if (op.resource == Resource::host) return "host";
-  const Seconds latency = row.metrics.at("latency").median;
+  const double latency = row.metrics.at("latency").median;
   const Metric* kernel = row.metric("kernel");
   if (row.device != "cpu" && kernel == nullptr) return std::nullopt;
-  if (kernel != nullptr ? kernel->median < latency / 2 : latency < Seconds{1e-6}) return "launch";
+  if (kernel != nullptr ? kernel->median < latency / 2 : latency < 1e-6) return "launch";
   if (op.resource == Resource::link) return "link";
   if (op.resource == Resource::compute) return "compute";
   // Half the rate of plain memory leaves memory mostly idle, wherever the data lies.
@@ -71,7 +71,7 @@ std::optional<std::string> bound_of(const OpInfo& op, const ContenderResult& row
   const bool one_pass = row.backend == "native" || op.op != Op::normalize;
   if (op.op != Op::copy && one_pass && rate && efficiency.ceiling &&
       *rate < *efficiency.ceiling / 2) {
-    return kernel != nullptr && kernel->median < Seconds{5e-6} ? "launch" : "compute";
+    return kernel != nullptr && kernel->median < 5e-6 ? "launch" : "compute";
   }
   return "memory";
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 #include "ops/catalog.hpp"
 
 namespace infermeter::ops {

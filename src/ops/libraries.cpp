@@ -3,11 +3,11 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "device/library.hpp"
+#include "base/error.hpp"
 #include "device/packages.hpp"
-#include "io/files.hpp"
-#include "io/installation.hpp"
+#include "sys/files.hpp"
+#include "sys/installation.hpp"
+#include "sys/library.hpp"
 
 namespace infermeter::ops {
 namespace {

@@ -69,7 +69,7 @@ void add_rank(const RankResult& rank, std::int64_t number, bool several_hosts, R
 
 Resource resource_of(const CaseResult& result) {
   const auto op = result.params.find("op");
-  return result.kind == "ops" && op != result.params.end()
+  return result.kind == CaseKind::ops && op != result.params.end()
              ? op_named(std::get<std::string>(op->second)).resource
              : Resource::compute;
 }
@@ -127,7 +127,7 @@ void name_stragglers(std::vector<CaseResult>& cases) {
     const Resource resource = key.second;
     const std::array work{"host work", "memory-bound work", "arithmetic", "transfers"};
     for (CaseResult* result : standing.slow_in) {
-      warn(*result, resource == Resource::link ? "slow-link" : "slow-device",
+      warn(*result, resource == Resource::link ? WarningCode::slow_link : WarningCode::slow_device,
            "{} is slow at {}: it takes {:.2f}x as long as the {} like it, in {} of {} cases. Check "
            "{}.",
            standing.who, work.at(static_cast<std::size_t>(resource)), median_of(standing.lags),

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 namespace infermeter::ops {
 

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <set>
 
-#include "core/random.hpp"
+#include "base/random.hpp"
+#include "judge/agreement.hpp"
 #include "ops/kernels/random_bits.hpp"
-#include "stats/agreement.hpp"
 
 namespace infermeter::ops {
 namespace {

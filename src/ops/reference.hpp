@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 #include "ops/catalog.hpp"
 #include "ops/kernels/kernels.hpp"
 

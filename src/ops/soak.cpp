@@ -28,9 +28,9 @@ std::optional<double> slowdown_of(std::span<const SoakPoint> timeline) {
 
 }  // namespace
 
-SoakRun::SoakRun(Entrant entrant, std::int64_t dim, Seconds duration, const Schedule& schedule,
-                 Statistic statistic)
-    : entrant_(std::move(entrant)),
+SoakRun::SoakRun(StudyContender study_contender, std::int64_t dim, Seconds duration,
+                 const Schedule& schedule, Statistic statistic)
+    : entrant_(std::move(study_contender)),
       dim_(dim),
       duration_(duration),
       schedule_(schedule),
@@ -88,7 +88,7 @@ void SoakRun::soak(Bench& bench, const std::function<void()>& on_window) {
 
 CaseResult SoakRun::result() const {
   CaseResult result;
-  result.kind = "soak";
+  result.kind = CaseKind::soak;
   result.statistic = statistic_;
   result.name = soak_name(dim_);
   result.params = {{"op", info(Op::chain).name}, {"dim", dim_}};
@@ -108,14 +108,14 @@ CaseResult SoakRun::result() const {
   diagnose_telemetry(result);
   if (soak.slowdown > notable_slowdown) {
     result.warnings.push_back(
-        {"slowdown",
+        {WarningCode::slowdown,
          fmt::format("{} lost {:.0f}% of its throughput during the soak. Check its cooling and "
                      "power, and what else runs on it.",
                      row.device, 100 * *soak.slowdown)});
   }
   if (soak.changed_passes > 0) {
     result.warnings.push_back(
-        {"result-changed",
+        {WarningCode::result_changed,
          fmt::format("{} gave another result in {} of {} identical passes, which points to "
                      "faulty hardware. Take it out of service.",
                      row.device, soak.changed_passes, passes_)});

@@ -14,8 +14,8 @@ namespace infermeter::ops {
 /// Repeats the chain of operations on one device for a long time, and watches for changes.
 class SoakRun {
  public:
-  SoakRun(Entrant entrant, std::int64_t dim, Seconds duration, const Schedule& schedule,
-          Statistic statistic = Statistic::median);
+  SoakRun(StudyContender study_contender, std::int64_t dim, Seconds duration,
+          const Schedule& schedule, Statistic statistic = Statistic::median);
 
   /// `on_window` is called after each point of the timeline. A failure becomes the row's status.
   void run(Bench& bench, const std::function<void()>& on_window);
@@ -25,7 +25,7 @@ class SoakRun {
  private:
   void soak(Bench& bench, const std::function<void()>& on_window);
 
-  Entrant entrant_;
+  StudyContender entrant_;
   std::int64_t dim_;
   Seconds duration_;
   Schedule schedule_;

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/tensor.hpp"
 #include "device/gpu.hpp"
+#include "model/tensor.hpp"
 #include "ops/kernels/kernels.hpp"
 
 namespace infermeter::ops {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/contenders.hpp"
-#include "core/names.hpp"
+#include "base/spelling.hpp"
+#include "plan/contenders.hpp"
 #include "report/bounded_time.hpp"
 #include "report/phrases.hpp"
 
@@ -15,7 +15,7 @@ using CaseList = std::span<const CaseResult* const>;
 struct TimedRow {
   const CaseResult* one;
   const ContenderResult* row;
-  Seconds time;  ///< By the case's statistic.
+  double time;  ///< By the case's statistic.
 
   [[nodiscard]] std::string time_text() const {
     return describe_judged_time(*one, *row->metric("latency"));
@@ -130,7 +130,7 @@ std::string rates_sentence(const std::vector<TimedRow>& rows, const Environment&
 }
 
 std::string row_subject(const TimedRow& timed) {
-  if (timed.one->kind == "ops") return timed.one->name;
+  if (timed.one->kind == CaseKind::ops) return timed.one->name;
   const bool alone = timed.one->contenders.size() == 1 && !timed.row->target.empty();
   return alone ? short_name(timed.row->target) : timed.row->name;
 }
@@ -138,14 +138,14 @@ std::string row_subject(const TimedRow& timed) {
 /// For cases without a comparison. It gives no ratio, since none was judged.
 std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment& environment) {
   const TimedRow& first = rows[0];
-  const bool load = first.one->kind == "load";
+  const bool load = first.one->kind == CaseKind::load;
   const bool one_job = std::ranges::all_of(rows, [&](const TimedRow& timed) {
     return timed.one->kind == first.one->kind && timed.one->entry == first.one->entry;
   });
   const bool lone =
       std::ranges::all_of(rows, [](auto& timed) { return timed.one->contenders.size() == 1; });
   if (rows.size() == 1 && first.row->soak) return soak_sentence(first, environment);
-  if (one_job && lone && first.one->kind == "ops") {
+  if (one_job && lone && first.one->kind == CaseKind::ops) {
     if (std::string text = rates_sentence(rows, environment); !text.empty()) return text;
   }
   const TimedRow peak =
@@ -190,12 +190,12 @@ std::string state_answer(CaseList cases, const Environment& environment) {
     }
     for (const ContenderResult& row : one->contenders) {
       const Metric* latency = row.metric("latency");
-      if (latency != nullptr && latency->median > Seconds{})
+      if (latency != nullptr && latency->median > 0)
         rows.push_back({one, &row, judged_time(*one, *latency)});
     }
   }
   std::ranges::stable_sort(verdicts, {}, &Comparison::speedup);
-  if (verdicts.empty() && !cases.empty() && cases[0]->kind == "compare")
+  if (verdicts.empty() && !cases.empty() && cases[0]->kind == CaseKind::compare)
     return "No case could be compared.";
   if (verdicts.empty())
     return rows.empty() ? "Nothing was measured." : levels_sentence(rows, environment);

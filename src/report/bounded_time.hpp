@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/names.hpp"
+#include "base/spelling.hpp"
 #include "report/phrases.hpp"
 #include "stats/lower_bounds.hpp"
 
@@ -11,8 +11,8 @@ namespace infermeter {
 
 /// A time, which is the metric's `figure`, with "≥" in front if it is only a lower bound.
 [[nodiscard]] inline std::string describe_time(const Metric& metric, std::string_view figure,
-                                               Seconds time) {
-  return (is_lower_bound(metric, figure) ? "≥" : "") + format_duration(time);
+                                               double time) {
+  return (is_lower_bound(metric, figure) ? "≥" : "") + format_figure(units::seconds, time);
 }
 
 /// The same for the median or the mean, whichever the case's verdicts rest on.

@@ -2,32 +2,11 @@
 
 #include <algorithm>
 
-#include "core/names.hpp"
-#include "core/text.hpp"
-#include "report/terminal_text.hpp"
+#include "base/spelling.hpp"
+#include "base/text.hpp"
+#include "report/render/terminal_text.hpp"
 
 namespace infermeter {
-
-SpeedupFigures speedup_figures(const Comparison& comparison) {
-  const bool inverted = comparison.verdict == Verdict::slower;
-  const double ratio = inverted ? 1 / comparison.speedup : comparison.speedup;
-  int digits = ratio >= 10 ? 1 : 2;
-  const auto figure = [&](double value) {
-    return value < 1e6 ? fmt::format("{:.{}f}", value, digits) : fmt::format("{:.0e}", value);
-  };
-  if (!comparison.ci95) return {figure(ratio), "", ""};
-  auto [low, high] = *comparison.ci95;
-  if (inverted) low = 1 / std::exchange(high, 1 / low);
-  // Near 1, the third decimal is what shows on which side of it the interval ends.
-  if (ratio < 1.05) digits = 3;
-  return {figure(ratio), figure(low), figure(high)};
-}
-
-std::string describe_speedup(const Comparison& comparison) {
-  const auto [ratio, low, high] = speedup_figures(comparison);
-  const std::string verdict = fmt::format("{}x {}", ratio, name_of(comparison.verdict));
-  return comparison.ci95 ? fmt::format("{} [{}, {}]", verdict, low, high) : verdict;
-}
 
 std::string describe_agreement(const Agreement& agreement) {
   return agreement.agree ? "agree" : "DIFFER";
@@ -74,7 +53,7 @@ std::string describe_telemetry(const Telemetry& gpu) {
 }
 
 std::string describe_margin(const Metric& metric) {
-  if (!metric.ci95 || (*metric.ci95)[1] <= Seconds{}) return {};
+  if (!metric.ci95 || (*metric.ci95)[1] <= 0) return {};
   const auto [low, high] = *metric.ci95;
   return fmt::format("{:.1f}%", 100 * (high - low) / (high + low));
 }
@@ -82,7 +61,7 @@ std::string describe_margin(const Metric& metric) {
 std::string describe_gpu_busy(const ContenderResult& row) {
   const Metric* kernel = row.metric("kernel");
   const Metric* latency = row.metric("latency");
-  if (kernel == nullptr || latency == nullptr || latency->median <= Seconds{}) return {};
+  if (kernel == nullptr || latency == nullptr || latency->median <= 0) return {};
   return fmt::format("{:.0f}%", 100 * kernel->median / latency->median);
 }
 
@@ -129,14 +108,6 @@ std::string short_kernel_name(std::string name) {
   return name;
 }
 
-const Comparison* comparison_for(const CaseResult& result, const std::string& contender,
-                                 const std::string& metric) {
-  const auto found = std::ranges::find_if(result.comparisons, [&](const Comparison& comparison) {
-    return comparison.contender == contender && comparison.metric == metric;
-  });
-  return found == result.comparisons.end() ? nullptr : &*found;
-}
-
 std::string versus_heading(const CaseResult& result) {
   return result.comparisons.empty()
              ? "vs"
@@ -151,27 +122,6 @@ std::string describe_absence(const ContenderResult& row) {
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(static_cast<std::int64_t>(count)), noun,
                      count == 1 ? "" : "s");
-}
-
-bool times_single_calls(const ContenderResult& row) {
-  const Metric* latency = row.metric("latency");
-  return latency == nullptr || row.calls.value_or(latency->count) == latency->count;
-}
-
-Statistic judged_statistic(const CaseResult& result) {
-  if (std::ranges::any_of(result.contenders, [](auto& row) { return row.averages.has_value(); }))
-    return Statistic::mean;
-  return result.comparisons.empty() ? result.statistic.value_or(Statistic::median)
-                                    : result.comparisons[0].statistic;
-}
-
-Seconds judged_time(const CaseResult& result, const Metric& metric) {
-  return judged_statistic(result) == Statistic::mean ? metric.mean : metric.median;
-}
-
-std::optional<Seconds> judged_latency(const CaseResult& result, const ContenderResult& row) {
-  if (const Metric* latency = row.metric("latency")) return judged_time(result, *latency);
-  return row.averages ? std::optional(row.averages->mean) : std::nullopt;
 }
 
 std::vector<std::string> metric_names(const ContenderResult& row) {

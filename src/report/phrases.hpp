@@ -3,21 +3,14 @@
 #include <span>
 #include <string>
 
-#include "core/result.hpp"
+#include "model/lookups.hpp"
+#include "model/metrics.hpp"
+#include "model/result.hpp"
+#include "model/speedup_text.hpp"
 
 // The words for a result's parts, shared by every way of showing it.
 namespace infermeter {
 
-/// A ratio and the ends of its interval, which are empty without one. A slowdown is inverted.
-struct SpeedupFigures {
-  std::string ratio;
-  std::string low;
-  std::string high;
-};
-
-[[nodiscard]] SpeedupFigures speedup_figures(const Comparison& comparison);
-/// "5.40x faster [5.36, 5.45]". A slowdown is shown as its inverse, "1.25x slower [1.20, 1.30]".
-[[nodiscard]] std::string describe_speedup(const Comparison& comparison);
 [[nodiscard]] std::string describe_agreement(const Agreement& agreement);
 /// Also "unchecked" if some output was not compared, and nothing if there were no outputs.
 [[nodiscard]] std::string describe_outputs(const Comparison& comparison);
@@ -42,10 +35,6 @@ struct SpeedupFigures {
 /// A kernel's name without its return type, namespaces and parameters.
 [[nodiscard]] std::string short_kernel_name(std::string name);
 
-[[nodiscard]] const Comparison* comparison_for(const CaseResult& result,
-                                               const std::string& contender,
-                                               const std::string& metric = "latency");
-
 /// "vs" and the baseline.
 [[nodiscard]] std::string versus_heading(const CaseResult& result);
 /// Why a row has no figures.
@@ -54,13 +43,6 @@ struct SpeedupFigures {
 /// "1 case", "1,000 cases".
 [[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
 
-/// False where a sample is the average of a turn, whose spread says nothing about single calls.
-[[nodiscard]] bool times_single_calls(const ContenderResult& row);
-[[nodiscard]] Statistic judged_statistic(const CaseResult& result);
-/// The median or the mean, whichever the case's verdicts rest on.
-[[nodiscard]] Seconds judged_time(const CaseResult& result, const Metric& metric);
-[[nodiscard]] std::optional<Seconds> judged_latency(const CaseResult& result,
-                                                    const ContenderResult& row);
 /// "latency", measured or not, and then the row's other metrics.
 [[nodiscard]] std::vector<std::string> metric_names(const ContenderResult& row);
 

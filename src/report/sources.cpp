@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
-#include "core/contenders.hpp"
-#include "core/text.hpp"
+#include "base/text.hpp"
+#include "plan/contenders.hpp"
 #include "report/phrases.hpp"
-#include "report/terminal.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal.hpp"
+#include "report/render/terminal_text.hpp"
 
 namespace infermeter {
 namespace {
@@ -60,7 +60,7 @@ std::vector<CaseGroup> group_cases(const Result& result) {
   std::map<std::pair<std::string, std::string>, std::size_t> places;
   for (const CaseResult& one : result.cases) {
     const std::string entry = one.entry.value_or("");
-    const auto [place, added] = places.try_emplace({entry, one.kind}, groups.size());
+    const auto [place, added] = places.try_emplace({entry, one.kind.word()}, groups.size());
     if (added) groups.push_back({entry, one.kind, {}});
     groups[place->second].cases.push_back(&one);
   }
@@ -72,7 +72,7 @@ std::vector<SharedWarning> gather_warnings(const Result& result, bool shows_ever
   std::map<std::string, std::vector<std::string>> cases_by_message;
   for (const CaseResult& one : result.cases) {
     for (const Warning& warning : one.warnings) {
-      if (warning.code == "few-samples" && !shows_every_p99) continue;
+      if (warning.code == WarningCode::few_samples && !shows_every_p99) continue;
       auto& cases = cases_by_message[warning.message];
       if (cases.empty()) warnings.push_back({&warning, ""});
       cases.push_back(one.name);
@@ -124,7 +124,7 @@ std::string hardware_text(const Result& result) {
   std::set<std::string> names;
   for (const CaseResult& one : result.cases) {
     // The sides of a `compare` may come from two machines, and the environment is of one.
-    if (one.kind == "load" || one.kind == "compare") continue;
+    if (one.kind == CaseKind::load || one.kind == CaseKind::compare) continue;
     for (const ContenderResult& row : one.contenders)
       names.insert(describe_device(row.device, result.environment));
   }

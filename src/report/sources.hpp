@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 // The results that an output shows, and where each came from.
 namespace infermeter {
@@ -19,7 +19,7 @@ using Sources = std::span<const Source>;
 /// The cases of one kind in one entry of a suite.
 struct CaseGroup {
   std::string entry;
-  std::string kind;
+  OpenEnum<CaseKind> kind;
   std::vector<const CaseResult*> cases;
 };
 

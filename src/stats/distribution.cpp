@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 #include "stats/interval.hpp"
 
 namespace infermeter {
@@ -33,8 +33,8 @@ Spread spread_of(std::vector<double> values) {
   return {values.front(), quantile(values, 0.5), values.back()};
 }
 
-void Distribution::add(Seconds sample) {
-  const double value = sample.count();
+void Distribution::add(double sample) {
+  const double value = sample;
   min_ = count_ == 0 ? value : std::min(min_, value);
   max_ = count_ == 0 ? value : std::max(max_, value);
   ++count_;
@@ -83,22 +83,22 @@ void Distribution::clear() {
   bins_.clear();
 }
 
-Seconds Distribution::median() const {
-  return Seconds{bins_.empty() ? median_of(raw_) : binned_quantile(0.5)};
+double Distribution::median() const {
+  return bins_.empty() ? median_of(raw_) : binned_quantile(0.5);
 }
 
 Metric Distribution::summarize() const {
   std::vector<double> sorted = raw_;
   std::ranges::sort(sorted);
   const auto at = [&](double q) {
-    return Seconds{bins_.empty() ? quantile(sorted, q) : binned_quantile(q)};
+    return bins_.empty() ? quantile(sorted, q) : binned_quantile(q);
   };
   Metric metric;
   metric.count = count_;
-  metric.mean = Seconds{mean_};
-  if (count_ > 1) metric.std = Seconds{std::sqrt(squares_ / static_cast<double>(count_ - 1))};
-  metric.min = Seconds{min_};
-  metric.max = Seconds{max_};
+  metric.mean = mean_;
+  if (count_ > 1) metric.std = std::sqrt(squares_ / static_cast<double>(count_ - 1));
+  metric.min = min_;
+  metric.max = max_;
   metric.median = at(0.5);
   metric.p90 = at(0.9);
   metric.p95 = at(0.95);
@@ -116,7 +116,7 @@ Metric Distribution::summarize() const {
   return metric;
 }
 
-void Series::add(std::int64_t index, std::int64_t repeat, Seconds sample) {
+void Series::add(std::int64_t index, std::int64_t repeat, double sample) {
   if (rounds_.empty() || rounds_.back().index != index) {
     close_round();
     open_round_.clear();
@@ -126,8 +126,8 @@ void Series::add(std::int64_t index, std::int64_t repeat, Seconds sample) {
   open_round_.add(sample);
 }
 
-void Series::add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples) {
-  for (const Seconds sample : samples) add(index, repeat, sample);
+void Series::add_round(std::int64_t index, std::int64_t repeat, std::span<const double> samples) {
+  for (const double sample : samples) add(index, repeat, sample);
 }
 
 void Series::close_round() const {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 
@@ -18,12 +18,12 @@ namespace infermeter {
 /// exact up to `limits::raw_samples` and within 0.05% beyond.
 class Distribution {
  public:
-  void add(Seconds sample);
+  void add(double sample);
   [[nodiscard]] std::int64_t count() const { return count_; }
   void clear();
   // These need at least one sample.
-  [[nodiscard]] Seconds mean() const { return Seconds{mean_}; }
-  [[nodiscard]] Seconds median() const;
+  [[nodiscard]] double mean() const { return mean_; }
+  [[nodiscard]] double median() const;
   [[nodiscard]] Metric summarize() const;
 
  private:
@@ -44,8 +44,8 @@ class Distribution {
 class Series {
  public:
   /// A round ends when a sample comes with another `index`, which must be a higher one.
-  void add(std::int64_t index, std::int64_t repeat, Seconds sample);
-  void add_round(std::int64_t index, std::int64_t repeat, std::span<const Seconds> samples);
+  void add(std::int64_t index, std::int64_t repeat, double sample);
+  void add_round(std::int64_t index, std::int64_t repeat, std::span<const double> samples);
   [[nodiscard]] const std::vector<Round>& rounds() const;
   [[nodiscard]] Metric summarize(Statistic statistic) const;
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
 
 namespace infermeter {
 

@@ -19,7 +19,7 @@ constexpr double trimmed_share = 0.2;
 constexpr std::size_t batch_count = 10;
 constexpr std::size_t repeats_to_trim = 10;
 
-double log_of(Seconds time) { return std::log(std::max(time.count(), 1e-12)); }
+double log_of(double time) { return std::log(std::max(time, 1e-12)); }
 
 /// Turns values into scores whose mean is their trimmed mean and whose variance is the winsorized
 /// one (Tukey and McLaughlin, 1963). A burst of noise then spoils a round, not the estimate.
@@ -93,19 +93,19 @@ Estimate from_scores(Scores scores, Statistic statistic, double confidence) {
 /// short rounds would give a geometric mean, which discounts the rare slow calls that means are
 /// for.
 std::vector<double> level_scores(std::span<const Round> rounds, Statistic statistic) {
-  Seconds total{};
+  double total{};
   double count = 0;
   for (const Round& round : rounds) {
-    total += round.mean * round.count;
+    total += round.mean * static_cast<double>(round.count);
     count += static_cast<double>(round.count);
   }
   std::vector<double> scores;
   for (const Round& round : rounds) {
-    if (statistic == Statistic::median || total <= Seconds{}) {
+    if (statistic == Statistic::median || total <= 0) {
       scores.push_back(log_of(round.median));
       continue;
     }
-    const Seconds mean = total / count;
+    const double mean = total / count;
     const double weight = static_cast<double>(round.count * std::ssize(rounds)) / count;
     scores.push_back(log_of(mean) + (weight * ((round.mean / mean) - 1)));
   }
@@ -142,7 +142,7 @@ Estimate estimate_level(std::span<const Round> rounds, Statistic statistic, doub
 void set_interval(Metric& metric, Statistic statistic) {
   metric.ci95.reset();
   if (const auto half_width = estimate_level(metric.rounds, statistic).half_width) {
-    const Seconds centre = statistic == Statistic::median ? metric.median : metric.mean;
+    const double centre = statistic == Statistic::median ? metric.median : metric.mean;
     metric.ci95 = {centre * std::exp(-*half_width), centre * std::exp(*half_width)};
   }
 }

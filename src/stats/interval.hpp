@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 

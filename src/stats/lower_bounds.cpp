@@ -3,26 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/names.hpp"
+#include "base/spelling.hpp"
 
 namespace infermeter {
 namespace {
 
-std::int64_t samples_below(const Metric& metric, Seconds limit) {
+std::int64_t samples_below(const Metric& metric, double limit) {
   if (!metric.histogram)
-    return std::ranges::count_if(metric.samples, [&](Seconds one) { return one < limit; });
+    return std::ranges::count_if(metric.samples, [&](double one) { return one < limit; });
   const Histogram& histogram = *metric.histogram;
   std::int64_t count = 0;
   for (std::size_t i = 0; i < histogram.bins.size(); ++i) {
-    if (std::pow(histogram.ratio, histogram.bins[i] + 1) <= limit.count())
-      count += histogram.counts[i];
+    if (std::pow(histogram.ratio, histogram.bins[i] + 1) <= limit) count += histogram.counts[i];
   }
   return count;
 }
 
 }  // namespace
 
-void mark_lower_bounds(Metric& metric, Seconds least, Statistic statistic) {
+void mark_lower_bounds(Metric& metric, double least, Statistic statistic) {
   std::vector<std::string>& figures = metric.lower_bounds.emplace(1, "mean");
   const auto settled = static_cast<double>(samples_below(metric, least));
   for (const auto& [name, share] : {std::pair{"min", 0.0},

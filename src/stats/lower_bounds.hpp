@@ -2,14 +2,14 @@
 
 #include <string_view>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 // Figures of a metric some of whose samples are only what an unfinished request had taken so far.
 namespace infermeter {
 
 /// Lists the figures that would grow with those samples, the smallest of which is `least`, and
 /// takes away the ones that could move either way.
-void mark_lower_bounds(Metric& metric, Seconds least, Statistic statistic);
+void mark_lower_bounds(Metric& metric, double least, Statistic statistic);
 
 /// `figure` is a field's name, such as "p95".
 [[nodiscard]] bool is_lower_bound(const Metric& metric, std::string_view figure);

@@ -19,7 +19,7 @@ struct Weighted {
 bool add_samples(const Metric& run, std::vector<Weighted>& all) {
   const auto count = static_cast<double>(run.count);
   if (std::ssize(run.samples) == run.count) {
-    for (const Seconds sample : run.samples) all.push_back({sample.count(), 1 / count});
+    for (const double sample : run.samples) all.push_back({sample, 1 / count});
     return true;
   }
   if (!run.histogram) return false;
@@ -29,7 +29,7 @@ bool add_samples(const Metric& run, std::vector<Weighted>& all) {
   for (std::size_t i = 0; i < bins.size(); ++i) {
     const double centre = std::pow(ratio, static_cast<double>(bins[i]) + 0.5);
     const auto members = static_cast<double>(std::max<std::int64_t>(counts[i], 0));
-    all.push_back({std::min(std::max(centre, run.min.count()), run.max.count()), members / count});
+    all.push_back({std::min(std::max(centre, run.min), run.max), members / count});
     binned += members;
   }
   return binned == count;
@@ -58,7 +58,7 @@ Averages pool_averages(std::span<const Averages> runs) {
   Averages pooled{0, {}, std::nullopt, runs[0].min, runs[0].max, {}};
   for (const Averages& run : runs) {
     pooled.count += run.count;
-    pooled.mean += run.mean / std::ssize(runs);
+    pooled.mean += run.mean / static_cast<double>(runs.size());
     pooled.min = std::min(pooled.min, run.min);
     pooled.max = std::max(pooled.max, run.max);
     pooled.means.push_back(run.mean);
@@ -66,9 +66,9 @@ Averages pool_averages(std::span<const Averages> runs) {
   double variance = 0;  // within the runs and between them
   for (const Averages& run : runs) {
     if (!run.std) return pooled;
-    variance += std::pow(run.std->count(), 2) + std::pow((run.mean - pooled.mean).count(), 2);
+    variance += std::pow(*run.std, 2) + std::pow(run.mean - pooled.mean, 2);
   }
-  pooled.std = Seconds{std::sqrt(variance / static_cast<double>(runs.size()))};
+  pooled.std = std::sqrt(variance / static_cast<double>(runs.size()));
   return pooled;
 }
 
@@ -96,10 +96,9 @@ Metric pool_metrics(std::span<const Metric* const> runs) {
                                       {&Metric::p95, 0.95},
                                       {&Metric::p99, 0.99}}) {
     std::vector<double> own;
-    for (const Metric* run : runs) own.push_back((run->*figure).count());
-    pooled.*figure =
-        Seconds{whole ? weighted_quantile(samples, share * static_cast<double>(runs.size()))
-                      : median_of(own)};
+    for (const Metric* run : runs) own.push_back(run->*figure);
+    pooled.*figure = whole ? weighted_quantile(samples, share * static_cast<double>(runs.size()))
+                           : median_of(own);
   }
   for (const Metric* run : runs) {
     for (const std::string& figure : run->lower_bounds.value_or(std::vector<std::string>{})) {
@@ -113,15 +112,13 @@ Metric pool_metrics(std::span<const Metric* const> runs) {
 std::vector<Round> rounds_of(const ContenderResult& row, const std::string& name) {
   if (name == "latency" && row.averages) {
     std::vector<Round> rounds;
-    for (const Seconds mean : row.averages->means)
+    for (const double mean : row.averages->means)
       rounds.push_back({std::ssize(rounds), std::ssize(rounds), 1, mean, mean});
     return rounds;
   }
   const Metric* metric = row.metric(name);
   // A time of zero, such as the kernel time of an allocation, has no ratio.
-  const auto is_zero = [](const Round& round) {
-    return std::min(round.median, round.mean) <= Seconds{};
-  };
+  const auto is_zero = [](const Round& round) { return std::min(round.median, round.mean) <= 0; };
   if (metric == nullptr || std::ranges::any_of(metric->rounds, is_zero)) return {};
   return metric->rounds;
 }

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 // Several runs of one contender as one. Every run weighs the same, however many samples it has,
 // because what differs between runs does not shrink with their length.

@@ -45,8 +45,8 @@ std::optional<double> drift_of(std::span<const Round> rounds) {
   std::vector<double> all;
   std::map<std::int64_t, std::vector<double>> by_repeat;
   for (const Round& round : rounds) {
-    all.push_back(round.median.count());
-    by_repeat[round.repeat].push_back(round.median.count());
+    all.push_back(round.median);
+    by_repeat[round.repeat].push_back(round.median);
   }
   if (const auto drift = drift_between_thirds(all)) return drift;
   // A model that slows down as it runs starts afresh in every repeat.

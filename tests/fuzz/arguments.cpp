@@ -3,15 +3,15 @@
 #include <cmath>
 #include <set>
 
-#include "core/cases.hpp"
-#include "core/contenders.hpp"
-#include "core/escapes.hpp"
-#include "core/gates.hpp"
-#include "core/limits.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
+#include "base/escapes.hpp"
+#include "base/limits.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 #include "fuzz.hpp"
 #include "load/url.hpp"
+#include "plan/cases.hpp"
+#include "plan/contenders.hpp"
+#include "plan/gates.hpp"
 
 namespace infermeter::fuzz {
 namespace {

@@ -3,17 +3,17 @@
 
 #include "backends/onnxruntime/model_file.hpp"
 #include "backends/tensorrt/engine_file.hpp"
-#include "core/text.hpp"
+#include "base/text.hpp"
+#include "formats/archive.hpp"
+#include "formats/gzip.hpp"
+#include "formats/npy.hpp"
+#include "formats/prompts.hpp"
+#include "formats/suite_file.hpp"
+#include "formats/text_file.hpp"
 #include "fuzz.hpp"
-#include "io/archive.hpp"
-#include "io/gzip.hpp"
-#include "io/npy.hpp"
-#include "io/prompts.hpp"
-#include "io/suite_file.hpp"
-#include "io/text_file.hpp"
 #include "load/case_result.hpp"
-#include "load/ledger.hpp"
-#include "report/terminal.hpp"
+#include "load/journal/load_state.hpp"
+#include "report/render/terminal.hpp"
 
 namespace infermeter::fuzz {
 namespace {
@@ -79,10 +79,10 @@ const Target journal{
       LoadPlan plan;
       plan.cases = {{1, 10.0}};
       plan.requests = 100;
-      load::Ledger ledger(plan, std::vector<ContenderResult>(2));
-      ledger.resume(as_file(bytes), std::array{"m"s, ""s});
+      load::LoadState state(plan, std::vector<ContenderResult>(2));
+      state.resume(as_file(bytes), std::array{"m"s, ""s});
       Result result;
-      result.cases = {load::case_result(plan, plan.cases[0], ledger.cases[0], 1)};
+      result.cases = {load::case_result(plan, plan.cases[0], state.cases[0], 1)};
       std::ignore = render_tables(result);
     }};
 

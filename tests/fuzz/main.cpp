@@ -8,9 +8,9 @@
 #include <fstream>
 #include <map>
 
-#include "core/random.hpp"
+#include "base/random.hpp"
 #include "fuzz.hpp"
-#include "io/files.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::fuzz {
 namespace {

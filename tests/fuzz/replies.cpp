@@ -1,11 +1,11 @@
 // What servers send. Each must read the same however it is cut.
 #include "fuzz.hpp"
-#include "load/base64.hpp"
-#include "load/event_stream.hpp"
+#include "load/apis/base64.hpp"
+#include "load/apis/event_stream.hpp"
+#include "load/apis/image_header.hpp"
+#include "load/apis/server_message.hpp"
 #include "load/http/response_parser.hpp"
-#include "load/image_header.hpp"
 #include "load/reply.hpp"
-#include "load/server_message.hpp"
 
 namespace infermeter::fuzz {
 namespace {

@@ -4,14 +4,14 @@
 #include <array>
 #include <cmath>
 
-#include "core/text.hpp"
+#include "app/output_formats.hpp"
+#include "base/text.hpp"
+#include "compat/export_op_costs.hpp"
+#include "formats/archive.hpp"
+#include "formats/import.hpp"
 #include "fuzz.hpp"
-#include "io/archive.hpp"
-#include "io/files.hpp"
-#include "io/import.hpp"
-#include "report/formats.hpp"
-#include "report/op_costs.hpp"
-#include "report/terminal.hpp"
+#include "report/render/terminal.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::fuzz {
 namespace {

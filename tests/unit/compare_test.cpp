@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "app/compare/results.hpp"
-#include "core/random.hpp"
+#include "base/random.hpp"
 #include "stats/distribution.hpp"
 #include "stats/pooling.hpp"
 #include "support.hpp"
@@ -18,7 +18,7 @@ std::vector<SavedResult> simulated_side(std::size_t files, double level, double 
     const double own = level * std::exp(drift * random.normal());
     Series series;
     for (std::int64_t i = 0, end = random.below(4) == 0 ? 30 : 10; i < end; ++i)
-      series.add(i, 0, Seconds{own * std::exp(0.005 * random.normal())});
+      series.add(i, 0, own * std::exp(0.005 * random.normal()));
     ContenderResult& row = source.result.cases.emplace_back().contenders.emplace_back();
     row.status = Status::ok;
     row.metrics["latency"] = series.summarize(Statistic::median);
@@ -55,17 +55,17 @@ TEST(Compare, TheIntervalAllowsForDriftOnlyWithSeveralFiles) {
 TEST(Compare, PooledRunsWeighTheSameWhateverTheirLength) {
   const auto uniform = [](double from, int count) {
     Distribution samples;
-    for (int i = 0; i < count; ++i) samples.add(Seconds{from + ((i + 0.5) / count)});
+    for (int i = 0; i < count; ++i) samples.add(from + ((i + 0.5) / count));
     return samples.summarize();
   };
   const Metric few = uniform(1, 1000);
   const Metric binned = uniform(2, 20'000);
   const Metric pooled = pool_metrics(std::array{&few, &binned});
   EXPECT_EQ(pooled.count, 21'000);
-  EXPECT_NEAR(pooled.mean.count(), 2, 1e-9);
-  EXPECT_NEAR(pooled.median.count(), 2, 0.002);
-  EXPECT_NEAR(pooled.p95.count(), 2.9, 0.002);
-  EXPECT_NEAR(pooled.std->count(), 2 / std::sqrt(12), 0.001);
+  EXPECT_NEAR(pooled.mean, 2, 1e-9);
+  EXPECT_NEAR(pooled.median, 2, 0.002);
+  EXPECT_NEAR(pooled.p95, 2.9, 0.002);
+  EXPECT_NEAR(*pooled.std, 2 / std::sqrt(12), 0.001);
 }
 
 }  // namespace

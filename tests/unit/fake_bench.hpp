@@ -74,7 +74,7 @@ class FakeBench final : public Bench {
       for (std::int64_t i = 0; i < request.rewarm; ++i) call();
       Turn turn;
       for (std::int64_t i = 0; request.probe == Probe::clock && i < request.calls; ++i) {
-        turn.elapsed += turn.samples["latency"].emplace_back(call());
+        turn.elapsed += Seconds{turn.samples["latency"].emplace_back(call().count())};
       }
       bench_.on_turn(request, turn);
       return turn;

@@ -1,4 +1,4 @@
-#include "report/gates.hpp"
+#include "judge/gates.hpp"
 
 #include <cmath>
 

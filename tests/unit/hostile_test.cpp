@@ -1,17 +1,17 @@
 // Inputs at the edges of what the parsers take, and past the limits.
 #include <filesystem>
 
-#include "core/cases.hpp"
-#include "core/contenders.hpp"
-#include "core/limits.hpp"
-#include "core/secrets.hpp"
-#include "io/files.hpp"
-#include "io/import.hpp"
-#include "io/npy.hpp"
-#include "io/prompts.hpp"
-#include "load/base64.hpp"
-#include "load/ledger.hpp"
+#include "base/limits.hpp"
+#include "base/secrets.hpp"
+#include "formats/import.hpp"
+#include "formats/npy.hpp"
+#include "formats/prompts.hpp"
+#include "load/apis/base64.hpp"
+#include "load/journal/load_state.hpp"
+#include "plan/cases.hpp"
+#include "plan/contenders.hpp"
 #include "support.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 namespace {
@@ -58,9 +58,9 @@ TEST(Hostile, AJournalsNumbersNeitherOverflowNorTakeMemory) {
   const auto resume = [&](const char* number, const char* round, const char* extras = "") {
     write_atomically(
         path, fmt::format("h\nR\t0\t0\t{}\t{}\t0\t1\t0\t9\t9\t9{}\n", number, round, extras));
-    load::Ledger ledger(plan, std::vector<ContenderResult>(1));
-    ledger.resume(path, std::array{std::string()});
-    return ledger.earlier[0].done[0];
+    load::LoadState state(plan, std::vector<ContenderResult>(1));
+    state.resume(path, std::array{std::string()});
+    return state.earlier[0].done[0];
   };
   const load::RequestNumbers done = resume("999999999999", "0");
   EXPECT_TRUE(done.has(999'999'999'999) && !done.has(999'999'999'998) && !done.has(0));

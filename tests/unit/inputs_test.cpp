@@ -1,9 +1,9 @@
-#include "core/inputs.hpp"
+#include "plan/inputs.hpp"
 
 #include <cmath>
 #include <cstring>
 
-#include "core/cases.hpp"
+#include "plan/cases.hpp"
 #include "support.hpp"
 
 namespace infermeter {

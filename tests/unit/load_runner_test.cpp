@@ -2,11 +2,11 @@
 #include <cmath>
 #include <queue>
 
-#include "io/files.hpp"
+#include "judge/gates.hpp"
 #include "load/case_result.hpp"
-#include "load/case_runner.hpp"
-#include "report/gates.hpp"
+#include "load/schedule/case_runner.hpp"
 #include "support.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -17,21 +17,21 @@ class SimulatedServer final : public Client {
   SimulatedServer(std::size_t workers, std::function<Seconds(Seconds now)> service)
       : workers_(workers), service_(std::move(service)) {}
 
-  Exertion run(const Block& block, const Sink& sink) override {
+  CpuUse run(const Block& block, const Sink& sink) override {
     std::priority_queue<Seconds, std::vector<Seconds>, std::greater<>> free_at(
         {}, std::vector<Seconds>(workers_));
-    std::multimap<Seconds, Outcome> in_flight;
+    std::multimap<Seconds, RequestOutcome> in_flight;
     std::int64_t next = 0;
     const auto send = [&](Seconds now) {
       if (next >= block.count || (block.time_limit && now >= *block.time_limit)) return false;
-      Outcome outcome{next++, now, std::max(now, free_at.top())};
+      RequestOutcome outcome{next++, now, std::max(now, free_at.top())};
       outcome.end += service_(clock_ + outcome.end);
       free_at.pop();
       free_at.push(outcome.end);
       outcome.reply.unfinished = block.cutoff && outcome.end > *block.cutoff;
       if (outcome.reply.unfinished) outcome.end = *block.cutoff;
       outcome.reply.latency = outcome.end - now;
-      if (!block.script->warm_up) log.push_back(outcome.reply.latency.count());
+      if (!block.list->warm_up) log.push_back(outcome.reply.latency.count());
       in_flight.emplace(outcome.end, outcome);
       return true;
     };
@@ -43,7 +43,7 @@ class SimulatedServer final : public Client {
     for (std::int64_t i = 0; !block.rate && i < block.connections; ++i) send({});
     Seconds now{};
     while (!in_flight.empty()) {
-      Outcome outcome = in_flight.extract(in_flight.begin()).mapped();
+      RequestOutcome outcome = in_flight.extract(in_flight.begin()).mapped();
       now = outcome.end;
       if (!sink(outcome) || outcome.reply.unfinished) next = block.count;
       if (!block.rate) send(now);
@@ -65,12 +65,13 @@ CaseResult simulate(Client& server, const LoadCase& point, LoadPlan plan, std::s
   plan.api = Api::raw;
   plan.cases = {point};
   Secrets secrets;
-  const std::vector<Side> sides(contenders, Side(plan, {"side", "localhost", {}}, {}, secrets));
+  const std::vector<Endpoint> endpoints(contenders,
+                                        Endpoint(plan, {"side", "localhost", {}}, {}, secrets));
   std::vector<ContenderResult> rows(contenders);
   for (std::size_t i = 0; i < contenders; ++i) rows[i].name = std::to_string(i);
-  Ledger ledger(plan, rows);
-  CaseRunner({plan, sides, {}, server, ledger, secrets, 1, {}}, 0).run();
-  return case_result(plan, plan.cases[0], ledger.cases[0], 0);
+  LoadState state(plan, rows);
+  CaseRunner({plan, endpoints, {}, server, state, secrets, 1, {}}, 0).run();
+  return case_result(plan, plan.cases[0], state.cases[0], 0);
 }
 
 CaseResult simulate(Client& server, std::int64_t concurrency, const LoadPlan& plan) {
@@ -80,7 +81,8 @@ CaseResult simulate(Client& server, std::int64_t concurrency, const LoadPlan& pl
 LoadCase at_rate(double rate) { return {4096, rate, "case", {}}; }
 
 std::string warning_of(const CaseResult& result, const std::string& code) {
-  const auto found = std::ranges::find(result.warnings, code, &Warning::code);
+  const auto found = std::ranges::find(result.warnings, code,
+                                       [](const Warning& warning) { return warning.code.word(); });
   return found == result.warnings.end() ? "" : found->message;
 }
 
@@ -92,7 +94,7 @@ TEST(LoadRunner, RampAndDrainStayOutOfTheSteadyFigures) {
       plan.requests = requests;
       const ContenderResult row = simulate(server, 16, plan).contenders[1];
       EXPECT_EQ(row.requests.value_or(Requests{}).ok, requests);
-      EXPECT_NEAR(row.metrics.at("latency").mean / 10ms, 16.0 / static_cast<double>(workers), 1e-6);
+      EXPECT_NEAR(row.metrics.at("latency").mean / 0.01, 16.0 / static_cast<double>(workers), 1e-6);
       EXPECT_NEAR(row.throughput.value_or(0), 100.0 * static_cast<double>(workers), 1e-3);
     }
   }
@@ -145,8 +147,8 @@ TEST(LoadRunner, TheLastArrivalsOfAnOverloadAreSamples) {
     plan.arrivals = arrivals;
     const ContenderResult row = simulate(server, at_rate(20), plan, 1).contenders[0];
     std::ranges::sort(server.log);
-    EXPECT_EQ(row.metrics.at("latency").max.count(), server.log.back());
-    EXPECT_NEAR(row.metrics.at("latency").p95.count() / quantile(server.log, 0.95), 1, 0.01);
+    EXPECT_EQ(row.metrics.at("latency").max, server.log.back());
+    EXPECT_NEAR(row.metrics.at("latency").p95 / quantile(server.log, 0.95), 1, 0.01);
     EXPECT_NEAR(row.throughput.value_or(0), 10, 0.1);
   }
 }
@@ -157,7 +159,7 @@ TEST(LoadRunner, ARequestThatOutlastsTheDurationIsASampleAndCostsThroughput) {
   LoadPlan plan;
   plan.duration = 10s;
   const ContenderResult row = simulate(server, {4, {}, "case", {}}, plan, 1).contenders[0];
-  EXPECT_NEAR(row.metrics.at("latency").max / 12s, 1, 1e-9);
+  EXPECT_NEAR(row.metrics.at("latency").max / 12, 1, 1e-9);
   EXPECT_NEAR(row.throughput.value_or(0), 300, 20);
 }
 
@@ -173,7 +175,7 @@ TEST(LoadRunner, AStalledRequestIsUnfinishedAndMakesLowerBounds) {
   EXPECT_EQ(row.requests->ok, 50);
   EXPECT_EQ(row.requests->failed, 0);
   EXPECT_EQ(row.requests->unfinished, 1);
-  EXPECT_NEAR(row.metrics.at("latency").max / 1s, 2.5, 1e-6);
+  EXPECT_NEAR(row.metrics.at("latency").max, 2.5, 1e-6);
   EXPECT_THAT(row.metrics.at("latency").lower_bounds,
               testing::Optional(ElementsAre("mean", "p99", "max")));
   EXPECT_THAT(warning_of(result, "unfinished"), HasSubstr("1 of the requests"));
@@ -232,12 +234,12 @@ TEST(LoadRunner, AJournalOfVersion1GivesItsFiguresAndCountsEachRequestOnce) {
   write_atomically(path, "infermeter journal 1 job\nL\t0\t1\t1\t0\t1\n" + line + line);
   LoadPlan plan;
   plan.cases.resize(1);
-  Ledger ledger(plan, std::vector<ContenderResult>(1));
+  LoadState state(plan, std::vector<ContenderResult>(1));
   EXPECT_EQ(Journal::digest_in(path), "job");
-  ledger.resume(path, std::vector<std::string>(1));
-  const ContenderResult row = ledger.cases[0].sides[0].summarize(plan, true);
+  state.resume(path, std::vector<std::string>(1));
+  const ContenderResult row = state.cases[0].contenders[0].summarize(plan, true);
   EXPECT_EQ(row.requests->ok, 1);
-  EXPECT_NEAR(row.metrics.at("tpot").median / 1ns, 400, 1e-6);
+  EXPECT_NEAR(row.metrics.at("tpot").median * 1e9, 400, 1e-6);
   EXPECT_NEAR(row.throughput.value_or(0), 1e9 / 900, 1e-3);
   ::unlink(path.c_str());
 }
@@ -250,7 +252,7 @@ TEST(LoadSide, AKeyIsExposedOnlyOnItsWayToAnotherMachineWithoutTls) {
     plan.key_variable = "KEY_FOR_A_TEST";
     plan.headers = std::move(headers);
     Secrets secrets;
-    return Side(plan, {"side", url, {}}, {}, secrets).exposed_key();
+    return Endpoint(plan, {"side", url, {}}, {}, secrets).exposed_key();
   };
   EXPECT_EQ(exposed("http://other.example"), "KEY_FOR_A_TEST");
   EXPECT_EQ(exposed("http://127.0.0.1.example"), "KEY_FOR_A_TEST");

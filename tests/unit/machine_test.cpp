@@ -9,8 +9,8 @@
 #include "cluster/mpi_library.hpp"
 #include "device/cores.hpp"
 #include "device/packages.hpp"
-#include "io/variables.hpp"
 #include "support.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter {
 namespace {

@@ -43,8 +43,8 @@ CaseResult gpu_case(const char* op, std::int64_t dim, Seconds kernel) {
   row.backend = "native";
   row.device = "cuda:0";
   row.precision = "bf16";
-  row.metrics["kernel"].median = kernel;
-  row.metrics["latency"].median = kernel + 6us;
+  row.metrics["kernel"].median = kernel.count();
+  row.metrics["latency"].median = kernel.count() + 6e-6;
   return result;
 }
 

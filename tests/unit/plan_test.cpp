@@ -1,7 +1,7 @@
+#include "base/text.hpp"
 #include "convert/route.hpp"
-#include "core/cases.hpp"
-#include "core/contenders.hpp"
-#include "core/text.hpp"
+#include "plan/cases.hpp"
+#include "plan/contenders.hpp"
 #include "support.hpp"
 
 namespace infermeter {

@@ -1,7 +1,7 @@
-#include "io/prompts.hpp"
+#include "formats/prompts.hpp"
 
-#include "core/text.hpp"
-#include "io/gzip.hpp"
+#include "base/text.hpp"
+#include "formats/gzip.hpp"
 #include "support.hpp"
 
 namespace infermeter {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <set>
 
+#include "base/random.hpp"
+#include "base/text.hpp"
 #include "cluster/cluster.hpp"
-#include "core/random.hpp"
-#include "core/text.hpp"
-#include "io/interrupt.hpp"
 #include "support.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter {
 namespace {
@@ -23,11 +23,11 @@ ops::RankResult rank_with(const std::string& gpu, const std::map<std::string, do
       const double level =
           (factors.contains(op) ? factors.at(op) : 1) * std::exp(0.02 * random.normal());
       for (std::int64_t i = 0; i < 10; ++i) {
-        const Seconds time{level * std::exp(0.02 * random.normal())};
+        const double time = level * std::exp(0.02 * random.normal());
         row.metrics["latency"].rounds.push_back({i, 0, 1, time, time});
       }
       rank.result.cases.push_back(
-          {op + std::to_string(dim), {{"op", op}, {"dim", dim}}, "ops", {}, {}, {}, {row}});
+          {op + std::to_string(dim), {{"op", op}, {"dim", dim}}, CaseKind::ops, {}, {}, {}, {row}});
     }
   }
   return rank;
@@ -37,7 +37,7 @@ std::set<std::string> named_in(const std::vector<ops::RankResult>& ranks) {
   std::set<std::string> named;
   for (const CaseResult& one : ops::merge_ranks(ranks).cases) {
     for (const Warning& warning : one.warnings)
-      named.insert(warning.code + " " + warning.message.substr(0, 6));
+      named.insert(warning.code.word() + " " + warning.message.substr(0, 6));
   }
   return named;
 }

@@ -1,4 +1,4 @@
-#include "load/base64.hpp"
+#include "load/apis/base64.hpp"
 #include "load/reply.hpp"
 #include "load/url.hpp"
 #include "support.hpp"

@@ -1,14 +1,14 @@
-#include "io/result_file.hpp"
+#include "formats/result_file.hpp"
 
 #include <filesystem>
 
 #include <nlohmann/json.hpp>
 
-#include "core/text.hpp"
-#include "io/files.hpp"
-#include "report/terminal.hpp"
-#include "report/terminal_text.hpp"
+#include "base/text.hpp"
+#include "report/render/terminal.hpp"
+#include "report/render/terminal_text.hpp"
 #include "support.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 namespace {

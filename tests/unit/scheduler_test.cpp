@@ -1,3 +1,4 @@
+#include "base/balanced_order.hpp"
 #include "fake_bench.hpp"
 #include "measure/turns.hpp"
 
@@ -47,7 +48,7 @@ TEST(Scheduler, WarmUpLastsUntilCallsStopGettingFaster) {
   });
   const ContenderResult row = bench.run()[0].contenders[0];
   EXPECT_EQ(row.first_call_time, 30s);
-  EXPECT_EQ(row.metrics.at("latency").max, 1ms);
+  EXPECT_EQ(row.metrics.at("latency").max, 1e-3);
 }
 
 TEST(Scheduler, TypedWarmUpIsExact) {
@@ -132,7 +133,7 @@ TEST(Scheduler, ExplainsWhatLimitsAGpu) {
   bench.gpu_state.processes = 2;
   bench.on_turn = [](const TurnRequest& request, Turn& turn) {
     if (request.probe != Probe::trace) return;
-    turn.samples["kernel"] = {160us};
+    turn.samples["kernel"] = {160e-6};
     turn.kernel_launches = 162 * request.calls;
   };
   const CaseResult result = bench.run()[0];

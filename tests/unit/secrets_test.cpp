@@ -1,9 +1,9 @@
-#include "core/secrets.hpp"
+#include "base/secrets.hpp"
 
-#include "core/contenders.hpp"
-#include "core/text.hpp"
-#include "io/archive.hpp"
-#include "io/suite_file.hpp"
+#include "base/text.hpp"
+#include "formats/archive.hpp"
+#include "formats/suite_file.hpp"
+#include "plan/contenders.hpp"
 #include "support.hpp"
 
 namespace infermeter {

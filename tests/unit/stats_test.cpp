@@ -1,13 +1,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/limits.hpp"
-#include "core/random.hpp"
-#include "stats/agreement.hpp"
+#include "base/limits.hpp"
+#include "base/random.hpp"
+#include "judge/agreement.hpp"
+#include "judge/verdict.hpp"
 #include "stats/distribution.hpp"
 #include "stats/interval.hpp"
 #include "stats/trend.hpp"
-#include "stats/verdict.hpp"
 #include "support.hpp"
 
 namespace infermeter {
@@ -18,7 +18,7 @@ std::vector<Round> noisy_rounds(double seconds, double noise, int count, std::ui
   std::vector<Round> rounds;
   for (int i = 0; i < count; ++i) {
     const Seconds time{seconds * std::exp(noise * random.normal())};
-    rounds.push_back({i, 0, 10, time, time});
+    rounds.push_back({i, 0, 10, time.count(), time.count()});
   }
   return rounds;
 }
@@ -30,12 +30,12 @@ Comparison judged(double ratio, double noise, int count = 50) {
 
 TEST(Distribution, MatchesNumPy) {
   Distribution samples;
-  for (const double value : {4, 1, 3, 2, 10}) samples.add(Seconds{value});
+  for (const double value : {4, 1, 3, 2, 10}) samples.add(value);
   const Metric metric = samples.summarize();
-  EXPECT_DOUBLE_EQ(metric.mean.count(), 4);
-  EXPECT_DOUBLE_EQ(metric.median.count(), 3);
-  EXPECT_DOUBLE_EQ(metric.p90.count(), 7.6);
-  EXPECT_DOUBLE_EQ(metric.std.value_or(0s).count(), std::sqrt(12.5));
+  EXPECT_DOUBLE_EQ(metric.mean, 4);
+  EXPECT_DOUBLE_EQ(metric.median, 3);
+  EXPECT_DOUBLE_EQ(metric.p90, 7.6);
+  EXPECT_DOUBLE_EQ(metric.std.value_or(0), std::sqrt(12.5));
   EXPECT_FALSE(metric.histogram);
 }
 
@@ -45,13 +45,13 @@ TEST(Distribution, StaysAccurateBeyondTheBound) {
   std::vector<double> all(5 * limits::raw_samples);
   for (double& value : all) {
     value = 1e-3 * std::exp(random.normal());
-    samples.add(Seconds{value});
+    samples.add(value);
   }
   std::ranges::sort(all);
   const Metric metric = samples.summarize();
   EXPECT_EQ(metric.samples.size(), limits::raw_samples);
-  EXPECT_NEAR(metric.median.count() / quantile(all, 0.5), 1, 5e-4);
-  EXPECT_NEAR(metric.p99.count() / quantile(all, 0.99), 1, 5e-4);
+  EXPECT_NEAR(metric.median / quantile(all, 0.5), 1, 5e-4);
+  EXPECT_NEAR(metric.p99 / quantile(all, 0.99), 1, 5e-4);
   const auto counts = metric.histogram.value_or(Histogram{}).counts;
   EXPECT_EQ(std::accumulate(counts.begin(), counts.end(), std::int64_t{0}), metric.count);
 }

@@ -5,8 +5,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "core/error.hpp"
-#include "core/result.hpp"
+#include "base/error.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 
@@ -28,7 +28,7 @@ std::string refusal(Action action) {
 inline std::vector<std::string> codes_of(const CaseResult& result) {
   std::vector<std::string> codes;
   codes.reserve(result.warnings.size());
-  for (const Warning& warning : result.warnings) codes.push_back(warning.code);
+  for (const Warning& warning : result.warnings) codes.push_back(warning.code.word());
   return codes;
 }
 

@@ -4,7 +4,7 @@
 #include "backends/tensorrt/engine_file.hpp"
 #include "backends/tensorrt/precision.hpp"
 #include "backends/tensorrt/signature.hpp"
-#include "core/inputs.hpp"
+#include "plan/inputs.hpp"
 #include "support.hpp"
 
 namespace infermeter::trt {

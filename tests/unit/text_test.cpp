@@ -1,11 +1,11 @@
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 #include <rapidcheck/gtest.h>
 
-#include "core/secrets.hpp"
-#include "core/units.hpp"
-#include "io/suite_file.hpp"
-#include "report/terminal_text.hpp"
+#include "base/secrets.hpp"
+#include "base/units.hpp"
+#include "formats/suite_file.hpp"
+#include "report/render/terminal_text.hpp"
 #include "support.hpp"
 
 namespace infermeter {

@@ -59,7 +59,7 @@ std::vector<long> microseconds_of(Timing timing, bool on_gpu, Probe probe, const
   Turn turn =
       TimedLoop<FakeClock>(fake, on_gpu ? &fake : nullptr, timing).run({probe, 3, 2}, nullptr);
   std::vector<long> values;
-  for (const Seconds sample : turn.samples[metric]) values.push_back(std::lround(sample / 1us));
+  for (const double sample : turn.samples[metric]) values.push_back(std::lround(sample * 1e6));
   return values;
 }
 
@@ -101,7 +101,7 @@ TEST(TimedLoop, ATraceIsSplitIntoCalls) {
              {Kind::transfer, "copy", 3, 1s},
              {Kind::kernel, "k", 4, 4s}},
             2, turn);
-  EXPECT_THAT(turn.samples["kernel"], ElementsAre(3s, 5s));
+  EXPECT_THAT(turn.samples["kernel"], ElementsAre(3, 5));
   EXPECT_EQ(turn.kernel_launches, 2);
   EXPECT_EQ(turn.transfer_time, 2s);
   EXPECT_FALSE(turn.samples.contains("kernel_net"));
@@ -117,15 +117,15 @@ TEST(TimedLoop, NetTimeLeavesOutAnEmptyKernelForEachKernel) {
       {Kind::kernel, empty_kernel, 9, 2s}};
   Turn alike;
   add_trace(trace, 2, alike);
-  EXPECT_THAT(alike.samples["kernel"], ElementsAre(16s, 5s));
-  EXPECT_THAT(alike.samples["kernel_net"], ElementsAre(12s, 0s));
+  EXPECT_THAT(alike.samples["kernel"], ElementsAre(16, 5));
+  EXPECT_THAT(alike.samples["kernel_net"], ElementsAre(12, 0));
   EXPECT_EQ(alike.kernel_launches, 5);
   EXPECT_EQ(alike.activities.size(), 2);
 
   Turn unlike;
   add_trace(trace, 4, unlike);
-  EXPECT_THAT(unlike.samples["kernel"], ElementsAre(5.25s));
-  EXPECT_THAT(unlike.samples["kernel_net"], ElementsAre(2.75s));
+  EXPECT_THAT(unlike.samples["kernel"], ElementsAre(5.25));
+  EXPECT_THAT(unlike.samples["kernel_net"], ElementsAre(2.75));
 }
 
 }  // namespace

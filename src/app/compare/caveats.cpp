@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/contenders.hpp"
-#include "io/archive.hpp"
+#include "formats/archive.hpp"
 #include "measure/diagnose.hpp"
+#include "plan/contenders.hpp"
 
 namespace infermeter::compare {
 namespace {
@@ -80,24 +80,24 @@ void warn_of_differences(const Match& match, CaseResult& result) {
   const Run& before = match.before->typical();
   const Run& after = match.after->typical();
   if (!before.usable() || !after.usable()) return;
-  const auto differ = [&](const char* code, const char* what, const std::string& old,
+  const auto differ = [&](WarningCode code, const char* what, const std::string& old,
                           const std::string& fresh) {
     if (old.empty() || fresh.empty() || old == fresh) return;
     warn(result, code, "{} {} before and {} after, so the speed-up includes that change.", what,
          old, fresh);
   };
-  differ("inputs-differ", "the inputs were", before.shapes(), after.shapes());
-  differ("timing-differs", "the timing was", before.timing(), after.timing());
-  differ("precision-differs", "the precision was", before.row->precision.value_or(""),
+  differ(WarningCode::inputs_differ, "the inputs were", before.shapes(), after.shapes());
+  differ(WarningCode::timing_differs, "the timing was", before.timing(), after.timing());
+  differ(WarningCode::precision_differs, "the precision was", before.row->precision.value_or(""),
          after.row->precision.value_or(""));
-  differ("settings-differ", "the device was", before.row->device, after.row->device);
-  differ("settings-differ", "the backend was", before.row->backend, after.row->backend);
+  differ(WarningCode::settings_differ, "the device was", before.row->device, after.row->device);
+  differ(WarningCode::settings_differ, "the backend was", before.row->backend, after.row->backend);
   if (const auto fields = differing_fields(before, after); !fields.empty()) {
-    warn(result, "inputs-differ",
+    warn(result, WarningCode::inputs_differ,
          "the requests differ in {}, so the speed-up includes that change.", join(fields, ", "));
   }
   if (before.tool() != after.tool()) {
-    warn(result, "tools-differ",
+    warn(result, WarningCode::tools_differ,
          "{} and {} do not time a call in the same way, which counts as a difference. Measure "
          "both sides with one of them to be sure.",
          before.tool(), after.tool());
@@ -105,34 +105,38 @@ void warn_of_differences(const Match& match, CaseResult& result) {
     const auto or_default = [](const Run& run) {
       return run.settings().empty() ? "the defaults" : run.settings();
     };
-    differ("settings-differ", "the settings were", or_default(before), or_default(after));
+    differ(WarningCode::settings_differ, "the settings were", or_default(before),
+           or_default(after));
   }
   const auto old = tokens_a_reply(*before.row);
   const auto fresh = tokens_a_reply(*after.row);
   if (old && fresh && std::abs(*fresh - *old) > 0.05 * *old) {
-    warn(result, "lengths-differ",
+    warn(result, WarningCode::lengths_differ,
          "a reply had {:.0f} tokens before and {:.0f} after. Compare ttft and tpot.", *old, *fresh);
   }
 }
 
 void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result) {
-  static const std::set<std::string> about_times{
-      "client-saturated", "drifting",    "gpu-shared", "no-steady-state", "overloaded",
-      "queueing",         "recompiling", "throttled",  "unsettled",       "warm-up-dropped"};
-  std::set<std::string> repeated;
+  static const std::set<OpenEnum<WarningCode>> about_times{
+      WarningCode::client_saturated, WarningCode::drifting,   WarningCode::gpu_shared,
+      WarningCode::no_steady_state,  WarningCode::overloaded, WarningCode::queueing,
+      WarningCode::recompiling,      WarningCode::throttled,  WarningCode::unsettled,
+      WarningCode::warm_up_dropped};
+  std::set<OpenEnum<WarningCode>> repeated;
   std::set<std::string> servers;
   for (const Run& run : series.runs) {
     const std::string& path = run.source->path;
     if (!run.usable()) {
       if (series.runs.size() > 1) {
-        warn(result, "run-left-out", "'{}' is left out: {}", path,
+        warn(result, WarningCode::run_left_out, "'{}' is left out: {}", path,
              run.row->error.value_or("it ended before this was measured"));
       }
       continue;
     }
     if (run.row->status == Status::interrupted)
-      warn(result, "partial", "'{}' was interrupted; what it had measured is used.", path);
-    if (run.parent->kind == "load") servers.insert(run.row->target);
+      warn(result, WarningCode::partial, "'{}' was interrupted; what it had measured is used.",
+           path);
+    if (run.parent->kind == CaseKind::load) servers.insert(run.row->target);
     for (const Warning& warning : run.parent->warnings) {
       if (about_times.contains(warning.code) && repeated.insert(warning.code).second)
         result.warnings.push_back(
@@ -140,13 +144,16 @@ void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result)
     }
   }
   if (servers.size() > 1) {
-    warn(result, "servers-pooled", "the runs {} went to {}, and count as runs of one server.", side,
+    warn(result, WarningCode::servers_pooled,
+         "the runs {} went to {}, and count as runs of one server.", side,
          join(std::vector(servers.begin(), servers.end()), ", "));
   }
+  std::set<std::string> copied;
   for (const Run& copy : series.copies) {
-    if (!repeated.insert('\n' + copy.source->path).second) continue;
-    warn(result, "duplicate", "'{}' repeats a run that is among those {} already; it counts once.",
-         copy.source->path, side);
+    if (!copied.insert(copy.source->path).second) continue;
+    warn(result, WarningCode::duplicate,
+         "'{}' repeats a run that is among those {} already; it counts once.", copy.source->path,
+         side);
   }
 }
 

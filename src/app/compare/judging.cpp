@@ -4,12 +4,12 @@
 #include <set>
 
 #include "app/compare/caveats.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "judge/verdict.hpp"
 #include "measure/diagnose.hpp"
 #include "stats/interval.hpp"
 #include "stats/pooling.hpp"
-#include "stats/verdict.hpp"
 
 namespace infermeter::compare {
 namespace {
@@ -115,7 +115,7 @@ void allow_for_failures(CaseResult& result) {
       if (comparison.verdict != (side == 1 ? Verdict::slower : Verdict::faster))
         comparison.verdict = Verdict::inconclusive;
     }
-    warn(result, "failures-differ",
+    warn(result, WarningCode::failures_differ,
          "{:.1f}% of the requests failed before and {:.1f}% after, so the side that fails more "
          "cannot be called as fast or faster.",
          100 * failure_rate(requests(0)), 100 * failure_rate(requests(1)));
@@ -140,7 +140,7 @@ void add_comparisons(const Match& match, const Judging& judging, CaseResult& res
     comparison->metric = name;
     comparison->time_to_settle.reset();
     if (comparison->mean_speedup && name == "latency") {
-      warn(result, "means-disagree",
+      warn(result, WarningCode::means_disagree,
            "the speed-up is {:.2f}x by medians but {:.2f}x by means, so one side has occasional "
            "slow calls. Judge those with --statistic mean.",
            comparison->speedup, *comparison->mean_speedup);
@@ -149,12 +149,12 @@ void add_comparisons(const Match& match, const Judging& judging, CaseResult& res
   }
   allow_for_failures(result);
   if (few_rounds) {
-    warn(result, "few-rounds",
+    warn(result, WarningCode::few_rounds,
          "a verdict from a single run needs {} rounds. Measure for longer, or give more files.",
          least_rounds);
   }
   if (before.size() == 1 || after.size() == 1) {
-    warn(result, "drift-unknown",
+    warn(result, WarningCode::drift_unknown,
          "with a single run on a side, the verdict cannot allow for drift between runs, which "
          "can be several percent. Give several files a side (--before FILE... --after FILE...), "
          "or measure both in turns with one command, as in `infermeter run old.onnx new.onnx`.");
@@ -162,7 +162,7 @@ void add_comparisons(const Match& match, const Judging& judging, CaseResult& res
   std::set<std::string> earlier;
   for (const Run& run : before) earlier.insert(fingerprint(run));
   if (std::ranges::any_of(after, [&](auto& run) { return earlier.contains(fingerprint(run)); })) {
-    warn(result, "same-run",
+    warn(result, WarningCode::same_run,
          "the same run is on both sides, which hides any difference. Check the files given.");
     for (Comparison& comparison : result.comparisons) comparison.verdict = Verdict::inconclusive;
   }
@@ -185,7 +185,7 @@ CaseResult judge_match(const Match& match, const Judging& judging) {
   if ((before.usable() && lacks_median(before)) || (after.usable() && lacks_median(after)))
     rules.statistic = Statistic::mean;
 
-  CaseResult result{match_name(before, after), after.parent->params, "compare"};
+  CaseResult result{match_name(before, after), after.parent->params, CaseKind::compare};
   result.entry = after.parent->entry;
   result.statistic = rules.statistic;
   if (before.timing() == after.timing()) result.timing = after.parent->timing;
@@ -193,7 +193,7 @@ CaseResult judge_match(const Match& match, const Judging& judging) {
                        pooled_row(*match.after, "after", rules.statistic)};
   if (measured) add_comparisons(match, rules, result);
   if (measured && rules.statistic != judging.statistic) {
-    warn(result, "means-only", "{} saves no medians, so means are compared.",
+    warn(result, WarningCode::means_only, "{} saves no medians, so means are compared.",
          (lacks_median(before) ? before : after).tool());
   }
   warn_of_differences(match, result);

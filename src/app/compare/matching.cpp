@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "core/contenders.hpp"
-#include "core/text.hpp"
+#include "base/text.hpp"
+#include "plan/contenders.hpp"
 
 namespace infermeter::compare {
 namespace {
@@ -65,7 +65,7 @@ Pairing<CaseSeries> pair_cases(std::span<const CaseSeries> before,
   const bool suites =
       std::ranges::any_of(before, has_entry) && std::ranges::any_of(after, has_entry);
   const auto family = [&](const CaseSeries& one) {
-    return one.parent().kind + '\n' + (suites ? one.parent().entry.value_or("") : "") + '\n';
+    return one.parent().kind.word() + '\n' + (suites ? one.parent().entry.value_or("") : "") + '\n';
   };
   const auto params = [&](const CaseSeries& one) {
     return family(one) + params_text(one.parent());
@@ -114,7 +114,8 @@ Pairing<RunSeries> pair_contenders(const CaseSeries& before, const CaseSeries& a
   pairing.by(name);
   if (has_one_target(before) && has_one_target(after)) pairing.by(setup);
   if (is_imported(before) || is_imported(after)) {
-    pairing.by([&](auto& one) { return one.typical().parent->kind == "run" ? backend(one) : ""; });
+    pairing.by(
+        [&](auto& one) { return one.typical().parent->kind == CaseKind::run ? backend(one) : ""; });
   }
   pairing.if_alone();
   return pairing;
@@ -135,7 +136,7 @@ std::string case_label(const CaseResult& result) {
 
 std::string full_name(const Run& run) {
   const std::string target = short_name(run.row->target);
-  const bool named = run.parent->kind != "run" || contains(run.row->name, target);
+  const bool named = run.parent->kind != CaseKind::run || contains(run.row->name, target);
   return named ? run.row->name : target + " " + run.row->name;
 }
 

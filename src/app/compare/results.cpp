@@ -4,10 +4,10 @@
 
 #include "app/compare/caveats.hpp"
 #include "app/compare/judging.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
-#include "io/files.hpp"
-#include "io/import.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "formats/import.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::compare {
 namespace {

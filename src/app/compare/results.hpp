@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/compare/series.hpp"
+#include "plan/plan.hpp"
 
 namespace infermeter::compare {
 

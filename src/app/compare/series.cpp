@@ -4,20 +4,20 @@
 #include <map>
 #include <set>
 
-#include "core/contenders.hpp"
-#include "core/limits.hpp"
-#include "core/names.hpp"
+#include "base/limits.hpp"
+#include "base/spelling.hpp"
+#include "plan/contenders.hpp"
 #include "stats/pooling.hpp"
 
 namespace infermeter::compare {
 namespace {
 
-bool is_time(Seconds time) { return time >= Seconds{} && time <= limits::duration; }
+bool is_time(double time) { return time >= 0 && time <= Seconds(limits::duration).count(); }
 bool is_count(std::int64_t count) { return count >= 0 && count <= limits::requests; }
 
 bool is_sound(const Averages& figures) {
   return figures.count > 0 && is_count(figures.count) && is_time(figures.mean) &&
-         is_time(figures.min) && is_time(figures.max) && is_time(figures.std.value_or(Seconds{}));
+         is_time(figures.min) && is_time(figures.max) && is_time(figures.std.value_or(0));
 }
 
 bool is_sound(const Metric& metric) {
@@ -40,16 +40,16 @@ void require_sound(const Run& run) {
   };
   for (const auto& [name, metric] : row.metrics) {
     require(is_sound(metric), name);
-    require(name != "latency" || std::min(metric.median, metric.mean) > Seconds{}, name);
+    require(name != "latency" || std::min(metric.median, metric.mean) > 0, name);
   }
   if (row.averages) {
-    require(is_sound(*row.averages) && row.averages->mean > Seconds{} &&
+    require(is_sound(*row.averages) && row.averages->mean > 0 &&
                 row.averages->means == std::vector{row.averages->mean},
             "latency");
   }
   if (row.requests) {
     require(is_count(row.requests->ok) && is_count(row.requests->failed) &&
-                is_time(row.requests->wall_time),
+                is_time(row.requests->wall_time.count()),
             "request");
   }
 }
@@ -57,7 +57,7 @@ void require_sound(const Run& run) {
 /// Runs are pooled only if they measured the same thing. A server may move to another port.
 std::string identity_of(const Run& run) {
   const ContenderResult& row = *run.row;
-  const bool served = run.parent->kind == "load";
+  const bool served = run.parent->kind == CaseKind::load;
   const bool lone = run.parent->contenders.size() == 1;
   return join(std::array{served && lone ? "" : row.name, served ? "" : short_name(row.target),
                          row.backend, run.settings(), run.tool()},
@@ -74,9 +74,10 @@ std::string conditions_of(const Run& run) {
 class Gatherer {
  public:
   void add(const SavedResult& source, const CaseResult& one) {
-    const std::string key = join(std::array{one.entry.value_or(""), one.kind, params_text(one),
-                                            std::string(one.timing ? name_of(*one.timing) : "")},
-                                 "\n");
+    const std::string key =
+        join(std::array{one.entry.value_or(""), one.kind.word(), params_text(one),
+                        std::string(one.timing ? name_of(*one.timing) : "")},
+             "\n");
     const auto [place, fresh] = places_.try_emplace(key, cases_.size());
     if (fresh) cases_.emplace_back();
     for (const ContenderResult& row : one.contenders) add(place->second, {&source, &one, &row});
@@ -156,8 +157,8 @@ std::string fingerprint(const Run& run) {
   const Metric* latency = run.row->metric("latency");
   if (!run.usable()) return run.source->result.started + run.row->error.value_or("");
   const Averages figures = latency != nullptr ? averages_of(*latency) : *run.row->averages;
-  return fmt::format("{} {} {} {} {}", latency != nullptr ? latency->median.count() : 0,
-                     figures.count, figures.mean.count(), figures.min.count(), figures.max.count());
+  return fmt::format("{} {} {} {} {}", latency != nullptr ? latency->median : 0, figures.count,
+                     figures.mean, figures.min, figures.max);
 }
 
 std::string params_text(const CaseResult& result) {
@@ -171,7 +172,7 @@ std::vector<CaseSeries> gather(std::span<const SavedResult> sources) {
   for (const SavedResult& source : sources) {
     bool has_rows = false;
     for (const CaseResult& one : source.result.cases) {
-      if (one.kind == "compare")
+      if (one.kind == CaseKind::compare)
         reject("'{}' is itself a comparison; give the results that it was made from", source.path);
       if (one.contenders.empty()) continue;
       has_rows = true;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 namespace infermeter::compare {
 

@@ -8,10 +8,10 @@
 #include "backends/onnxruntime/model_inputs.hpp"
 #include "backends/onnxruntime/session.hpp"
 #include "backends/onnxruntime/session_keys.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "io/files.hpp"
-#include "io/variables.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter::ort {
 namespace {
@@ -36,7 +36,7 @@ std::optional<Warning> check_placement(const Placement& placement) {
       ops.push_back(fmt::format("{} {}", count, op));
   }
   if (ops.empty()) return std::nullopt;
-  return Warning{"cpu-nodes",
+  return Warning{WarningCode::cpu_nodes,
                  fmt::format("runs nodes on the CPU ({}). Export it with operators and "
                              "types that its provider supports.",
                              join(ops, ", "))};

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends/onnxruntime/api.hpp"
-#include "core/tensor.hpp"
 #include "device/gpu.hpp"
 #include "measure/backend.hpp"
+#include "model/tensor.hpp"
 
 namespace infermeter::ort {
 

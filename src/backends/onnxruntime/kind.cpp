@@ -4,11 +4,11 @@
 
 #include "backends/onnxruntime/backend.hpp"
 #include "backends/onnxruntime/model_file.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "device/library.hpp"
-#include "io/files.hpp"
-#include "io/variables.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
+#include "sys/library.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter::ort {
 namespace {

@@ -7,11 +7,11 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "backends/onnxruntime/model_inputs.hpp"
-#include "core/error.hpp"
-#include "core/limits.hpp"
-#include "core/tensor.hpp"
-#include "core/text.hpp"
-#include "io/files.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "model/tensor.hpp"
+#include "sys/files.hpp"
 
 // The numbers in the `case` labels are field numbers from onnx.proto.
 namespace infermeter::ort {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/model.hpp"
+#include "model/model_info.hpp"
 
 namespace infermeter::ort {
 

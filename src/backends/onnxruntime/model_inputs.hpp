@@ -2,7 +2,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include "core/model.hpp"
+#include "model/model_info.hpp"
 
 namespace infermeter::ort {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/onnxruntime/api.hpp"
-#include "core/tensor.hpp"
+#include "model/tensor.hpp"
 
 namespace infermeter::ort {
 

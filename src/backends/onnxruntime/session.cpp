@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <span>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "device/cores.hpp"
 #include "device/gpu.hpp"
-#include "device/library.hpp"
-#include "io/files.hpp"
+#include "sys/files.hpp"
+#include "sys/library.hpp"
 
 namespace infermeter::ort {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
-#include "io/files.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::ort {
 namespace {
@@ -90,8 +90,8 @@ std::vector<Warning> check_session_keys(const BackendSpec& spec) {
       reject("ONNX Runtime would ignore the unknown key '{}'; did you mean '{}{}'?", key,
              session_family, *near);
     }
-    warnings.push_back(
-        {"unknown-key", fmt::format("sets {}, which ONNX Runtime's library does not name and may "
+    warnings.push_back({WarningCode::unknown_key,
+                        fmt::format("sets {}, which ONNX Runtime's library does not name and may "
                                     "ignore. Check its spelling and the runtime's version.",
                                     key)});
   }

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "io/archive.hpp"
-#include "io/installation.hpp"
-#include "io/process.hpp"
-#include "io/variables.hpp"
+#include "formats/archive.hpp"
+#include "sys/installation.hpp"
+#include "sys/process.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "device/library.hpp"
+#include "sys/library.hpp"
 
 namespace infermeter::python {
 

@@ -8,8 +8,8 @@
 #include "backends/tensorrt/complaints.hpp"
 #include "backends/tensorrt/engine_file.hpp"
 #include "backends/tensorrt/precision.hpp"
-#include "core/text.hpp"
-#include "io/files.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::trt {
 
@@ -191,19 +191,19 @@ class TensorRt final : public Backend, public Stages {
   void add_warnings(BackendStatus& status) const {
     if (!precision_.lowest) {
       status.warnings.push_back(
-          {"precision-unknown",
+          {WarningCode::precision_unknown,
            "does not tell its precision, so it does not loosen the check of outputs. Build it with "
            "detailed profiling verbosity, or set --tolerance."});
     } else if (precision_.lowest == "tf32" && !precision_.tf32) {
       status.warnings.push_back(
-          {"precision-unknown",
+          {WarningCode::precision_unknown,
            "does not tell whether its fp32 layers use TF32, so it counts as tf32. The output error "
            "beside an fp32 baseline shows which it is."});
     }
     const auto about_device = [](auto& text) { return contains(text, "models of devices"); };
     if (std::ranges::any_of(loaded_.warnings, about_device)) {
       status.warnings.push_back(
-          {"other-gpu",
+          {WarningCode::other_gpu,
            "was built on another model of GPU, so its kernels were chosen for that one. Build it "
            "again here."});
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace infermeter::trt {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace infermeter::trt {
 

@@ -1,7 +1,7 @@
 #include "backends/tensorrt/engine_file.hpp"
 
-#include "core/error.hpp"
-#include "io/archive.hpp"
+#include "base/error.hpp"
+#include "formats/archive.hpp"
 
 namespace infermeter::trt {
 namespace {

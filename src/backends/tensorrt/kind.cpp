@@ -4,10 +4,10 @@
 #include <array>
 
 #include "backends/tensorrt/backend.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "device/packages.hpp"
-#include "io/files.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::trt {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <set>
 
-#include "core/text.hpp"
-#include "io/archive.hpp"
+#include "base/text.hpp"
+#include "formats/archive.hpp"
 
 namespace infermeter::trt {
 namespace {

@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "backends/python/adapter.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "io/files.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter::torch {
 namespace {

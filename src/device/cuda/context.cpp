@@ -4,7 +4,7 @@
 #include <exception>
 #include <optional>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/cuda/tracer.hpp"
 #include "device/gpu.hpp"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/nvml.hpp"
 #include "device/gpu.hpp"
 

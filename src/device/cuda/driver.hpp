@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "device/library.hpp"
+#include "sys/library.hpp"
 
 namespace infermeter::cuda {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/result.hpp"
+#include "model/result.hpp"
 
 namespace infermeter::cuda {
 

@@ -10,7 +10,7 @@
 
 #include <cupti_activity.h>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/packages.hpp"
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "load/http/event_loop.hpp"
 
 namespace infermeter::load {
@@ -31,7 +31,7 @@ class HttpClient final : public Client {
     if (!options_.ca_file.empty()) tls_context();
   }
 
-  Exertion run(const Block& block, const Sink& sink) override {
+  CpuUse run(const Block& block, const Sink& sink) override {
     const Peer& peer = peer_for(*block.route);
     const auto threads = static_cast<std::size_t>(block.threads);
     while (loops_.size() < threads) loops_.emplace_back(options_);

@@ -6,9 +6,9 @@
 #include <boost/asio/post.hpp>
 #include <fmt/core.h>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "load/base64.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "load/apis/base64.hpp"
 
 namespace infermeter::load {
 namespace {

@@ -54,7 +54,7 @@ class Connection {
 
   std::string request;
   std::unique_ptr<ReplyReader> reader;
-  Outcome outcome;
+  RequestOutcome outcome;
 
  private:
   enum class State : std::uint8_t { idle, connecting, tunnelling, shaking_hands, exchanging };

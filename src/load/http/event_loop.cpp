@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "io/interrupt.hpp"
+#include "base/error.hpp"
+#include "sys/interrupt.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -46,7 +46,7 @@ void EventLoop::cut_off(Clock::time_point now) {
   const auto reader = block.make_reader();
   for (std::int64_t i = 0;
        i < limits::unsent_arrivals && next_arrival_ < block.time_limit.value_or(end); ++i) {
-    Outcome outcome{state_->next_position++, next_arrival_, end};
+    RequestOutcome outcome{state_->next_position++, next_arrival_, end};
     if (outcome.position >= block.count || state_->stopped) return;
     outcome.reply.latency = end - outcome.start;
     reader->abandon(outcome.reply);
@@ -201,7 +201,7 @@ void EventLoop::on_done(Connection& connection) {
   if (starved_) release_arrivals();
 }
 
-void EventLoop::deliver(Outcome& outcome) {
+void EventLoop::deliver(RequestOutcome& outcome) {
   const std::scoped_lock lock(state_->sink_mutex);
   if (!state_->sink(outcome)) state_->stopped = true;
 }

@@ -7,7 +7,7 @@
 
 #include <boost/asio/steady_timer.hpp>
 
-#include "core/random.hpp"
+#include "base/random.hpp"
 #include "load/http/connection.hpp"
 
 namespace infermeter::load {
@@ -47,7 +47,7 @@ class EventLoop {
   void skip_arrivals(std::int64_t count);
   void release_arrivals();
   void on_done(Connection& connection);
-  void deliver(Outcome& outcome);
+  void deliver(RequestOutcome& outcome);
   void cut_off(Clock::time_point now);
   void tick();
   void wait_until_drained();

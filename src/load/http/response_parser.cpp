@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/limits.hpp"
-#include "core/text.hpp"
-#include "load/server_message.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "load/apis/server_message.hpp"
 
 namespace infermeter::load {
 

@@ -1,7 +1,7 @@
 #include "load/ranks/follower.hpp"
 
-#include "core/error.hpp"
-#include "load/ranks/letters.hpp"
+#include "base/error.hpp"
+#include "load/ranks/messages.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -9,8 +9,8 @@ namespace {
 /// Outcomes that come closer together than this share a letter.
 constexpr Seconds batch_period{0.02};
 
-Block block_from(const Order& order, const Material& material, int rank) {
-  Block block = block_for(order.script, material);
+Block block_from(const BlockShare& order, const RequestSource& source, int rank) {
+  Block block = block_for(order.list, source);
   block.write_request = [&order, write = block.write_request](std::int64_t own, std::string& text) {
     write(order.position_of(own), text);
   };
@@ -28,44 +28,44 @@ Block block_from(const Order& order, const Material& material, int rank) {
   return block;
 }
 
-void obey(const Order& order, Cluster& cluster, Client& client, const Material& material) {
-  Block block = block_from(order, material, cluster.rank());
+void obey(const BlockShare& order, Cluster& cluster, Client& client, const RequestSource& source) {
+  Block block = block_from(order, source, cluster.rank());
   block.on_ready = [&] {
     try {
-      cluster.tell_leader(letter(Subject::ready));
-      return subject_of(cluster.hear_leader()) == Subject::go;
+      cluster.tell_leader(make_message(MessageKind::ready));
+      return kind_of(cluster.hear_leader()) == MessageKind::go;
     } catch (const Interrupted&) {
       return false;
     }
   };
-  std::string batch = letter(Subject::outcomes);
+  std::string batch = make_message(MessageKind::outcomes);
   Seconds sent_at = -batch_period;
-  Report report;
+  BlockReport report;
   try {
-    report.exertion = client.run(block, [&](Outcome& outcome) {
+    report.cpu_use = client.run(block, [&](RequestOutcome& outcome) {
       outcome.position = order.position_of(outcome.position);
       pack(outcome, batch);
       if (outcome.end - sent_at < batch_period) return true;
       sent_at = outcome.end;
-      cluster.tell_leader(std::exchange(batch, letter(Subject::outcomes)));
+      cluster.tell_leader(std::exchange(batch, make_message(MessageKind::outcomes)));
       return !cluster.leader_has_written();  // during a block, it writes only to end it
     });
   } catch (const Error& error) {
     report.error = error.what();
   }
   cluster.tell_leader(std::move(batch));
-  cluster.tell_leader(letter(Subject::done, report));
+  cluster.tell_leader(make_message(MessageKind::done, report));
 }
 
 }  // namespace
 
-void follow_orders(Cluster& cluster, Client& client, const Material& material) {
+void follow_orders(Cluster& cluster, Client& client, const RequestSource& source) {
   for (;;) {
     const std::string text = cluster.hear_leader();
-    const Subject subject = subject_of(text);
-    if (subject == Subject::dismiss) return;
-    if (subject == Subject::close_connections) client.close_connections();
-    if (subject == Subject::order) obey(content_of<Order>(text), cluster, client, material);
+    const MessageKind kind = kind_of(text);
+    if (kind == MessageKind::dismiss) return;
+    if (kind == MessageKind::close_connections) client.close_connections();
+    if (kind == MessageKind::order) obey(content_of<BlockShare>(text), cluster, client, source);
   }
 }
 

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "load/ranks/follower.hpp"
-#include "load/ranks/letters.hpp"
+#include "load/ranks/messages.hpp"
 
 namespace infermeter::load {
 namespace {
 
-std::vector<Order> divide(const Block& block, std::int64_t ranks) {
-  std::vector<Order> orders;
+std::vector<BlockShare> divide(const Block& block, std::int64_t ranks) {
+  std::vector<BlockShare> orders;
   std::int64_t offset = 0;
   for (std::int64_t rank = 0; rank < ranks; ++rank) {
     const auto share = [&](std::int64_t total) {
       return (total / ranks) + (rank < total % ranks ? 1 : 0);
     };
-    Order order{*block.script, block.rate ? ranks : block.connections, offset,
-                block.rate ? 1 : share(block.connections)};
+    BlockShare order{*block.list, block.rate ? ranks : block.connections, offset,
+                     block.rate ? 1 : share(block.connections)};
     offset += order.width;
     order.count =
         (block.count / order.stripe * order.width) +
@@ -42,8 +42,8 @@ std::vector<Order> divide(const Block& block, std::int64_t ranks) {
 /// Passes one block's outcomes on in the order in which they ended.
 class Merger {
  public:
-  Merger(std::span<const Order> orders, const Sink& sink) : sink_(sink) {
-    for (const Order& order : orders)
+  Merger(std::span<const BlockShare> orders, const Sink& sink) : sink_(sink) {
+    for (const BlockShare& order : orders)
       streams_.push_back({{}, order.rate ? order.count + 1 : order.count - order.connections + 1});
   }
 
@@ -57,7 +57,7 @@ class Merger {
   bool release() {
     bool wanted = true;
     for (Stream* next = earliest(); next != nullptr; next = earliest()) {
-      Outcome& outcome = next->waiting.front();
+      RequestOutcome& outcome = next->waiting.front();
       outcome.draining = dry_since_ && outcome.start >= *dry_since_;
       if (--next->until_dry <= 0 && !dry_since_) dry_since_ = outcome.end;
       wanted = sink_(outcome) && wanted;
@@ -68,7 +68,7 @@ class Merger {
 
  private:
   struct Stream {
-    std::deque<Outcome> waiting;
+    std::deque<RequestOutcome> waiting;
     /// Outcomes until a connection of this rank finds nothing to send.
     std::int64_t until_dry = 0;
     bool ended = false;
@@ -92,23 +92,23 @@ class Merger {
 
 class Leader final : public Client {
  public:
-  Leader(Cluster& cluster, Client& own, const Material& material)
-      : cluster_(cluster), own_(own), own_share_([this, material] {
+  Leader(Cluster& cluster, Client& own, const RequestSource& source)
+      : cluster_(cluster), own_(own), own_share_([this, source] {
           try {
-            follow_orders(cluster_, own_, material);
+            follow_orders(cluster_, own_, source);
           } catch (const Interrupted&) {
             return;  // the leader's thread is interrupted too
           }
         }) {}
-  ~Leader() override { tell(0, cluster_.size(), Subject::dismiss); }
+  ~Leader() override { tell(0, cluster_.size(), MessageKind::dismiss); }
 
-  Exertion run(const Block& block, const Sink& sink) override {
+  CpuUse run(const Block& block, const Sink& sink) override {
     const std::int64_t ranks =
         std::min({std::int64_t{cluster_.size()}, block.connections, block.count});
-    if (block.script == nullptr || ranks <= 1) return own_.run(block, sink);
-    const std::vector<Order> orders = divide(block, ranks);
+    if (block.list == nullptr || ranks <= 1) return own_.run(block, sink);
+    const std::vector<BlockShare> orders = divide(block, ranks);
     for (int rank = 0; rank < ranks; ++rank)
-      cluster_.tell(rank, letter(Subject::order, orders[static_cast<std::size_t>(rank)]));
+      cluster_.tell(rank, make_message(MessageKind::order, orders[static_cast<std::size_t>(rank)]));
     Merger merger(orders, sink);
     try {
       return collect(merger, static_cast<int>(ranks));
@@ -121,40 +121,41 @@ class Leader final : public Client {
 
   void close_connections() override {
     own_.close_connections();
-    tell(1, cluster_.size(), Subject::close_connections);
+    tell(1, cluster_.size(), MessageKind::close_connections);
   }
 
  private:
-  void tell(int first, int end, Subject subject) {
-    for (int rank = first; rank < end; ++rank) cluster_.tell(rank, letter(subject));
+  void tell(int first, int end, MessageKind kind) {
+    for (int rank = first; rank < end; ++rank) cluster_.tell(rank, make_message(kind));
   }
 
-  Exertion collect(Merger& merger, int ranks) {
+  CpuUse collect(Merger& merger, int ranks) {
     std::vector<bool> heard(static_cast<std::size_t>(ranks));
     bool started = false;
     bool stopped = false;
-    Report worst;
+    BlockReport worst;
     while (!merger.has_ended()) {
-      const Letter received = cluster_.hear_follower();
+      const Message received = cluster_.hear_follower();
       const auto rank = static_cast<std::size_t>(received.from);
-      const Subject subject = subject_of(received.text);
-      if (subject == Subject::outcomes) merger.add(rank, std::string_view(received.text).substr(1));
-      if (subject == Subject::done) {
-        const auto report = content_of<Report>(received.text);
+      const MessageKind kind = kind_of(received.text);
+      if (kind == MessageKind::outcomes)
+        merger.add(rank, std::string_view(received.text).substr(1));
+      if (kind == MessageKind::done) {
+        const auto report = content_of<BlockReport>(received.text);
         if (!report.error.empty()) worst.error = fmt::format("rank {}: {}", rank, report.error);
-        if (report.exertion.busy > worst.exertion.busy) worst.exertion = report.exertion;
+        if (report.cpu_use.busy > worst.cpu_use.busy) worst.cpu_use = report.cpu_use;
         merger.end(rank);
       }
-      heard[rank] = heard[rank] || subject != Subject::outcomes;
+      heard[rank] = heard[rank] || kind != MessageKind::outcomes;
       if (!started && std::ranges::count(heard, false) == 0) {
-        tell(0, ranks, worst.error.empty() ? Subject::go : Subject::stop);
+        tell(0, ranks, worst.error.empty() ? MessageKind::go : MessageKind::stop);
         started = true;
       }
       const bool wanted = merger.release() && worst.error.empty();
-      if (started && !wanted && !std::exchange(stopped, true)) tell(0, ranks, Subject::stop);
+      if (started && !wanted && !std::exchange(stopped, true)) tell(0, ranks, MessageKind::stop);
     }
     if (!worst.error.empty()) throw Error(Cause::runtime, worst.error);
-    return worst.exertion;
+    return worst.cpu_use;
   }
 
   Cluster& cluster_;
@@ -164,8 +165,8 @@ class Leader final : public Client {
 
 }  // namespace
 
-std::unique_ptr<Client> lead_ranks(Cluster& cluster, Client& own, const Material& material) {
-  return std::make_unique<Leader>(cluster, own, material);
+std::unique_ptr<Client> lead_ranks(Cluster& cluster, Client& own, const RequestSource& source) {
+  return std::make_unique<Leader>(cluster, own, source);
 }
 
 }  // namespace infermeter::load

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cluster/cluster.hpp"
-#include "load/script.hpp"
+#include "load/schedule/request_list.hpp"
 
 namespace infermeter::load {
 
@@ -11,6 +11,6 @@ namespace infermeter::load {
 /// were its own. So the ranks switch contenders together, and every figure comes from the pooled
 /// samples. Each rank times its requests by its own clock, from a start that the leader signals.
 [[nodiscard]] std::unique_ptr<Client> lead_ranks(Cluster& cluster, Client& own,
-                                                 const Material& material);
+                                                 const RequestSource& source);
 
 }  // namespace infermeter::load

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "core/dtype.hpp"
+#include "model/dtype.hpp"
 
 // What a kernel module offers. Modules report failures as std::runtime_error.
 namespace infermeter::ops {

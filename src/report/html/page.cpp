@@ -4,14 +4,14 @@
 
 #include <openssl/evp.h>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "report/answer.hpp"
 #include "report/gate_summary.hpp"
 #include "report/html/assets.hpp"
 #include "report/html/page_data.hpp"
-#include "report/markup.hpp"
 #include "report/phrases.hpp"
-#include "report/terminal.hpp"
+#include "report/render/markup.hpp"
+#include "report/render/terminal.hpp"
 
 namespace infermeter {
 namespace {

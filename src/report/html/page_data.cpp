@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "core/contenders.hpp"
-#include "report/case_sheets.hpp"
+#include "plan/contenders.hpp"
 #include "report/gate_summary.hpp"
 #include "report/html/plot_data.hpp"
 #include "report/phrases.hpp"
-#include "report/result_sheets.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal_text.hpp"
+#include "report/tables/case_sheets.hpp"
+#include "report/tables/result_sheets.hpp"
 
 namespace infermeter {
 namespace {
@@ -41,8 +41,9 @@ Json case_traits(const CaseResult& one, const Environment& environment) {
     values.erase("");
     return values.size() == 1 ? *values.begin() : "";
   };
-  const bool measured_here = one.kind != "load" && one.kind != "compare";
-  const bool target_says_more = one.name != "default" && one.kind != "ops" && one.kind != "soak";
+  const bool measured_here = one.kind != CaseKind::load && one.kind != CaseKind::compare;
+  const bool target_says_more =
+      one.name != "default" && one.kind != CaseKind::ops && one.kind != CaseKind::soak;
   return printable_list(
       {shared([&](auto& row) { return target_says_more ? short_name(row.target) : ""; }),
        shared([](auto& row) { return row.inputs.empty() ? "" : describe_inputs(row.inputs); }),
@@ -86,8 +87,8 @@ Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t poi
   Json data{{"name", printable(row.name)}, {"single", times_single_calls(row)}};
   Json times = Json::object();
   Json shapes = Json::object();
-  const auto add_time = [&](const std::string& name, Seconds time) {
-    if (time > Seconds{}) times[name] = Json::array({time.count(), format_duration(time)});
+  const auto add_time = [&](const std::string& name, double time) {
+    if (time > 0) times[name] = Json::array({time, format_figure(units::seconds, time)});
   };
   for (const auto& [name, metric] : row.metrics) {
     add_time(printable(name), judged_time(one, metric));
@@ -96,13 +97,13 @@ Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t poi
   }
   if (row.averages) add_time("latency", row.averages->mean);
   if (row.kernels) {
-    add_time("transfers", row.kernels->transfer_time);
+    add_time("transfers", row.kernels->transfer_time.count());
     data["kernels"] = kernel_data(*row.kernels);
   }
   data["times"] = std::move(times);
   data["shapes"] = std::move(shapes);
   if (const Metric* latency = row.metric("latency")) {
-    if (times_single_calls(row) && latency->p95 > Seconds{}) data["p95"] = latency->p95.count();
+    if (times_single_calls(row) && latency->p95 > 0) data["p95"] = latency->p95;
     data["rounds"] = rounds_data(latency->rounds, judged_statistic(one), points);
   }
   if (row.throughput) data["throughput"] = *row.throughput;
@@ -188,7 +189,7 @@ Json result_data(const Source& source, std::size_t points) {
   }
   Json& warnings = data["warnings"] = Json::array();
   for (const auto& [warning, cases] : gather_warnings(result)) {
-    warnings.push_back({{"code", printable(warning->code)},
+    warnings.push_back({{"code", printable(warning->code.word())},
                         {"message", printable(warning->message)},
                         {"cases", printable(cases)}});
   }
@@ -198,7 +199,7 @@ Json result_data(const Source& source, std::size_t points) {
   Json& groups = data["groups"] = Json::array();
   for (const CaseGroup& group : group_cases(result)) {
     groups.push_back({{"entry", printable(group.entry)},
-                      {"kind", printable(group.kind)},
+                      {"kind", printable(group.kind.word())},
                       {"answer", printable(state_answer(group.cases, result.environment))}});
     Json& cases = groups.back()["cases"] = Json::array();
     for (const CaseResult* one : group.cases)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/archive.hpp"
+#include "formats/archive.hpp"
 #include "report/sources.hpp"
 
 namespace infermeter {

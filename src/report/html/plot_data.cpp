@@ -5,7 +5,7 @@
 #include <set>
 
 #include "report/phrases.hpp"
-#include "report/terminal_text.hpp"
+#include "report/render/terminal_text.hpp"
 #include "stats/distribution.hpp"
 
 namespace infermeter {
@@ -39,11 +39,10 @@ Json thinned_line(const std::vector<PlotPoint>& points, std::size_t most) {
 }  // namespace
 
 Json distribution_data(const Metric& metric) {
-  if ((metric.samples.empty() && !metric.histogram) || metric.median <= Seconds{}) return nullptr;
+  if ((metric.samples.empty() && !metric.histogram) || metric.median <= 0) return nullptr;
   // A few stragglers would squeeze all the rest into one bin; the chart gives the maximum apart.
-  const double low = std::max(metric.min, metric.median / 50).count();
-  const double reach =
-      metric.count >= 100 ? std::min(metric.max, metric.p99 * 1.05).count() : metric.max.count();
+  const double low = std::max(metric.min, metric.median / 50);
+  const double reach = metric.count >= 100 ? std::min(metric.max, metric.p99 * 1.05) : metric.max;
   const double high = std::max(reach, low * 1.0001);
   const double span = std::log(high / low);
   const double wanted = 2 * std::sqrt(static_cast<double>(metric.count));
@@ -62,21 +61,20 @@ Json distribution_data(const Metric& metric) {
     for (std::size_t i = 0; i < histogram->bins.size(); ++i) {
       const double centre =
           std::pow(histogram->ratio, static_cast<double>(histogram->bins[i]) + 0.5);
-      add(std::clamp(centre, metric.min.count(), metric.max.count()),
-          static_cast<double>(histogram->counts.at(i)));
+      add(std::clamp(centre, metric.min, metric.max), static_cast<double>(histogram->counts.at(i)));
     }
   } else {
-    for (const Seconds sample : metric.samples) add(sample.count(), 1);
+    for (const double sample : metric.samples) add(sample, 1);
   }
   std::string text;
   for (const double count : counts) text += fmt::format("{}{}", text.empty() ? "" : " ", count);
   return {{"low", low},
           {"high", high},
           {"counts", text},
-          {"median", metric.median.count()},
-          {"p95", metric.p95.count()},
-          {"text", fmt::format("median {}", format_duration(metric.median))},
-          {"max", format_duration(metric.max)},
+          {"median", metric.median},
+          {"p95", metric.p95},
+          {"text", fmt::format("median {}", format_figure(units::seconds, metric.median))},
+          {"max", format_figure(units::seconds, metric.max)},
           {"samples", seen < static_cast<double>(metric.count)
                           ? fmt::format("first {} of {}", seen, metric.count)
                           : counted(static_cast<std::size_t>(metric.count), "sample")}};
@@ -88,7 +86,7 @@ Json rounds_data(std::span<const Round> rounds, Statistic statistic, std::size_t
   line.reserve(rounds.size());
   for (const Round& round : rounds) {
     line.push_back({static_cast<double>(round.index),
-                    (statistic == Statistic::mean ? round.mean : round.median).count()});
+                    (statistic == Statistic::mean ? round.mean : round.median)});
   }
   Json data = thinned_line(line, points);
   Json& restarts = data["restarts"] = Json::array();

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/result.hpp"
-#include "io/archive.hpp"
+#include "formats/archive.hpp"
+#include "model/result.hpp"
 
 // Samples, rounds and timelines, reduced to what a chart can show. Null stands for nothing to draw.
 namespace infermeter {

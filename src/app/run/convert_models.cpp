@@ -1,0 +1,63 @@
+#include "app/run/convert_models.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "convert/converter.hpp"
+
+namespace infermeter {
+
+std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& files,
+                                      Resolution& resolution, Environment& environment,
+                                      Observer& observer) {
+  const auto is_due = [](const ResolvedContender& resolved) {
+    return !resolved.obstacle && resolved.route.converts();
+  };
+  if (std::ranges::none_of(resolution.contenders_resolved, is_due)) return {};
+  convert::Converter converter(
+      {plan, files,
+       [&](const PythonEnvironment& python, const BackendSpec& spec) {
+         return start_worker(
+             {worker_command(python.executable), spec, true},
+             [&](const std::string& text) { observer.model_printed(text); },
+             [&] { observer.tick(); });
+       },
+       [&](const std::string& activity) { observer.progress(activity, std::nullopt); }});
+
+  std::vector<ModelInfo> sources;
+  std::set<std::string> kept;
+  for (std::size_t i = 0; i < resolution.contenders_resolved.size(); ++i) {
+    ResolvedContender& resolved = resolution.contenders_resolved[i];
+    if (!is_due(resolved)) continue;
+    try {
+      convert::Converted converted =
+          converter.convert(resolved.route, resolved.launch.spec, resolved.python);
+      if (converted.source) sources.push_back(std::move(*converted.source));
+      std::vector<Conversion> steps;
+      for (const convert::Artefact& artefact : converted.steps) {
+        const std::string name = std::filesystem::path(artefact.file).filename();
+        resolved.launch.spec.target = artefact.file;
+        // By name alone, since results are shared and the cache lies in the user's home.
+        steps.emplace_back(artefact.conversion).file = name;
+        environment.models.insert(artefact.digests.begin(), artefact.digests.end());
+        if (!plan.keep_folder.empty() && kept.insert(name).second)
+          observer.notice("kept " + convert::keep_copy(artefact, plan.keep_folder));
+      }
+      if (!steps.empty()) resolved.conversions = std::move(steps);
+      if (converted.calibrated_on_noise) {
+        resolution.warnings.push_back(
+            {WarningCode::calibrated_on_noise,
+             fmt::format(
+                 "{} was calibrated on random inputs, so its error says little about real ones. "
+                 "Give some with --input.",
+                 plan.contenders[i].name)});
+      }
+    } catch (const Error& error) {
+      resolved.obstacle = error;
+    }
+  }
+  return sources;
+}
+
+}  // namespace infermeter

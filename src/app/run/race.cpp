@@ -1,0 +1,113 @@
+#include "app/run/race.hpp"
+
+#include "app/devices.hpp"
+#include "app/environment.hpp"
+#include "device/gpu.hpp"
+#include "judge/gates.hpp"
+#include "measure/scheduler.hpp"
+#include "measure/timed_loop.hpp"
+
+namespace infermeter {
+namespace {
+
+class CallBackend final : public Backend {
+ public:
+  explicit CallBackend(const Runner& runner) : runner_(runner) {}
+
+  void use_gpu(Gpu& /*gpu*/) override {}
+  ModelInfo load() override { return {}; }
+  void unbind() override {}
+  void bind(Workload /*workload*/) override {}
+  void call() override { runner_.call(); }
+  std::vector<Tensor> outputs() override { return runner_.outputs; }
+  BackendStatus status() override { return {runner_.precision}; }
+
+ private:
+  const Runner& runner_;
+};
+
+/// Nothing can stop a call in this process, so it has no use for time-outs.
+class LocalWorker final : public Worker {
+ public:
+  LocalWorker(const Runner& runner, Gpu* gpu, Timing timing)
+      : backend_(runner), loop_(backend_, gpu, timing) {}
+
+  void await_start(Limit /*limit*/) override {}
+  ModelInfo load(Limit /*limit*/) override { return backend_.load(); }
+  void bind(Workload /*workload*/, Limit /*limit*/) override {}
+  Seconds first_call(Limit /*limit*/) override { return loop_.run({}, nullptr).elapsed; }
+  Turn take_turn(const TurnRequest& request, Limit /*limit*/) override {
+    return loop_.run(request, nullptr);
+  }
+  std::vector<Tensor> outputs(Limit /*limit*/) override { return backend_.outputs(); }
+  WorkerStatus status(Limit /*limit*/) override { return {backend_.status(), {}}; }
+
+ private:
+  CallBackend backend_;
+  TimedLoop<> loop_;
+};
+
+class LocalBench final : public Bench {
+ public:
+  LocalBench(const RacePlan& plan, const std::vector<Runner>& runners,
+             const std::function<void()>& between_rounds)
+      : plan_(plan),
+        runners_(runners),
+        between_rounds_(between_rounds),
+        gpu_(plan.gpu ? open_gpu(*plan.gpu) : nullptr) {}
+
+  Seconds now() override { return std::chrono::steady_clock::now().time_since_epoch(); }
+  std::unique_ptr<Worker> start(std::size_t contender) override {
+    return std::make_unique<LocalWorker>(runners_[contender], gpu_.get(), plan_.timing);
+  }
+  void review(std::span<const ModelInfo* const> /*models*/) override {}
+  Assignment assign(std::size_t /*case_index*/, std::size_t /*contender*/) override {
+    return {{}, plan_.items};
+  }
+  void report(const std::string& /*activity*/, std::optional<double> /*done*/) override {
+    between_rounds_();
+  }
+
+ private:
+  const RacePlan& plan_;
+  const std::vector<Runner>& runners_;
+  const std::function<void()>& between_rounds_;
+  std::unique_ptr<Gpu> gpu_;
+};
+
+}  // namespace
+
+Result race(const RacePlan& plan, const std::vector<Runner>& runners,
+            const std::function<void()>& between_rounds) {
+  Study study{{}, {CaseResult{"default"}}, plan.timing, plan.schedule, plan.judging};
+  study.schedule.repeats = 1;
+  // A turn costs no switch of process here, and the shorter they are, the less drift gets between
+  // them.
+  study.schedule.turn_length = std::chrono::milliseconds(2);
+  study.schedule.warmup_budget =
+      std::min(study.schedule.warmup_budget, study.schedule.max_time / 10);
+  // Our events would be on another stream than the calls, and tracing would slow the caller for
+  // good.
+  study.schedule.host_only = true;
+  for (const Runner& runner : runners)
+    study.contenders.push_back(
+        {{runner.name, "python", runner.name, {}, device_name(plan.gpu)}, plan.gpu});
+
+  Result result = begin_result(plan.gpu.has_value());
+  result.environment.runtimes = plan.versions;
+  result.order_seed = plan.schedule.order_seed;
+  LocalBench bench(plan, runners, between_rounds);
+  Scheduler scheduler(study, bench);
+  scheduler.run();
+  result.complete = true;
+  result.cases = scheduler.results();
+  // They share the process, and loading and the first call were the caller's.
+  for (ContenderResult& row : result.cases[0].contenders) {
+    row.load_time = row.first_call_time = std::nullopt;
+    row.memory.reset();
+  }
+  apply_gates(result.cases[0], plan.judging);
+  return result;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,134 @@
+#include "app/run/run_models.hpp"
+
+#include <algorithm>
+
+#include "app/environment.hpp"
+#include "app/process_bench.hpp"
+#include "app/run/convert_models.hpp"
+#include "device/host.hpp"
+#include "formats/npy.hpp"
+#include "plan/inputs.hpp"
+#include "sys/files.hpp"
+
+namespace infermeter {
+namespace {
+
+/// An input exists here, in the worker's inbox and in the runtime's own tensor.
+constexpr double copies_of_an_input = 3;
+
+void require_room(const ResolvedInputs& inputs) {
+  double bytes = 0;
+  for (const InputRecipe& recipe : inputs.recipes) bytes += recipe.info.bytes();
+  const auto available = static_cast<double>(available_memory());
+  if (bytes * copies_of_an_input <= available) return;
+  const TensorInfo& largest =
+      std::ranges::max_element(inputs.recipes, {}, [](auto& r) { return r.info.bytes(); })->info;
+  reject(
+      "input '{}' of {} {} is too large for memory: the inputs take {}, passing them needs {}, and "
+      "{} is available",
+      largest.name, format_shape(largest.shape), name_of(largest.dtype), format_bytes(bytes),
+      format_bytes(bytes * copies_of_an_input), format_bytes(available));
+}
+
+class ModelBench final : public ProcessBench {
+ public:
+  ModelBench(const RunPlan& plan, InputFiles files, std::vector<ModelInfo> sources,
+             std::vector<ResolvedContender> contenders_resolved, Result header, Observer& observer)
+      : ProcessBench(std::move(contenders_resolved), std::move(header), observer),
+        plan_(plan),
+        files_(std::move(files)),
+        sources_(std::move(sources)) {}
+
+  Result measure(const std::vector<Warning>& warnings) {
+    Study study{{}, {}, plan_.timing, plan_.schedule, plan_.judging};
+    for (const CasePlan& one : plan_.cases) {
+      if (plan_.finished.contains(one.name)) continue;
+      cases_.push_back(&one);
+      CaseResult& result = study.cases.emplace_back();
+      result.name = one.name;
+      result.params = one.params;
+      result.warnings = warnings;
+    }
+    return run(std::move(study), plan_.contenders);
+  }
+
+  void review(std::span<const ModelInfo* const> models) override {
+    ProcessBench::review(models);
+    models_.assign(models.begin(), models.end());
+    for (const ModelInfo& source : sources_) models_.push_back(&source);
+  }
+
+  Assignment assign(std::size_t case_index, std::size_t contender) override {
+    const CasePlan& plan = *cases_[case_index];
+    const ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    require_room(inputs);
+    if (inputs.batch_defaulted && !std::exchange(said_batch_, true)) {
+      observer().notice("the batch axis is free, so the batch size is 1; --batch sets another");
+    }
+    Assignment assignment{{plan.params, {}}, inputs.items};
+    for (const InputRecipe& recipe : inputs.recipes) {
+      assignment.workload.inputs.push_back(make_input(recipe, plan_.seed));
+    }
+    return assignment;
+  }
+
+ private:
+  const RunPlan& plan_;
+  InputFiles files_;
+  std::vector<ModelInfo> sources_;  ///< Of exported models, which lose their examples on the way.
+  std::vector<const CasePlan*> cases_;
+  std::vector<const ModelInfo*> models_;
+  bool said_batch_ = false;
+};
+
+InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
+  InputFiles files;
+  for (const CasePlan& one : plan.cases) {
+    for (const InputRequest& input : one.inputs) {
+      if (input.file.empty() || files.contains(input.file)) continue;
+      observer.reads(input.file);
+      files[input.file] = read_npy(input.file);
+    }
+  }
+  return files;
+}
+
+Settings hash_models(const RunPlan& plan, Observer& observer) {
+  Settings digests;
+  for (const std::string& file : model_files(plan)) {
+    observer.reads(file);
+    observer.progress("hashing " + file, std::nullopt);
+    digests[file] = sha256(MappedFile(file, "model").bytes());
+  }
+  return digests;
+}
+
+}  // namespace
+
+std::string check_models(const RunPlan& plan, Observer& observer) {
+  std::string content;
+  for (const auto& entry : hash_models(plan, observer)) content += entry.second;
+  for (const auto& entry : read_input_files(plan, observer))
+    content += sha256(MappedFile(entry.first, "input").bytes());
+  return content;
+}
+
+Result run_models(const RunPlan& plan, Observer& observer) {
+  InputFiles files = read_input_files(plan, observer);
+  Settings digests = hash_models(plan, observer);
+  Resolution resolution = resolve_contenders(plan);
+  if (!plan.keep_folder.empty()) require_writable(plan.keep_folder + "/model");
+  Result header =
+      begin_result(std::ranges::any_of(resolution.contenders_resolved, [](auto& resolved) {
+        return resolved.launch.spec.gpu.has_value();
+      }));
+  header.seed = plan.seed;
+  header.environment.models = std::move(digests);
+  std::vector<ModelInfo> sources =
+      convert_models(plan, files, resolution, header.environment, observer);
+  return ModelBench(plan, std::move(files), std::move(sources),
+                    std::move(resolution.contenders_resolved), std::move(header), observer)
+      .measure(resolution.warnings);
+}
+
+}  // namespace infermeter

@@ -1,0 +1,76 @@
+#include "app/resolution.hpp"
+#include "base/spelling.hpp"
+#include "cli/common_flags.hpp"
+#include "cli/job.hpp"
+#include "compat/clip_flags.hpp"
+#include "plan/cases.hpp"
+
+namespace infermeter {
+namespace {
+
+Plan read_run_plan(const Arguments& typed) {
+  const Arguments arguments = translate_clip_flags(typed);
+  if (!arguments.has("TARGET")) reject("name a model to run, as in: infermeter run model.onnx");
+  RunPlan plan;
+  ContenderFlags flags = read_contender_flags(arguments, arguments.all("TARGET"));
+  flags.names_file = names_model_file;
+  plan.contenders = expand_contenders(flags, model_keys);
+  apply_clip_flags(arguments, plan.contenders);
+  skip_impossible(plan);
+  plan.keep_folder = arguments.last("--keep").value_or("");
+  plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
+                             arguments.all("--batch"), arguments.all("--image-size")});
+  plan.timing = parse_name<Timing>(arguments.last("--timing").value_or("compute"), "--timing");
+  read_worker_flags(arguments, plan);
+  return plan;
+}
+
+}  // namespace
+
+Subcommand run_command() {
+  FlagGroup contenders{"Contenders", contender_flags()};
+  contenders.flags.insert(
+      contenders.flags.begin(),
+      {"TARGET", "",
+       "A .onnx, .engine, .pt or .pt2 file; file.py:NAME, module:NAME, timm:NAME or open_clip:NAME",
+       true});
+  contenders.flags.push_back({"--device", "auto|cpu|cuda[:N]", "Where they run (auto)"});
+  contenders.flags.push_back(python_flag());
+  const FlagGroup inputs{"Inputs",
+                         {{"--shape", "[NAME=]1x3x224x224[:TYPE]",
+                           "One input's shape; a list makes several cases", true},
+                          {"--batch", "N[,N]", "Batch sizes, one case each", true},
+                          {"--image-size", "HxW[,HxW]", "Image sizes, one case each", true},
+                          {"--input", "NAME=FILE.npy", "Real data for one input", true},
+                          {"--seed", "N", "For random inputs and weights (0)"}}};
+  FlagGroup measuring = schedule_flags();
+  measuring.flags.insert(measuring.flags.begin(),
+                         {"--timing", "compute|end-to-end|pipelined",
+                          "What latency covers (compute); end-to-end adds the copies"});
+  FlagGroup judging = judging_flags();
+  judging.flags.push_back(
+      {"--tolerance", "ERROR", "Relative L2 error at which outputs agree (by precision)"});
+  FlagGroup output = output_flags();
+  output.flags.push_back({"--keep", "DIR", "Copy the models that were converted into this folder"});
+  return {"run",
+          "Compare models, runtimes or settings; the first contender is the baseline",
+          {contenders, inputs, measuring, judging, gate_flags(), output, clip_flags()},
+          R"(Keys:
+  All           backend=torch|onnxruntime|tensorrt  dtype=fp32|tf32|fp16|bf16|int8  cuda_graph=on
+                device=cpu|cuda[:N]  python=PATH
+  PyTorch       compile=off|default|reduce-overhead|max-autotune  threads=N  call=METHOD  arg.NAME=V
+                init.NAME=V  weights=random|FILE  mode=NAME
+  ONNX Runtime  provider=cpu|cuda|tensorrt|PLUGIN.so  provider.NAME=V  session.NAME=V  threads=N
+                optimization=off|basic|extended|all  library=PATH
+  TensorRT      profile=N  plugins=PATH  host_code=on  build.NAME=V
+
+Examples:
+  infermeter run old.onnx new.onnx --fail-if-slower 2%
+  infermeter run examples/mlp.py:MLP --shape 4096x1 --vary compile=off,default --timing pipelined
+  infermeter run timm:resnet18.a1_in1k --vary backend=torch,onnxruntime --batch 1,8 -o report.html
+  infermeter run bert.onnx --shape input_ids=1x32,1x256 --vary threads=1,4)",
+          [](const Arguments& arguments) { return carry_out(arguments, read_run_plan(arguments)); },
+          read_run_plan};
+}
+
+}  // namespace infermeter

@@ -1,0 +1,173 @@
+#include "formats/text_file.hpp"
+
+#include <iconv.h>
+#include <simdjson.h>
+#include <uchardet.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace infermeter {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
+
+/// Takes iconv's names and Python's, which differ mostly in their dashes. Null for any other.
+Converter open_converter(const std::string& encoding) {
+  std::string bare = lower(encoding);
+  std::erase_if(bare, [](char c) { return c == '-' || c == '_' || c == ' '; });
+  // iconv's own Shift JIS turns each backslash into a yen sign.
+  static const std::map<std::string, std::string> aliases{
+      {"utf8sig", "UTF-8"},      {"cp65001", "UTF-8"},
+      {"u8", "UTF-8"},           {"latin", "LATIN1"},
+      {"shiftjis", "CP932"},     {"sjis", "CP932"},
+      {"macroman", "MACINTOSH"}, {"maclatin2", "MAC-CENTRALEUROPE"}};
+  const auto alias = aliases.find(bare);
+  for (const std::string& name :
+       {alias != aliases.end() ? alias->second : encoding, replace_all(encoding, "_", "-"), bare}) {
+    // An empty name would mean the locale's encoding.
+    if (name.empty()) continue;
+    iconv_t opened = ::iconv_open("UTF-8", name.c_str());
+    if (std::bit_cast<std::intptr_t>(opened) != -1) return {opened, ::iconv_close};
+  }
+  return {nullptr, ::iconv_close};
+}
+
+bool is_utf8(std::string_view bytes) { return simdjson::validate_utf8(bytes.data(), bytes.size()); }
+
+/// Gives nothing unless all of `bytes` is valid.
+std::optional<std::string> convert(std::string_view bytes, const std::string& encoding) {
+  const Converter converter = open_converter(encoding);
+  if (!converter) return std::nullopt;
+  std::string text;
+  std::array<char, 1U << 16U> block{};
+  char* from = const_cast<char*>(bytes.data());  // iconv does not write to it
+  // The last call has no input, and gives up a letter that was waiting for an accent.
+  std::size_t left = bytes.size();
+  for (bool last = false; !last;) {
+    last = left == 0;
+    char* to = block.data();
+    std::size_t room = block.size();
+    if (::iconv(converter.get(), last ? nullptr : &from, &left, &to, &room) ==
+            static_cast<std::size_t>(-1) &&
+        errno != E2BIG)
+      return std::nullopt;
+    text.append(block.data(), to);
+  }
+  if (!is_utf8(text)) return std::nullopt;
+  return text;
+}
+
+std::string detect_encoding(std::string_view bytes) {
+  const std::unique_ptr<uchardet, void (*)(uchardet_t)> detector(::uchardet_new(),
+                                                                 ::uchardet_delete);
+  ::uchardet_handle_data(detector.get(), bytes.data(), bytes.size());
+  ::uchardet_data_end(detector.get());
+  return ::uchardet_get_charset(detector.get());
+}
+
+/// Western text in a one-byte code page can be valid GB18030 by accident: an accented letter and
+/// the plain one after it then read as one rare character. Real Chinese is mostly pairs of high
+/// bytes.
+bool looks_chinese(std::string_view bytes) {
+  int balance = 0;
+  for (std::size_t i = 0; i + 1 < bytes.size(); ++i) {
+    if (static_cast<unsigned char>(bytes[i]) < 0x80) continue;
+    const auto second = static_cast<unsigned char>(bytes[++i]);
+    balance += second >= 0x40 && second < 0x80 ? -1 : 1;
+  }
+  return balance > 0;
+}
+
+/// uchardet names the encoding, but for the two kinds of file that it cannot.
+std::string guess_encoding(std::string_view bytes) {
+  std::array<std::size_t, 2> zeros{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) zeros.at(i % 2) += bytes[i] == 0 ? 1U : 0U;
+  const std::size_t all_zeros = zeros[0] + zeros[1];
+  if (10 * all_zeros < bytes.size() && is_utf8(bytes)) return "UTF-8";
+  std::string name = detect_encoding(bytes);
+  // It knows these by a byte-order mark or by their own common characters. EUC-JP is not among
+  // them, because it gives that name to some lines of GB18030.
+  static constexpr std::array sure{"UTF-16"sv, "UTF-32"sv, "SHIFT_JIS"sv, "UHC"sv, "BIG5"sv};
+  if (std::ranges::count(sure, name) > 0) return name;
+  // Without a mark, UTF-16 shows in the zero half of its ASCII characters.
+  if (all_zeros > 0) return zeros[1] >= zeros[0] ? "UTF-16LE" : "UTF-16BE";
+  // A line or two of Chinese is too little for it, and it then names a code page.
+  return looks_chinese(bytes) && convert(bytes, "GB18030") ? "GB18030" : name;
+}
+
+std::string normalize_lines(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    // Files that were joined carry marks at the starts of later lines too.
+    if ((result.empty() || result.back() == '\n') && text.substr(i).starts_with(byte_order_mark)) {
+      i += byte_order_mark.size() - 1;
+    } else if (text[i] != '\r') {
+      result += text[i];
+    } else if (!text.substr(i).starts_with("\r\n") && !text.substr(i).starts_with("\r\r\n")) {
+      result += '\n';
+    }
+  }
+  if (result.ends_with('\x1A')) result.pop_back();  // DOS's end of file
+  return result;
+}
+
+}  // namespace
+
+DecodedText decode_text(std::string_view bytes, const std::string& encoding,
+                        const std::string& path) {
+  if (!encoding.empty() && !open_converter(encoding))
+    reject("--encoding: unknown encoding '{}'; `iconv -l` lists them", encoding);
+  const std::string name = !encoding.empty() ? encoding
+                           : bytes.empty()   ? "UTF-8"
+                                             : guess_encoding(bytes);
+  if (const auto text = convert(bytes, name); text && !contains(*text, "\0"sv))
+    return {normalize_lines(*text), name};
+  if (const auto zero = bytes.find('\0'); zero != std::string_view::npos && is_utf8(bytes)) {
+    reject("'{}', line {}, holds a NUL byte, which is not text", path,
+           std::ranges::count(bytes.substr(0, zero), '\n') + 1);
+  }
+  if (!encoding.empty())
+    reject("'{}' is not valid {} text; name another --encoding", path, encoding);
+  reject(
+      "'{}' is not UTF-8, and its encoding is not recognised; save it as UTF-8 or, for prompts, "
+      "name "
+      "the encoding, as in --encoding windows-1252",
+      path);
+}
+
+std::string_view without_code_fence(std::string_view text) {
+  const std::string_view inner = strip(text);
+  const auto opening_end = inner.find('\n');
+  if (!text.starts_with("```") || !inner.ends_with("\n```") ||
+      inner.find("\n```") != inner.size() - 4)
+    return text;
+  return inner.substr(opening_end, inner.size() - 3 - opening_end);
+}
+
+std::string_view strip(std::string_view text) {
+  static constexpr std::array blanks{" "sv,  "\t"sv,     "\n"sv,     "\r"sv,     "\f"sv,
+                                     "\v"sv, "\u00A0"sv, "\u2003"sv, "\u202F"sv, "\u3000"sv};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace infermeter

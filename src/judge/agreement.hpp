@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "model/result.hpp"
+#include "model/tensor.hpp"
+
+namespace infermeter {
+
+/// The relative L2 error that rounding explains in a whole model computed at `precision`.
+[[nodiscard]] double tolerance_for(std::string_view precision);
+
+struct OutputCheck {
+  /// It has a `reason` if the outputs differ, and agrees only if all of them were compared.
+  Agreement agreement;
+  std::vector<std::string> not_compared;  ///< Each names an output and says why.
+  std::int64_t shared_nans = 0;           ///< So many values are NaN on both sides.
+};
+
+/// Compares every output, by name where the names are the same and otherwise in order. The figures
+/// are those of the worst output. Integers and text must be equal, and a NaN must meet a NaN. An
+/// output that is empty, all NaN or unreadable proves nothing, and counts as not compared.
+[[nodiscard]] OutputCheck check_outputs(std::span<const Tensor> baseline,
+                                        std::span<const Tensor> contender, double tolerance);
+
+[[nodiscard]] inline Agreement compare_outputs(std::span<const Tensor> baseline,
+                                               std::span<const Tensor> contender,
+                                               double tolerance) {
+  return check_outputs(baseline, contender, tolerance).agreement;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,147 @@
+#include "judge/gates.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "judge/assertions.hpp"
+#include "judge/slowdown.hpp"
+#include "judge/verdict.hpp"
+#include "model/lookups.hpp"
+#include "model/speedup_text.hpp"
+#include "stats/lower_bounds.hpp"
+#include "stats/pooling.hpp"
+
+namespace infermeter {
+namespace {
+
+GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, double limit,
+                         Judging judging) {
+  const Comparison* comparison = comparison_for(result, row.name);
+  const auto named = std::ranges::find(
+      result.contenders, comparison != nullptr ? comparison->baseline : "", &ContenderResult::name);
+  const bool stand_in =
+      named == result.contenders.end() || result.has_warning(WarningCode::baseline_failed);
+  const ContenderResult& baseline = stand_in ? result.contenders[0] : *named;
+  GateResult gate{fmt::format("--fail-if-slower {:g}%", 100 * limit), row.name, Outcome::undecided,
+                  fmt::format("{} could not be compared with {}", row.name, baseline.name)};
+  const std::vector<Round> before = rounds_of(baseline, "latency");
+  const std::vector<Round> after = rounds_of(row, "latency");
+  if (comparison == nullptr || stand_in || before.empty() || after.empty() ||
+      baseline.status != Status::ok || row.status != Status::ok ||
+      result.has_warning(WarningCode::same_run))
+    return gate;
+
+  judging.statistic = comparison->statistic;
+  const SlowdownTest test = test_slowdown(before, after, limit, judging, comparison->paired);
+  gate.outcome = test.outcome;
+  gate.message = fmt::format(
+      "{} takes {:+.1f}%{} against {}", row.name, 100 * ((1 / comparison->speedup) - 1),
+      test.bounds
+          ? fmt::format(" [{:+.1f}%, {:+.1f}%]", 100 * (*test.bounds)[0], 100 * (*test.bounds)[1])
+          : "",
+      baseline.name);
+  if (result.has_warning(WarningCode::drift_unknown)) gate.message += ", not allowing for drift";
+  if (test.by_means) gate.message += fmt::format(", but {:+.1f}% by means", 100 * *test.by_means);
+  const Requests own = row.requests.value_or(Requests{});
+  const Requests theirs = baseline.requests.value_or(Requests{});
+  if (gate.outcome == Outcome::pass &&
+      (fails_much_more(own, theirs) || fails_much_more(theirs, own))) {
+    gate.outcome = Outcome::undecided;
+    gate.message += ", but one side fails much more often";
+  }
+  const ContenderResult& favoured = gate.outcome == Outcome::pass ? row : baseline;
+  if (gate.outcome != Outcome::undecided &&
+      is_lower_bound(favoured, "latency", judging.statistic)) {
+    gate.outcome = Outcome::undecided;
+    gate.message += fmt::format(", but {} has unfinished requests", favoured.name);
+  }
+  return gate;
+}
+
+GateResult gate_conclusive(const CaseResult& result, const ContenderResult& row) {
+  const Comparison* comparison = comparison_for(result, row.name);
+  const bool concluded = comparison != nullptr && comparison->verdict != Verdict::inconclusive;
+  return {"--fail-if-inconclusive", row.name, concluded ? Outcome::pass : Outcome::fail,
+          row.name +
+              (comparison != nullptr ? " is " + describe_speedup(*comparison) : " has no verdict")};
+}
+
+GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) {
+  const Comparison* found = comparison_for(result, row.name);
+  if (found == nullptr || result.has_warning(WarningCode::baseline_failed)) {
+    return {"--require-agreement", row.name, Outcome::fail,
+            fmt::format("{} could not be compared with {}", row.name, result.contenders[0].name)};
+  }
+  const Comparison& comparison = *found;
+  if (!comparison.outputs && comparison.not_compared) {
+    return {"--require-agreement", row.name, Outcome::fail,
+            fmt::format("{} is not known to agree with {}: {}", row.name, comparison.baseline,
+                        join(*comparison.not_compared, "; "))};
+  }
+  const bool agrees = comparison.outputs && comparison.outputs->agree;
+  const auto reason = comparison.outputs ? comparison.outputs->reason : std::nullopt;
+  return {"--require-agreement", comparison.contender, agrees ? Outcome::pass : Outcome::fail,
+          agrees ? fmt::format("{} agrees with {}", comparison.contender, comparison.baseline)
+                 : fmt::format("{} does not agree with {}: {}", comparison.contender,
+                               comparison.baseline,
+                               reason.value_or("there are no outputs to compare"))};
+}
+
+}  // namespace
+
+void apply_gates(CaseResult& result, const Judging& judging) {
+  const Gates& gates = judging.gates;
+  std::vector<GateResult> found;
+  for (const ContenderResult& row : result.contenders) {
+    const bool is_baseline =
+        &row == result.contenders.data() ||
+        (std::ranges::count(result.comparisons, row.name, &Comparison::baseline) > 0 &&
+         !result.has_warning(WarningCode::baseline_failed));
+    if (!is_baseline && gates.slowdown) {
+      GateResult& gate = found.emplace_back(gate_slowdown(result, row, *gates.slowdown, judging));
+      if (gates.conclusive && gate.outcome == Outcome::undecided) {
+        found.push_back({"--fail-if-inconclusive", row.name, Outcome::fail,
+                         gate.message + ", which is undecided"});
+      }
+    } else if (!is_baseline && gates.conclusive) {
+      found.push_back(gate_conclusive(result, row));
+    }
+    // An operation has been checked against float64, and would have failed its row.
+    // Any other row that failed already makes the exit status 1.
+    if (gates.agreement && result.kind == CaseKind::run && row.status != Status::failed &&
+        !is_baseline)
+      found.push_back(gate_agreement(result, row));
+    for (const Assertion& assertion : gates.assertions) {
+      // The baseline has no speed-up, and that of `compare` is in the past.
+      const bool exempt = is_baseline && result.contenders.size() > 1 &&
+                          (assertion.figure == "speedup" || result.kind == CaseKind::compare);
+      if (!exempt) found.push_back(check_assertion(assertion, result, row));
+    }
+    if (row.soak && row.soak->changed_passes > 0) {
+      found.push_back({"--soak", row.name, Outcome::fail,
+                       fmt::format("{} passes on {} gave another result than the first",
+                                   row.soak->changed_passes, row.device)});
+    }
+  }
+  result.gates = found.empty() ? std::nullopt : std::optional(std::move(found));
+}
+
+std::vector<std::string> check_error_rates(std::span<const CaseResult> cases, double allowed) {
+  std::vector<std::string> breaches;
+  for (const CaseResult& result : cases) {
+    for (const ContenderResult& row : result.contenders) {
+      if (!row.requests || row.status == Status::failed) continue;
+      const std::int64_t sent = row.requests->ok + row.requests->failed;
+      if (static_cast<double>(row.requests->failed) <= allowed * static_cast<double>(sent))
+        continue;
+      breaches.push_back(
+          fmt::format("{}: {} of {} requests to {} failed, more than --max-error-rate {:g}%",
+                      result.name, row.requests->failed, sent, row.name, 100 * allowed));
+    }
+  }
+  return breaches;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,219 @@
+// Replies of /v1/chat/completions and /v1/completions.
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "load/apis/event_stream.hpp"
+#include "load/apis/reply_json.hpp"
+#include "load/apis/server_message.hpp"
+#include "load/apis/token_clock.hpp"
+
+namespace infermeter::load {
+namespace {
+
+bool is_filled(Found text) { return !as<std::string_view>(text).value_or("").empty(); }
+
+/// A role alone is no token; reasoning and tool calls are.
+Piece read_delta(Found delta) {
+  Piece piece;
+  const auto fields = as<simdjson::dom::object>(delta);
+  if (!fields) return piece;
+  bool has_role = false;
+  for (const auto [name, element] : *fields) {
+    const Found value(Element{element});
+    if (name == "content" || name == "refusal") {
+      piece.answer = piece.answer || is_filled(value);
+      piece.blank = piece.blank || (name == "content" && value.is_string());
+    } else if (name == "reasoning_content" || name == "reasoning") {
+      piece.reasoning = piece.reasoning || is_filled(value);
+    } else if (name == "reasoning_details" && value.at(0).error() == simdjson::SUCCESS) {
+      piece.summary = is_filled(value.at(0)["summary"]) || is_filled(value.at(0)["data"]);
+      piece.reasoning = piece.reasoning || piece.summary || is_filled(value.at(0)["text"]);
+    } else if (name == "tool_calls" || name == "function_call") {
+      piece.tool_call =
+          piece.tool_call || value.is_object() || value.at(0).error() == simdjson::SUCCESS;
+    } else if (name == "role") {
+      has_role = is_filled(value);
+    }
+  }
+  piece.answer = piece.answer || piece.tool_call;
+  piece.blank = piece.blank && !has_role;
+  return piece;
+}
+
+/// Fails the reply if the server gave the generation up.
+Piece read_choice(Found choice, Reply& reply) {
+  Piece piece = read_delta(choice["delta"].is_object() ? choice["delta"] : choice["message"]);
+  if (const auto text = as<std::string_view>(choice["text"])) {
+    piece.answer = piece.answer || !text->empty();
+    piece.blank = true;
+  }
+  const std::string_view reason = as<std::string_view>(choice["finish_reason"]).value_or("");
+  if (reason.empty()) return piece;
+  piece.finished = true;
+  static constexpr std::array<std::string_view, 8> given_up{
+      "error",    "abort",   "aborted",   "cancelled",
+      "canceled", "timeout", "timed_out", "insufficient_system_resource"};
+  if (std::ranges::count(given_up, lower(reason)) > 0)
+    reply.fail(cause::server_error,
+               "generation ended with the reason '" + std::string(reason) + "'");
+  return piece;
+}
+
+std::optional<std::int64_t> token_count(Found found) {
+  const auto value = as<std::int64_t>(found);
+  return value >= 0 && value < limits::reply_tokens ? value : std::nullopt;
+}
+
+/// Notes the server's counts of tokens in `reply`, and returns those of the output.
+std::optional<TokenCount> read_usage(Found document, Reply& reply) {
+  // llama.cpp has counted cached tokens among its timings for longer than in its usage.
+  if (const auto cached = token_count(document["timings"]["cache_n"])) reply.cached_tokens = cached;
+  const Found usage = document["usage"];
+  if (!usage.is_object()) return std::nullopt;
+  reply.input_tokens = token_count(usage["prompt_tokens"]);
+  reply.output_tokens = token_count(usage["completion_tokens"]);
+  for (const Found& found :
+       {usage["prompt_tokens_details"]["cached_tokens"], usage["prompt_cache_hit_tokens"]}) {
+    if (const auto cached = token_count(found)) reply.cached_tokens = cached;
+  }
+  if (!reply.output_tokens) return std::nullopt;
+  TokenCount count{*reply.output_tokens,
+                   token_count(usage["completion_tokens_details"]["reasoning_tokens"])
+                       .value_or(token_count(usage["reasoning_tokens"]).value_or(0))};
+  // Some servers count reasoning beside the completion's tokens, not among them.
+  if (count.reasoning > count.all ||
+      token_count(usage["total_tokens"]) ==
+          reply.input_tokens.value_or(0) + count.all + count.reasoning)
+    count.all += count.reasoning;
+  return count;
+}
+
+class WholeText final : public ReplyReader {
+ public:
+  void begin() override { body_.clear(); }
+  void feed(std::string_view bytes, Seconds /*time*/, Reply& /*reply*/) override { body_ += bytes; }
+  void finish(Reply& reply) override {
+    const auto document = parse_or_fail(body_, reply);
+    if (!document) return;
+    read_usage(*document, reply);
+    read_server_figures(*document, reply);
+    bool answered = false;
+    if (const auto choices = as<simdjson::dom::array>((*document)["choices"])) {
+      for (Element choice : *choices) {
+        const Piece piece = read_choice(Found(Element{choice}), reply);
+        answered = answered || piece.answer || piece.reasoning || piece.finished;
+      }
+    }
+    if (!answered) reply.fail(cause::bad_reply, "the reply holds no text and no finish reason");
+  }
+
+ private:
+  std::string body_;
+};
+
+class StreamedText final : public ReplyReader {
+ public:
+  void begin() override {
+    stream_.reset();
+    opening_.clear();
+    clock_.reset();
+    count_.reset();
+    counted_choices_ = 0;
+    has_events_ = done_ = false;
+  }
+
+  void feed(std::string_view bytes, Seconds time, Reply& reply) override {
+    last_read_ = time;
+    stream_.feed(bytes, [&](auto type, auto data) { on_event(type, data, reply); });
+    if (!has_events_) opening_ += bytes.substr(0, kept - opening_.size());
+  }
+
+  void finish(Reply& reply) override {
+    stream_.finish([&](auto type, auto data) {
+      if (is_cut_short(type, data)) reply.fail(cause::cut_off, "the stream ended within an event");
+      on_event(type, data, reply);
+    });
+    const bool long_object = opening_.size() == kept && trim(opening_).starts_with('{');
+    if (!has_events_ && (long_object || parse_or_fail(opening_, reply))) {
+      reply.fail(cause::bad_reply, "the server did not stream its reply; pass --no-stream");
+    }
+    if (!done_ && !clock_.all_finished())
+      reply.fail(cause::cut_off, "the stream ended without a finish reason or [DONE]");
+    if (!reply.ttft && clock_.finished() == 0)
+      reply.fail(cause::bad_reply, "the stream holds no text and no finish reason");
+    if (reply.ok()) clock_.conclude(count_, reply);
+  }
+
+  void abandon(Reply& reply) override {
+    if (reply.ttft) return reply.gaps.push_back(reply.latency - clock_.last_text());
+    reply.ttft = reply.latency;
+  }
+
+ private:
+  /// For an event that the end of the stream has closed, in place of a blank line.
+  [[nodiscard]] bool is_cut_short(std::string_view type, std::string_view data) const {
+    return !done_ && (type.empty() || type == "message") && !trim(data).empty() &&
+           trim(data) != "[DONE]" && parse_reply(data).error() != simdjson::SUCCESS;
+  }
+
+  void on_event(std::string_view type, std::string_view data, Reply& reply) {
+    has_events_ = true;
+    if (!reply.ok() || done_ || trim(data).empty()) return;
+    if (type == "error") return reply.fail(cause::server_error, server_message(data));
+    if (!type.empty() && type != "message") return;  // pings
+    if (trim(data) == "[DONE]") {
+      done_ = true;
+      return;
+    }
+    if (const auto document = parse_or_fail(data, reply)) read_chunk(*document, reply);
+  }
+
+  void read_chunk(Found document, Reply& reply) {
+    bool in_mid_text = false;
+    if (const auto choices = as<simdjson::dom::array>(document["choices"])) {
+      for (Element element : *choices) {
+        const Found choice(Element{element});
+        const std::uint64_t index = as<std::uint64_t>(choice["index"]).value_or(0);
+        const Piece piece = read_choice(choice, reply);
+        if (index >= limits::reply_choices)
+          return reply.fail(cause::bad_reply, "the stream has too many choices");
+        clock_.add(index, piece, last_read_, reply);
+        in_mid_text = (piece.answer || piece.reasoning) && !piece.finished;
+      }
+    }
+    if (auto count = read_usage(document, reply)) {
+      // llama.cpp, which adds its timings, counts each choice by itself when that one finishes.
+      const std::int64_t earlier = std::exchange(counted_choices_, clock_.finished());
+      if (count_ && earlier > 0 && counted_choices_ > earlier && document["timings"].is_object()) {
+        count->all = std::min(count->all + count_->all, limits::reply_tokens - 1);
+        reply.output_tokens = count->all;
+      }
+      count_ = count;
+    }
+    if (!in_mid_text) read_server_figures(document, reply);
+  }
+
+  static constexpr std::size_t kept = 4096;
+
+  EventStream stream_;
+  std::string opening_;  ///< For the message, should it not be a stream at all.
+  TokenClock clock_;
+  std::optional<TokenCount> count_;
+  std::int64_t counted_choices_ = 0;  ///< Those that had finished when `count_` came.
+  bool has_events_ = false;
+  bool done_ = false;
+  Seconds last_read_{};
+};
+
+}  // namespace
+
+std::unique_ptr<ReplyReader> read_text(bool streamed) {
+  if (streamed) return std::make_unique<StreamedText>();
+  return std::make_unique<WholeText>();
+}
+
+}  // namespace infermeter::load

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "load/schedule/request_list.hpp"
+
+namespace infermeter::load {
+
+/// Tells `--resume` whether a journal or a result is of the same job. It covers what decides the
+/// requests, and leaves out what a user may need to change first, such as time-outs and
+/// credentials.
+class JobDigest {
+ public:
+  /// `body` is the content of `--body`.
+  JobDigest(const RequestSource& source, const std::optional<std::string>& body);
+
+  [[nodiscard]] std::string text(const Secrets& secrets) const;
+  /// Whether `stored` is this job's digest, as any release has made it.
+  [[nodiscard]] bool matches(const std::string& stored, const Secrets& secrets) const;
+
+ private:
+  std::string requests_;                 ///< This is a digest's unmasked start.
+  std::vector<std::string> contenders_;  ///< Each of these is masked by itself.
+};
+
+}  // namespace infermeter::load

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "plan/load_plan.hpp"
+
+namespace infermeter::load {
+
+/// The count of requests where only the clock ends a case.
+inline constexpr std::int64_t endless = std::numeric_limits<std::int64_t>::max() / 64;
+/// A block has at least this many times the requests in flight, so that most of it is steady.
+inline constexpr std::int64_t block_depth = 10;
+inline constexpr std::int64_t most_blocks = 100;
+
+/// At least 1, and small enough to compute with.
+[[nodiscard]] inline std::int64_t to_count(double value) {
+  return static_cast<std::int64_t>(std::clamp(value, 1.0, 1e15));
+}
+
+/// How a case's requests were arranged.
+struct Layout {
+  std::int64_t in_flight = 1;
+  std::int64_t blocks = 1;  ///< For each contender. With one, the contenders do not alternate.
+  bool trims = false;       ///< Ramp and drain are left out of the steady figures.
+  bool paired = true;
+};
+
+/// `requests` are for each of the `contenders`, and `latency` is the longest of their warm-up.
+[[nodiscard]] Layout choose_layout(const LoadPlan& plan, const LoadCase& point,
+                                   std::optional<std::int64_t> requests, std::int64_t contenders,
+                                   Seconds latency);
+
+}  // namespace infermeter::load

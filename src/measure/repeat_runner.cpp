@@ -1,0 +1,255 @@
+#include "measure/repeat_runner.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/balanced_order.hpp"
+#include "measure/turns.hpp"
+#include "model/metrics.hpp"
+#include "stats/interval.hpp"
+
+namespace infermeter {
+namespace {
+
+constexpr Seconds telemetry_period{0.1};
+/// Profiling takes ten rounds, or fewer once a contender has had this many turns' worth of time.
+constexpr int profile_budget = 20;
+constexpr std::int64_t least_profile_rounds = 3;
+constexpr std::int64_t most_profiled_calls = 50;
+
+}  // namespace
+
+RepeatRunner::RepeatRunner(RunContext context, CaseRecord& record,
+                           std::vector<std::size_t> contenders, std::int64_t repeat)
+    : context_(context),
+      record_(record),
+      schedule_(context.study.schedule_for(record.index)),
+      contenders_(std::move(contenders)),
+      repeat_(repeat) {}
+
+template <class Step>
+void RepeatRunner::attempt(std::size_t contender, Step step) {
+  ContenderRecord& entry = record_.entries[contender];
+  if (entry.failed()) return;
+  try {
+    step(entry);
+  } catch (const Error& error) {
+    context_.pool.stop(contender);
+    if (error.cause() == Cause::memory && context_.pool.others_loaded(contender))
+      throw MemoryConflict(contender, error.what());
+    entry.set_failed(error);
+  }
+}
+
+std::vector<std::size_t> RepeatRunner::alive() const {
+  std::vector<std::size_t> indices = contenders_;
+  std::erase_if(indices, [&](std::size_t i) { return record_.entries[i].failed(); });
+  return indices;
+}
+
+Pace RepeatRunner::pace(std::size_t contender) const {
+  const bool on_gpu = context_.study.contenders[contender].gpu.has_value();
+  return {schedule_.turn_length, on_gpu && context_.study.timing == Timing::pipelined,
+          contenders_.size() == 1};
+}
+
+WarmupRules RepeatRunner::warmup_rules(std::size_t contender) const {
+  const bool may_compile = context_.pool.model(contender)->compiles ||
+                           schedule_.first_call_timeout == schedule_.load_timeout;
+  WarmupRules rules;
+  rules.calls = schedule_.warmup;
+  rules.budget = schedule_.warmup_budget;
+  rules.pace = pace(contender);
+  rules.limit = call_limit();
+  rules.early_limit = may_compile ? Limit{schedule_.load_timeout, "--load-timeout"}
+                                  : Limit{schedule_.first_call_timeout,
+                                          "--timeout; if it compiles, set --load-timeout too"};
+  return rules;
+}
+
+WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
+  ContenderRecord& entry = record_.entries[contender];
+  Worker& worker = context_.pool.loaded(contender);
+  context_.bench.report("warming up " + entry.row.name, std::nullopt);
+  Assignment assignment = context_.bench.assign(record_.index, contender);
+  entry.row.items_per_call = assignment.items;
+  entry.row.inputs.clear();
+  for (const Tensor& input : assignment.workload.inputs) entry.row.inputs.push_back(input.info);
+  worker.bind(std::move(assignment.workload), {schedule_.load_timeout, "--load-timeout"});
+  context_.pool.bound_case(contender) = record_.index;
+
+  const WarmupRules rules = warmup_rules(contender);
+  const Seconds first_call = worker.first_call(rules.early_limit);
+  if (!entry.row.first_call_time) entry.row.first_call_time = first_call;
+  const WarmupOutcome outcome = warm_up(worker, first_call, rules);
+  entry.call_time = outcome.call_time;
+  return outcome;
+}
+
+void RepeatRunner::prepare() {
+  // Who loads first gets other memory than who loads last, so later repeats vary the order.
+  std::vector<std::size_t> order = alive();
+  if (repeat_ > 0) context_.random.shuffle(order);
+  context_.pool.start(order);
+  for (const std::size_t contender : order) {
+    attempt(contender, [&](ContenderRecord& entry) {
+      const Warmup warmup = bind_and_warm(contender).summary;
+      Worker& worker = context_.pool.loaded(contender);
+      const WorkerStatus status = worker.status(warmup_rules(contender).early_limit);
+      entry.add_status(status);
+      compilations_[contender] = status.backend.compilations;
+      if (entry.row.warmup) return;
+      entry.row.warmup = warmup;
+      entry.row.load_time = context_.pool.model(contender)->load_time;
+      entry.weights_digest = context_.pool.model(contender)->weights_digest;
+    });
+  }
+  if (repeat_ > 0 || record_.survivors().size() < 2) return;
+  for (const std::size_t contender : order) {
+    attempt(contender, [&](ContenderRecord& entry) {
+      entry.outputs = context_.pool.loaded(contender).outputs(warmup_rules(contender).early_limit);
+    });
+  }
+  record_.compare_outputs();
+}
+
+void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
+  ContenderRecord& entry = record_.entries[contender];
+  request.cpu = cpu_;
+  Limit limit = turn_limit(call_limit(), request, entry.call_time);
+  if (request.probe == Probe::trace) limit.time += Seconds{60};  // CUPTI is slow to start
+  Turn turn = context_.pool.loaded(contender).take_turn(request, limit);
+  for (const auto& [metric, samples] : turn.samples) {
+    if (metric_info(metric).unit.kind == Unit::Kind::time && !samples.empty() &&
+        Seconds{std::ranges::max(samples)} > call_limit().time) {
+      fail(Cause::timeout, "timed out: a call took longer than {} (--timeout)",
+           format_duration(call_limit().time));
+    }
+  }
+  cpu_ = turn.cpu;
+  entry.add_turn(record_.next_round, repeat_, request, turn);
+}
+
+void RepeatRunner::sample_gpus() {
+  std::set<int> gpus;
+  for (const std::size_t contender : alive()) {
+    if (const auto gpu = context_.study.contenders[contender].gpu) gpus.insert(*gpu);
+  }
+  for (const int gpu : gpus)
+    record_.telemetry[gpu].add(context_.bench.sample(gpu), context_.pool.loaded_on(gpu));
+}
+
+void RepeatRunner::measure(const StoppingRule& rule, const std::function<void(double)>& on_round) {
+  const std::optional<std::int64_t> due = rule.calls_due(repeat_);
+  const std::int64_t due_before = repeat_ == 0 ? 0 : rule.calls_due(repeat_ - 1).value_or(0);
+  // Contenders that run one after another share the case's time.
+  const double share =
+      static_cast<double>(contenders_.size()) /
+      static_cast<double>(std::max(contenders_.size(), record_.survivors().size()));
+  BalancedOrder order(contenders_.size(), context_.random);
+  Effort effort;
+  std::int64_t next_estimate = 2;
+  std::int64_t calls_made = due_before;
+  std::optional<Seconds> last_sample;
+  for (double progress = 0; progress < 1 && !alive().empty();) {
+    const Seconds start = context_.bench.now();
+    const double jitter = context_.random.uniform();
+    // For an exact count, all make the same calls in a round, so that all finish together.
+    std::int64_t common_calls = 0;
+    if (due) {
+      const std::int64_t rounds_left = std::max<std::int64_t>(1, least_rounds - effort.rounds);
+      common_calls = std::max<std::int64_t>(1, (*due - calls_made) / rounds_left);
+      for (const std::size_t i : alive()) {
+        common_calls =
+            std::min(common_calls, size_turn(record_.entries[i].call_time, pace(i), jitter).calls);
+      }
+      calls_made += common_calls;
+    }
+    ++record_.next_round;
+    for (const std::size_t place : order.next()) {
+      const std::size_t contender = contenders_[place];
+      attempt(contender, [&](const ContenderRecord& entry) {
+        TurnRequest request = size_turn(entry.call_time, pace(contender), jitter);
+        if (due) request.calls = std::min(common_calls, *due - entry.calls);
+        if (request.calls > 0) take_turn(contender, request);
+      });
+    }
+    const Seconds end = context_.bench.now();
+    record_.header.measuring_time += end - start;
+    effort.time += (end - start) / share;
+    ++effort.rounds;
+    if (!last_sample || end - *last_sample >= telemetry_period) {
+      sample_gpus();
+      last_sample = end;
+    }
+    if (due) {
+      progress =
+          static_cast<double>(calls_made - due_before) / static_cast<double>(*due - due_before);
+      if (rule.out_of_time(effort)) progress = 1;
+    } else {
+      if (effort.rounds >= next_estimate) {
+        effort.half_width = record_.half_width(alive(), repeat_);
+        next_estimate = effort.rounds + std::max<std::int64_t>(1, effort.rounds / 10);
+      }
+      progress = rule.repeat_progress(repeat_, effort);
+    }
+    on_round(progress);
+  }
+  for (const std::size_t contender : contenders_) {
+    attempt(contender, [&](ContenderRecord& entry) {
+      const WorkerStatus status =
+          context_.pool.loaded(contender).status(warmup_rules(contender).early_limit);
+      entry.add_status(status);
+      entry.recompiled = entry.recompiled || status.backend.compilations > compilations_[contender];
+    });
+  }
+}
+
+void RepeatRunner::profile(Probe probe) {
+  std::vector<std::size_t> active = alive();
+  std::erase_if(active, [&](std::size_t i) { return !context_.study.contenders[i].gpu; });
+  if (active.empty() || schedule_.host_only || (probe == Probe::trace && !schedule_.trace)) return;
+  // The latency is already known, so a failure here costs only the figures that are being added.
+  std::set<std::size_t> dropped;
+  const auto tolerate = [&](std::size_t contender, auto step) {
+    try {
+      if (!dropped.contains(contender)) step();
+    } catch (const Error& error) {
+      context_.pool.stop(contender);
+      dropped.insert(contender);
+      record_.header.warnings.push_back(
+          {WarningCode::not_profiled,
+           fmt::format("{} has no {} time: {}", record_.entries[contender].row.name,
+                       probe == Probe::trace ? "kernel" : "device", error.what())});
+    }
+  };
+  for (const std::size_t contender : active) {
+    if (context_.pool.bound_case(contender) != record_.index)
+      tolerate(contender, [&] { bind_and_warm(contender); });
+  }
+  context_.bench.report(probe == Probe::trace ? "tracing kernels" : "timing the device",
+                        std::nullopt);
+  BalancedOrder order(active.size(), context_.random);
+  std::optional<Seconds> start;  // after the first round, which includes starting the tracer
+  for (std::int64_t round = 0; round < least_rounds; ++round) {
+    ++record_.next_round;
+    for (const std::size_t place : order.next()) {
+      const std::size_t contender = active[place];
+      TurnRequest request = size_turn(record_.entries[contender].call_time, pace(contender), 0);
+      request.probe = probe;
+      if (probe == Probe::trace || !pace(contender).pipelined) {
+        request.calls = std::min(request.calls, most_profiled_calls);
+        request.rewarm = std::min(request.rewarm, most_profiled_calls);
+      }
+      tolerate(contender, [&] { take_turn(contender, request); });
+    }
+    if (!start) start = context_.bench.now();
+    const Seconds budget = schedule_.turn_length * profile_budget * active.size();
+    // A comparison of profiled metrics needs all its rounds for a verdict.
+    const bool compared = active.size() > 1 && context_.study.compared.size() > 1;
+    if (!compared && round + 1 >= least_profile_rounds && context_.bench.now() - *start > budget)
+      break;
+  }
+}
+
+}  // namespace infermeter

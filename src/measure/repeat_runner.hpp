@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "base/random.hpp"
+#include "judge/stopping.hpp"
+#include "measure/case_record.hpp"
+#include "measure/warmup.hpp"
+#include "measure/worker_pool.hpp"
+
+namespace infermeter {
+
+/// A contender ran out of memory while others were loaded, so it may yet fit alone.
+struct MemoryConflict : std::exception {
+  MemoryConflict(std::size_t index, std::string message)
+      : contender(index), reason(std::move(message)) {}
+  std::size_t contender;
+  std::string reason;
+};
+
+/// What all heats of a run share.
+struct RunContext {
+  const Study& study;
+  Bench& bench;
+  WorkerPool& pool;
+  Random& random;
+};
+
+/// One set of workers taking turns at one case. A contender that fails becomes a failed row, and
+/// the others go on.
+class RepeatRunner {
+ public:
+  RepeatRunner(RunContext context, CaseRecord& record, std::vector<std::size_t> contenders,
+               std::int64_t repeat);
+
+  /// Binds the case, makes the first call, warms up, and checks the outputs.
+  void prepare();
+  /// The timed rounds. `on_round` gets the share of them that is done.
+  void measure(const StoppingRule& rule, const std::function<void(double)>& on_round);
+  /// Rounds with an instrument other than the clock, for the contenders on a GPU.
+  void profile(Probe probe);
+
+ private:
+  template <class Step>
+  void attempt(std::size_t contender, Step step);
+  [[nodiscard]] std::vector<std::size_t> alive() const;
+  [[nodiscard]] Pace pace(std::size_t contender) const;
+  [[nodiscard]] Limit call_limit() const { return {schedule_.timeout, "--timeout"}; }
+  [[nodiscard]] WarmupRules warmup_rules(std::size_t contender) const;
+
+  WarmupOutcome bind_and_warm(std::size_t contender);
+  void take_turn(std::size_t contender, TurnRequest request);
+  void sample_gpus();
+
+  RunContext context_;
+  CaseRecord& record_;
+  const Schedule& schedule_;
+  std::vector<std::size_t> contenders_;
+  std::int64_t repeat_;
+  std::map<std::size_t, std::int64_t> compilations_;  ///< When each one's warm-up ended.
+  int cpu_ = -1;
+};
+
+}  // namespace infermeter

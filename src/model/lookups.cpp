@@ -1,0 +1,36 @@
+#include "model/lookups.hpp"
+
+#include <algorithm>
+
+namespace infermeter {
+
+const Comparison* comparison_for(const CaseResult& result, const std::string& contender,
+                                 const std::string& metric) {
+  const auto found = std::ranges::find_if(result.comparisons, [&](const Comparison& comparison) {
+    return comparison.contender == contender && comparison.metric == metric;
+  });
+  return found == result.comparisons.end() ? nullptr : &*found;
+}
+
+bool times_single_calls(const ContenderResult& row) {
+  const Metric* latency = row.metric("latency");
+  return latency == nullptr || row.calls.value_or(latency->count) == latency->count;
+}
+
+Statistic judged_statistic(const CaseResult& result) {
+  if (std::ranges::any_of(result.contenders, [](auto& row) { return row.averages.has_value(); }))
+    return Statistic::mean;
+  return result.comparisons.empty() ? result.statistic.value_or(Statistic::median)
+                                    : result.comparisons[0].statistic;
+}
+
+double judged_time(const CaseResult& result, const Metric& metric) {
+  return judged_statistic(result) == Statistic::mean ? metric.mean : metric.median;
+}
+
+std::optional<double> judged_latency(const CaseResult& result, const ContenderResult& row) {
+  if (const Metric* latency = row.metric("latency")) return judged_time(result, *latency);
+  return row.averages ? std::optional(row.averages->mean) : std::nullopt;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/result.hpp"
+
+namespace infermeter {
+
+[[nodiscard]] const Comparison* comparison_for(const CaseResult& result,
+                                               const std::string& contender,
+                                               const std::string& metric = "latency");
+
+/// False where a sample is the average of a turn, whose spread says nothing about single calls.
+[[nodiscard]] bool times_single_calls(const ContenderResult& row);
+[[nodiscard]] Statistic judged_statistic(const CaseResult& result);
+/// The median or the mean, whichever the case's verdicts rest on.
+[[nodiscard]] double judged_time(const CaseResult& result, const Metric& metric);
+[[nodiscard]] std::optional<double> judged_latency(const CaseResult& result,
+                                                   const ContenderResult& row);
+
+}  // namespace infermeter

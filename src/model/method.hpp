@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/spelling.hpp"
+
+// The choices of method that a plan makes and a result records.
+namespace infermeter {
+
+enum class Timing : std::uint8_t { compute, end_to_end, pipelined };
+constexpr auto spellings(Timing /*tag*/) {
+  return std::array{"compute", "end-to-end", "pipelined"};
+}
+
+enum class Statistic : std::uint8_t { median, mean };
+constexpr auto spellings(Statistic /*tag*/) { return std::array{"median", "mean"}; }
+
+enum class CaseKind : std::uint8_t { run, ops, soak, load, compare };
+constexpr auto spellings(CaseKind /*tag*/) {
+  return std::array{"run", "ops", "soak", "load", "compare"};
+}
+
+}  // namespace infermeter

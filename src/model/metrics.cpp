@@ -1,0 +1,24 @@
+#include "model/metrics.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/units.hpp"
+
+namespace infermeter {
+
+MetricInfo metric_info(std::string_view name) {
+  const auto* found = std::ranges::find(metric_table, name, &MetricInfo::name);
+  return found != metric_table.end() ? *found
+                                     : MetricInfo{name, units::seconds, Better::lower, name};
+}
+
+std::string format_figure(const Unit& unit, double value) {
+  if (unit.kind == Unit::Kind::time) return format_duration(Seconds{value});
+  if (unit.kind == Unit::Kind::size) return format_bytes(value);
+  if (unit.kind == Unit::Kind::share) return fmt::format("{:.3g}%", 100 * value);
+  return fmt::format("{}{}{}", format_quantity(value), unit.symbol.empty() ? "" : " ", unit.symbol);
+}
+
+}  // namespace infermeter

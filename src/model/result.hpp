@@ -1,0 +1,344 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "base/value.hpp"
+#include "model/method.hpp"
+#include "model/tensor.hpp"
+#include "model/warning.hpp"
+
+// The result file as plain values; docs/result.schema.json describes each field. A figure that was
+// not measured is an empty optional.
+namespace infermeter {
+
+/// Bin `i` counts the samples from `ratio`^i up to `ratio`^(i+1).
+struct Histogram {
+  double ratio = 0;
+  std::vector<std::int64_t> bins;
+  std::vector<std::int64_t> counts;
+};
+
+/// One contender's turn. Rounds with the same index were measured side by side.
+struct Round {
+  std::int64_t index = 0;
+  std::int64_t repeat = 0;
+  std::int64_t count = 0;
+  double median = 0;
+  double mean = 0;
+};
+
+/// The figures are in the unit that model/metrics.hpp gives for the metric's name.
+struct Metric {
+  std::int64_t count = 0;
+  double mean = 0;
+  double median = 0;
+  std::optional<double> std;
+  double min = 0;
+  double max = 0;
+  double p90 = 0;
+  double p95 = 0;
+  double p99 = 0;
+  std::optional<std::array<double, 2>> ci95;  ///< Of the judged statistic.
+  std::vector<Round> rounds;
+  std::vector<double> samples;
+  std::optional<Histogram> histogram;
+  /// The figures, by their names here, that would be larger had unfinished requests ended.
+  std::optional<std::vector<std::string>> lower_bounds;
+};
+
+/// The latency of a contender whose source kept no samples, in place of a `Metric`: it has no
+/// median and no percentiles.
+struct Averages {
+  std::int64_t count = 0;
+  double mean = 0;
+  std::optional<double> std;
+  double min = 0;
+  double max = 0;
+  std::vector<double> means;  ///< One for each run.
+};
+
+struct Warmup {
+  std::int64_t calls = 0;
+  Seconds time{};
+  std::optional<bool> stable;
+};
+
+struct Memory {
+  std::optional<std::int64_t> host_peak_bytes;
+  std::optional<std::int64_t> gpu_peak_bytes;
+  std::optional<std::int64_t> gpu_allocated_bytes;
+  std::optional<std::int64_t> server_peak_bytes;  ///< As the server reports it.
+};
+
+/// Launches and time are averages for one call.
+struct KernelUse {
+  std::string name;
+  double launches = 0;
+  Seconds time{};
+};
+
+struct Kernels {
+  double count = 0;
+  Seconds transfer_time{};  ///< Copies between host and device.
+  std::vector<KernelUse> top;
+};
+
+/// How many nodes of each operator type each provider runs.
+using Placement = std::map<std::string, std::map<std::string, std::int64_t>>;
+
+struct Agreement {
+  bool agree = false;
+  std::optional<double> max_abs;
+  std::optional<double> rel_l2;
+  std::optional<double> cosine;
+  double tolerance = 0;
+  std::optional<std::string> reason;
+};
+
+/// What one call of an operation achieves. Rates come from kernel time where there is one.
+struct Efficiency {
+  double bytes = 0;
+  std::optional<double> flops;
+  std::optional<double> bytes_per_second;
+  std::optional<double> flops_per_second;
+  std::optional<double> ceiling;  ///< In the unit of the rate that it limits.
+  std::optional<double> share;
+  std::optional<std::string> bound;
+  bool in_cache = false;
+  std::string allocation;
+};
+
+struct SoakPoint {
+  Seconds time{};
+  double throughput = 0;
+  std::optional<double> sm_clock_mhz;
+  std::optional<double> temperature_celsius;
+  std::optional<double> power_watts;
+  std::optional<std::vector<std::string>> throttle_reasons;
+};
+
+struct Soak {
+  std::int64_t changed_passes = 0;
+  std::optional<double> slowdown;  ///< The share of its first throughput that it lost by the end.
+  std::vector<SoakPoint> timeline;
+};
+
+struct FailureCount {
+  std::string cause;
+  std::int64_t count = 0;
+  std::string message;  ///< The first one.
+};
+
+struct Requests {
+  std::int64_t ok = 0;
+  std::int64_t failed = 0;
+  std::int64_t resent = 0;  ///< Sent again because the server had closed an idle connection.
+  std::optional<std::int64_t> unfinished;  ///< These were still in flight at `--max-time`.
+  std::optional<std::int64_t> suspended;   ///< These succeeded, but the client could not time them.
+  std::vector<FailureCount> failures;
+  Seconds wall_time{};
+  // Over all successful requests, those of ramp and drain included.
+  std::optional<Seconds> sum;
+  std::optional<Seconds> fastest;
+  std::optional<Seconds> slowest;
+
+  /// How many requests `sum` is the sum of.
+  [[nodiscard]] std::int64_t timed() const { return ok - suspended.value_or(0); }
+};
+
+/// One step from a target to the file that was measured.
+struct Conversion {
+  std::string step;  ///< "export", "fp16", "int8" or "engine".
+  std::string tool;
+  Seconds time{};  ///< What it took when it was done, in this run or an earlier one.
+  bool cached = false;
+  std::string file;
+  std::optional<Settings> imports;  ///< An export has those of the target that it loaded.
+};
+
+enum class Status : std::uint8_t { ok, failed, interrupted };
+constexpr auto spellings(Status /*tag*/) { return std::array{"ok", "failed", "interrupted"}; }
+
+struct ContenderResult {
+  std::string name;
+  std::string backend;
+  std::string target;
+  Settings settings;
+  std::string device;
+  Status status = Status::interrupted;
+  std::optional<std::string> error;
+  std::optional<Cause> cause;
+  std::optional<std::string> precision;
+  std::vector<TensorInfo> inputs;
+  std::optional<std::int64_t> items_per_call;
+  std::optional<std::int64_t> calls;
+  std::map<std::string, Metric> metrics;
+  std::optional<Averages> averages;
+  std::optional<double> throughput;
+  std::optional<std::vector<Conversion>> conversions;
+  std::optional<Settings> imports;  ///< Where each of the user's own Python modules came from.
+  std::optional<Seconds> load_time;
+  std::optional<Seconds> first_call_time;
+  std::optional<Warmup> warmup;
+  std::optional<Memory> memory;
+  std::optional<Kernels> kernels;
+  std::optional<Placement> placement;
+  std::optional<Params> details;
+  std::optional<Agreement> check;  ///< Against a reference in float64.
+  std::optional<Efficiency> efficiency;
+  std::optional<Soak> soak;
+  std::optional<Requests> requests;
+  std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> cached_tokens;  ///< The input tokens that the server's cache held.
+  std::optional<std::int64_t> output_tokens;
+  std::optional<double> tokens_per_second;
+  std::optional<double> goodput;
+
+  [[nodiscard]] const Metric* metric(const std::string& which) const {
+    const auto found = metrics.find(which);
+    return found == metrics.end() ? nullptr : &found->second;
+  }
+};
+
+enum class Verdict : std::uint8_t { faster, slower, same, inconclusive };
+constexpr auto spellings(Verdict /*tag*/) {
+  return std::array{"faster", "slower", "same", "inconclusive"};
+}
+
+struct Comparison {
+  std::string baseline;
+  std::string contender;
+  std::string metric = "latency";
+  Statistic statistic = Statistic::median;
+  bool paired = true;
+  double speedup = 1;
+  std::optional<std::array<double, 2>> ci95;
+  Verdict verdict = Verdict::inconclusive;
+  double threshold = 0;
+  std::int64_t rounds = 0;
+  std::int64_t repeats = 1;
+  std::optional<double> mean_speedup;  ///< Present when the means contradict the medians.
+  std::optional<Seconds> time_to_settle;
+  /// This is absent if no difference was found but some output could not be compared.
+  std::optional<Agreement> outputs;
+  std::optional<std::vector<std::string>> not_compared;  ///< Each names an output and says why.
+};
+
+struct Spread {
+  double min = 0;
+  double median = 0;
+  double max = 0;
+};
+
+/// One GPU's state while a case was measured.
+struct Telemetry {
+  std::string device;
+  std::optional<Spread> sm_clock_mhz;
+  std::optional<Spread> memory_clock_mhz;
+  std::optional<Spread> power_watts;
+  std::optional<Spread> temperature_celsius;
+  std::optional<std::vector<std::string>> throttle_reasons;
+  std::optional<std::int64_t> other_processes;
+};
+
+enum class Outcome : std::uint8_t { pass, fail, undecided };
+constexpr auto spellings(Outcome /*tag*/) { return std::array{"pass", "fail", "undecided"}; }
+
+/// What one gate says of one contender.
+struct GateResult {
+  std::string gate;  ///< As it was typed: "--fail-if-slower 2%".
+  std::string contender;
+  Outcome outcome = Outcome::undecided;
+  std::string message;
+};
+
+struct CaseResult {
+  std::string name;
+  Params params;
+  OpenEnum<CaseKind> kind = CaseKind::run;
+  std::optional<Timing> timing;
+  std::optional<Statistic> statistic;
+  Seconds measuring_time{};
+  std::vector<ContenderResult> contenders;
+  std::vector<Comparison> comparisons;
+  std::vector<Warning> warnings;
+  std::vector<Telemetry> telemetry;
+  std::optional<std::vector<GateResult>> gates;
+  std::optional<std::string> entry;        ///< Of a suite. The case's name starts with it.
+  std::optional<std::string> plan_digest;  ///< Of that entry, for `--resume`.
+
+  [[nodiscard]] bool has_warning(WarningCode code) const {
+    return std::ranges::count(warnings, OpenEnum(code), &Warning::code) > 0;
+  }
+};
+
+template <class... Args>
+void warn(CaseResult& result, WarningCode code, fmt::format_string<Args...> text, Args&&... args) {
+  result.warnings.push_back({code, fmt::format(text, std::forward<Args>(args)...)});
+}
+
+struct CpuInfo {
+  std::string model;
+  std::int64_t cores = 0;
+  std::int64_t memory_bytes = 0;
+  std::int64_t cache_bytes = 0;  ///< The last level.
+  std::optional<std::string> governor;
+};
+
+struct GpuInfo {
+  std::string device;
+  std::string name;
+  std::string compute_capability;
+  std::int64_t memory_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  bool exclusive = false;  ///< It admits one process at a time.
+  std::string cuda;        ///< The newest CUDA version that the driver supports.
+  std::optional<std::string> driver;
+  std::optional<double> max_sm_clock_mhz;
+  std::optional<double> max_memory_clock_mhz;
+  std::optional<double> power_limit_watts;
+};
+
+struct Environment {
+  std::string infermeter;
+  std::string os;
+  CpuInfo cpu;
+  std::vector<GpuInfo> gpus;
+  Settings runtimes;  ///< Versions by name.
+  Settings models;    ///< SHA-256 by file.
+};
+
+struct Difference {
+  std::string what;
+  std::string before;
+  std::string after;
+};
+
+/// What `infermeter compare` found beside the verdicts.
+struct Contrast {
+  std::vector<Difference> environment;
+  std::vector<std::string> only_before;
+  std::vector<std::string> only_after;
+};
+
+struct Result {
+  bool complete = false;
+  std::string started;
+  std::vector<std::string> command;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::uint64_t> order_seed;
+  std::optional<std::string> plan_digest;  ///< Tells `--resume` that it is the same job.
+  Environment environment;
+  std::vector<CaseResult> cases;
+  std::optional<Contrast> contrast;
+};
+
+}  // namespace infermeter

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace infermeter {
+
+/// The flags that describe inputs, as typed; each may be repeated.
+struct CaseFlags {
+  std::vector<std::string> shapes;
+  std::vector<std::string> files;
+  std::vector<std::string> batches;
+  std::vector<std::string> image_sizes;
+};
+
+/// Lists of shapes for different inputs advance together; the result is crossed with the image
+/// sizes and the batch sizes.
+[[nodiscard]] std::vector<CasePlan> expand_cases(const CaseFlags& flags);
+
+}  // namespace infermeter

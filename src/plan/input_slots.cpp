@@ -1,0 +1,82 @@
+#include "plan/input_slots.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace infermeter {
+namespace {
+
+Slot* find_named(std::vector<Slot>& slots, const std::string& name) {
+  const auto found = std::ranges::find_if(slots, [&](const Slot& slot) {
+    return std::ranges::any_of(slot.specs, [&](auto* s) { return s && s->name == name; });
+  });
+  return found == slots.end() ? nullptr : &*found;
+}
+
+void add_model(std::vector<Slot>& slots, const ModelInfo& model, std::size_t index,
+               std::size_t model_count) {
+  std::vector<const InputSpec*> unmatched;
+  for (const InputSpec& spec : model.inputs) {
+    if (Slot* slot = find_named(slots, spec.name)) {
+      slot->specs[index] = &spec;
+    } else {
+      unmatched.push_back(&spec);
+    }
+  }
+  // Names that are partly shared mean what they say: the rest are different inputs.
+  const bool by_position = unmatched.size() == model.inputs.size();
+  for (std::size_t i = 0; i < unmatched.size(); ++i) {
+    const bool fresh = !by_position || i >= slots.size();
+    if (fresh) slots.push_back({std::vector<const InputSpec*>(model_count), nullptr});
+    (fresh ? slots.back() : slots[i]).specs[index] = unmatched[i];
+  }
+}
+
+std::vector<std::string> names_in(const std::vector<Slot>& slots) {
+  std::vector<std::string> names;
+  for (const Slot& slot : slots) {
+    for (const InputSpec* spec : slot.specs) {
+      if (spec != nullptr && std::ranges::count(names, spec->name) == 0)
+        names.push_back(spec->name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<Slot> line_up_inputs(std::span<const ModelInfo* const> models,
+                                 std::span<const InputRequest> requests) {
+  std::vector<Slot> slots;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    if (models[i] != nullptr) add_model(slots, *models[i], i, models.size());
+  }
+  for (const InputRequest& request : requests) {
+    if (request.name.empty()) continue;
+    Slot* slot = find_named(slots, request.name);
+    if (slots.empty()) reject("no input is named '{}': the model takes none", request.name);
+    if (slot == nullptr) {
+      reject("no input is named '{}'; {}", request.name, suggest(request.name, names_in(slots)));
+    }
+    if (slot->request != nullptr) reject("input '{}' is given more than once", request.name);
+    slot->request = &request;
+  }
+  // Requests without a name take the remaining inputs in order.
+  for (const InputRequest& request : requests) {
+    if (!request.name.empty()) continue;
+    const auto slot = std::ranges::find(slots, nullptr, &Slot::request);
+    if (slot == slots.end()) {
+      reject(
+          "{} inputs were given, but the model takes {}. To measure several shapes, separate "
+          "them with commas: --shape 1x16,1x128",
+          requests.size(), slots.size());
+    }
+    slot->request = &request;
+  }
+  return slots;
+}
+
+}  // namespace infermeter

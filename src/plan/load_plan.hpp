@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/limits.hpp"
+#include "plan/plan.hpp"
+
+namespace infermeter {
+
+enum class Api : std::uint8_t { images, chat, completions, raw };
+constexpr auto spellings(Api /*tag*/) { return std::array{"images", "chat", "completions", "raw"}; }
+
+enum class Arrivals : std::uint8_t { poisson, even };
+constexpr auto spellings(Arrivals /*tag*/) { return std::array{"poisson", "even"}; }
+
+struct LoadCase {
+  std::int64_t concurrency = 1;  ///< At a fixed rate, the most connections.
+  std::optional<double> rate;
+  std::string name;
+  Params params;
+};
+
+struct PromptSource {
+  std::string file;
+  std::string encoding;
+  std::string column;
+  std::vector<std::string> typed;
+};
+
+/// What `infermeter load` is asked to do.
+struct LoadPlan {
+  std::vector<ContenderPlan> contenders;  ///< Their targets are URLs and their keys request fields.
+  std::vector<LoadCase> cases;
+
+  Api api = Api::images;
+  Settings fields;  ///< From flags such as `--steps`, as JSON. A contender's keys overrule them.
+  std::vector<std::string> unset;
+  std::string body_file;
+  PromptSource prompts;
+  bool unique_prompts = false;
+
+  std::vector<std::string> headers;
+  std::string key_variable;
+  std::string ca_file;
+  Seconds timeout{600};
+  std::size_t reply_limit = limits::reply_bytes;
+  std::optional<std::int64_t> threads;
+
+  std::optional<std::int64_t> requests;  ///< For each contender.
+  std::optional<Seconds> duration;       ///< For each case.
+  std::optional<Seconds> max_time;
+  std::optional<double> ci_width;
+  bool until_decided = false;  ///< A case ends as soon as `--fail-if-slower` is decided.
+  double max_error_rate = 0;
+  std::optional<std::int64_t> warmup;
+  Arrivals arrivals = Arrivals::poisson;
+  std::uint64_t order_seed = 0;
+
+  Judging judging;
+  std::map<std::string, Seconds> objectives;  ///< `--slo`, by metric.
+  std::string image_folder;
+  std::string result_file;  ///< The journal lies beside it.
+  bool resume = false;
+
+  /// How long a warm-up, or the list of models, may take. They are outside `--max-time`, but must
+  /// not hang a command that has it.
+  [[nodiscard]] std::optional<Seconds> preparation_limit() const {
+    return max_time ? std::optional(std::max(*max_time, Seconds{5})) : std::nullopt;
+  }
+  /// For a whole case.
+  [[nodiscard]] std::optional<Seconds> time_limit() const {
+    if (duration && max_time) return std::min(duration, max_time);
+    return duration ? duration : max_time;
+  }
+};
+
+}  // namespace infermeter

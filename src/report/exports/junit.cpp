@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/spelling.hpp"
+#include "report/exports/exports.hpp"
+#include "report/phrases.hpp"
+#include "report/render/markup.hpp"
+
+namespace infermeter {
+namespace {
+
+struct JunitTest {
+  std::string group;
+  std::string name;
+  std::string_view outcome;  ///< The element that says why it did not pass; empty if it did.
+  std::string message;
+  Seconds time{};
+};
+
+JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
+  JunitTest test{one.name, row.name, "", "", one.measuring_time / one.contenders.size()};
+  std::vector<std::string> findings;
+  if (const auto latency = judged_latency(one, row)) {
+    findings.push_back(fmt::format("{} latency {}", name_of(judged_statistic(one)),
+                                   format_figure(units::seconds, *latency)));
+  }
+  for (const Comparison& comparison : one.comparisons) {
+    if (comparison.contender != row.name) continue;
+    findings.push_back(fmt::format("{} against {}: {}", comparison.metric, comparison.baseline,
+                                   describe_speedup(comparison)));
+    if (comparison.metric == "latency" && (comparison.outputs || comparison.not_compared))
+      findings.push_back("outputs " + describe_outputs(comparison));
+  }
+  if (row.requests) {
+    for (const FailureCount& failure : row.requests->failures)
+      findings.push_back(fmt::format("{} x {}: {}", failure.count, failure.cause, failure.message));
+  }
+  test.message = join(findings, "; ");
+  if (row.status == Status::failed) {
+    test.outcome = "error";
+    test.message = row.error.value_or("it could not be measured");
+  } else if (row.soak && row.soak->changed_passes > 0 && !one.gates) {
+    // Where a result has gates, one of them says this.
+    test.outcome = "failure";
+    test.message =
+        fmt::format("{} passes gave another result than the first", row.soak->changed_passes);
+  } else if (row.status == Status::interrupted) {
+    test.outcome = "skipped";
+    test.message = "unfinished" + (findings.empty() ? "" : "; " + test.message);
+  }
+  return test;
+}
+
+std::vector<JunitTest> tests_of(const Result& result) {
+  std::vector<JunitTest> tests;
+  // An error, so that a run which was killed cannot show as green.
+  if (!result.complete)
+    tests.push_back(
+        {"infermeter", "complete", "error", "This result is partial: the run did not finish."});
+  for (const CaseResult& one : result.cases) {
+    for (const ContenderResult& row : one.contenders) tests.push_back(row_test(one, row));
+    if (!one.gates) continue;
+    for (const GateResult& gate : *one.gates) {
+      const char* outcome = gate.outcome == Outcome::fail        ? "failure"
+                            : gate.outcome == Outcome::undecided ? "skipped"
+                                                                 : "";
+      tests.push_back(
+          {one.name, std::string(trim(gate.contender + " " + gate.gate)), outcome, gate.message});
+    }
+  }
+  return tests;
+}
+
+std::string junit_totals(const std::vector<JunitTest>& tests) {
+  const auto with = [&](std::string_view outcome) {
+    return std::ranges::count(tests, outcome, &JunitTest::outcome);
+  };
+  Seconds time{};
+  for (const JunitTest& test : tests) time += test.time;
+  return fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")",
+                     tests.size(), with("failure"), with("error"), with("skipped"), time.count());
+}
+
+std::string junit_case(const JunitTest& test, const std::string& prefix) {
+  const std::string message = escape_xml(test.message);
+  return fmt::format(
+      "    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n      {}\n    </testcase>\n",
+      escape_xml(prefix + test.group), escape_xml(test.name), test.time.count(),
+      test.outcome.empty() ? fmt::format("<system-out>{}</system-out>", message)
+                           : fmt::format(R"(<{0} message="{1}">{1}</{0}>)", test.outcome, message));
+}
+
+}  // namespace
+
+std::string render_junit(Sources sources) {
+  std::vector<JunitTest> all;
+  std::string suites;
+  for (const auto& [label, result] : sources) {
+    const std::vector<JunitTest> tests = tests_of(*result);
+    all.insert(all.end(), tests.begin(), tests.end());
+    // Readers join tests by class and name, whichever suite they are in.
+    const bool several = sources.size() > 1;
+    suites += fmt::format("  <testsuite name=\"{}\" {}>\n    <properties>\n",
+                          escape_xml(several ? label : "infermeter"), junit_totals(tests));
+    Facts facts = environment_facts(*result);
+    facts.emplace_back("command", command_text(*result));
+    facts.emplace_back("complete", result->complete ? "true" : "false");
+    for (const auto& [name, value] : facts) {
+      suites += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", escape_xml(name),
+                            escape_xml(value));
+    }
+    suites += "    </properties>\n";
+    for (const JunitTest& test : tests) suites += junit_case(test, several ? label + ": " : "");
+    std::string notes;
+    for (const auto& [warning, cases] : gather_warnings(*result)) {
+      notes += escape_xml(fmt::format("{}{}{} [{}]", cases, cases.empty() ? "" : ": ",
+                                      warning->message, warning->code.word())) +
+               '\n';
+    }
+    if (!notes.empty()) suites += "    <system-err>" + notes + "</system-err>\n";
+    suites += "  </testsuite>\n";
+  }
+  if (all.empty()) reject("junit holds a test for each contender, and there is none");
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"infermeter\" "
+      "{}>\n{}</testsuites>\n",
+      junit_totals(all), suites);
+}
+
+}  // namespace infermeter

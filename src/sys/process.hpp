@@ -1,0 +1,73 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/units.hpp"
+#include "sys/descriptor.hpp"
+
+namespace infermeter {
+
+[[nodiscard]] std::pair<Descriptor, Descriptor> socket_pair();
+
+struct Command {
+  std::vector<std::string> arguments;
+  /// Pairs of our descriptor and the number that it has in the child. Standard input is empty
+  /// unless it is given here.
+  std::vector<std::pair<int, int>> descriptors;
+  /// Variables that the child gets where this process does not set them.
+  std::map<std::string, std::string> defaults;
+};
+
+/// A child and everything that it starts, as one process group. None of them outlives this object
+/// or, however that ends, this program.
+class ProcessGroup {
+ public:
+  explicit ProcessGroup(const Command& command);
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
+  ~ProcessGroup();
+
+  /// Returns once every thread of the child has stopped.
+  void suspend() const;
+  void resume() const;
+
+  struct Ending {
+    int signal = 0;  ///< Zero if it exited.
+    int status = 0;
+  };
+  /// How the child ended, waiting up to `patience` for that.
+  [[nodiscard]] std::optional<Ending> ending(Seconds patience = {}) const;
+
+ private:
+  pid_t leader_ = 0;
+  pid_t reaper_ = 0;
+  Descriptor lifeline_;
+};
+
+/// The body of `infermeter __reap GROUP`: kills the group when standard input closes. A suspended
+/// process cannot notice that its parent has died, and the parent-death signal misses
+/// grandchildren.
+[[nodiscard]] int reap_when_orphaned(pid_t group);
+
+/// What a child prints, kept in memory. Children never block on it, and never wake the parent.
+class CapturedOutput {
+ public:
+  CapturedOutput();
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+  /// The last `limit` bytes of what was written since the previous call.
+  [[nodiscard]] std::string take(std::size_t limit) const;
+
+ private:
+  Descriptor file_;
+};
+
+/// Runs a command to its end and returns its standard output. Fails with its standard error.
+[[nodiscard]] std::string run_and_capture(std::vector<std::string> arguments, Seconds timeout);
+
+}  // namespace infermeter

@@ -11,18 +11,17 @@
 
 namespace infermeter {
 
-/// A runtime as it is installed.
 struct Runtime {
   std::string version;
-  std::string location;  ///< Its library or its package.
+  std::string location;  ///< This is its library or its package.
   bool has_cuda = false;
   std::string how_to_get_cuda;
 };
 
-/// What the program knows about a backend without loading it.
+/// This is what the program knows about a backend without loading it.
 struct BackendKind {
   std::string name;
-  std::string forms;  ///< The targets that it takes, in words.
+  std::string forms;  ///< This describes the targets that it takes, for messages.
   bool runs_in_python = false;
 
   bool (*accepts)(const std::string& target) = nullptr;
@@ -31,9 +30,9 @@ struct BackendKind {
   std::vector<std::string> (*check)(const std::string& target) = nullptr;
   /// Refuses with what to install. `python` is null where there is none.
   Runtime (*locate)(const Settings& settings, const PythonEnvironment* python) = nullptr;
-  /// Whether the keys call for a GPU, rule it out, or leave it open.
+  /// Says whether the keys call for a GPU, rule it out, or leave it open.
   std::optional<bool> (*wants_gpu)(const Settings& settings) = nullptr;
-  /// In the worker.
+  /// Makes the backend. It is called in the worker.
   std::unique_ptr<Backend> (*create)(const BackendSpec& spec) = nullptr;
 };
 

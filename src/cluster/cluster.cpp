@@ -22,9 +22,9 @@ class ThreadRank final : public Cluster {
 
 }  // namespace
 
-void Cluster::deliver(Lane lane, Message letter) {
+void Cluster::deliver(Lane lane, Message message) {
   const std::scoped_lock lock(mutex_);
-  boxes_.at(static_cast<std::size_t>(lane)).push_back(std::move(letter));
+  boxes_.at(static_cast<std::size_t>(lane)).push_back(std::move(message));
   arrived_.notify_all();
 }
 
@@ -37,9 +37,9 @@ Message Cluster::wait(Lane lane) {
     arrived_.wait_for(lock, std::chrono::milliseconds(50));
   on_waiting(false);
   if (box.empty()) throw Interrupted();
-  Message letter = std::move(box.front());
+  Message message = std::move(box.front());
   box.pop_front();
-  return letter;
+  return message;
 }
 
 std::optional<Message> Cluster::hear_follower_by(std::chrono::steady_clock::time_point deadline) {
@@ -61,8 +61,8 @@ std::string Cluster::confer(std::string text,
   if (leads()) {
     std::vector<std::string> texts(static_cast<std::size_t>(size_));
     for (int heard = 0; heard < size_; ++heard) {
-      Message letter = hear_follower();
-      texts.at(static_cast<std::size_t>(letter.from)) = std::move(letter.text);
+      Message message = hear_follower();
+      texts.at(static_cast<std::size_t>(message.from)) = std::move(message.text);
     }
     const std::string answer = decide ? decide(texts) : "";
     for (int follower = 0; follower < size_; ++follower) tell(follower, answer);

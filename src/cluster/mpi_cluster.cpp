@@ -70,7 +70,7 @@ void MpiCluster::work(std::promise<void>& ready) {
   set_place(mpi->rank, mpi->size);
   ready.set_value();
   try {
-    if (exchange_letters(*mpi)) mpi->finalize();
+    if (exchange_messages(*mpi)) mpi->finalize();
   } catch (const Error& error) {
     note_trouble(error.what());
   }
@@ -78,47 +78,47 @@ void MpiCluster::work(std::promise<void>& ready) {
 
 void MpiCluster::send_queued(const MpiLibrary& mpi) {
   std::unique_lock lock(queue_mutex_);
-  std::list<Parcel> fresh = std::exchange(queued_, {});
+  std::list<Transfer> fresh = std::exchange(queued_, {});
   lock.unlock();
-  for (Parcel& parcel : fresh) {
+  for (Transfer& transfer : fresh) {
     const auto peer =
-        std::ranges::find(peers_, parcel.peer, [](Peer& one) { return one.incoming.peer; });
+        std::ranges::find(peers_, transfer.peer, [](Peer& one) { return one.incoming.peer; });
     if (peer->silence > longest_silence) continue;
-    parcel.requests = {mpi.send(&parcel.envelope, sizeof(Envelope), parcel.peer),
-                       mpi.send(parcel.text.data(), parcel.text.size(), parcel.peer)};
+    transfer.requests = {mpi.send(&transfer.header, sizeof(Header), transfer.peer),
+                       mpi.send(transfer.text.data(), transfer.text.size(), transfer.peer)};
   }
   sending_.splice(sending_.end(), fresh);
-  std::erase_if(sending_, [&](const Parcel& parcel) { return parcel.requests.empty(); });
-  for (Parcel& parcel : sending_) {
-    while (!parcel.requests.empty() && mpi.has_finished(parcel.requests.back()))
-      parcel.requests.pop_back();
+  std::erase_if(sending_, [&](const Transfer& transfer) { return transfer.requests.empty(); });
+  for (Transfer& transfer : sending_) {
+    while (!transfer.requests.empty() && mpi.has_finished(transfer.requests.back()))
+      transfer.requests.pop_back();
   }
 }
 
 void MpiCluster::receive_from(const MpiLibrary& mpi, Peer& peer) {
-  Parcel& parcel = peer.incoming;
+  Transfer& transfer = peer.incoming;
   while (!peer.has_left) {
-    if (parcel.requests.empty())
-      parcel.requests = {mpi.receive(&parcel.envelope, sizeof(Envelope), parcel.peer)};
-    if (!mpi.has_finished(parcel.requests[0])) return;
+    if (transfer.requests.empty())
+      transfer.requests = {mpi.receive(&transfer.header, sizeof(Header), transfer.peer)};
+    if (!mpi.has_finished(transfer.requests[0])) return;
     peer.silence = {};
-    peer.has_envelope = !peer.has_envelope;
-    if (peer.has_envelope) {
-      parcel.text.resize(parcel.envelope.bytes);
-      parcel.requests = {mpi.receive(parcel.text.data(), parcel.text.size(), parcel.peer)};
+    peer.has_header = !peer.has_header;
+    if (peer.has_header) {
+      transfer.text.resize(transfer.header.bytes);
+      transfer.requests = {mpi.receive(transfer.text.data(), transfer.text.size(), transfer.peer)};
       continue;
     }
-    parcel.requests.clear();
-    const auto kind = static_cast<Kind>(parcel.envelope.kind);
+    transfer.requests.clear();
+    const auto kind = static_cast<Kind>(transfer.header.kind);
     peer.has_left = kind == Kind::farewell;
-    if (peer.has_left && !parcel.text.empty()) note_trouble(parcel.text);
+    if (peer.has_left && !transfer.text.empty()) note_trouble(transfer.text);
     if (kind == Kind::up || kind == Kind::down)
       deliver(kind == Kind::up ? Lane::up : Lane::down,
-              {parcel.peer, std::exchange(parcel.text, {})});
+              {transfer.peer, std::exchange(transfer.text, {})});
   }
 }
 
-bool MpiCluster::exchange_letters(const MpiLibrary& mpi) {
+bool MpiCluster::exchange_messages(const MpiLibrary& mpi) {
   for (int other = 0; other < size(); ++other) {
     if ((other == 0) != leads()) peers_.emplace_back().incoming.peer = other;
   }
@@ -164,7 +164,7 @@ bool MpiCluster::exchange_letters(const MpiLibrary& mpi) {
       continue;
     }
     const bool busy = waiting_ > 0 || leaving_ || !sending_.empty() ||
-                      std::ranges::any_of(peers_, &Peer::has_envelope);
+                      std::ranges::any_of(peers_, &Peer::has_header);
     if (queued_.empty()) wake_.wait_for(lock, busy ? 250us : 20000us);
   }
 }

@@ -16,7 +16,7 @@
 namespace infermeter {
 namespace {
 
-// Fixed by the MPICH ABI Compatibility Initiative.
+// The MPICH ABI Compatibility Initiative fixes these handles.
 constexpr std::uintptr_t mpich_world = 0x44000000;
 constexpr std::uintptr_t mpich_byte = 0x4c00010d;
 constexpr std::uintptr_t mpich_errors_return = 0x54000001;
@@ -34,7 +34,7 @@ std::vector<std::string> library_names() {
 
 void* find_mpi() {
   for (const std::string& name : library_names()) {
-    // Global, since Open MPI's components look their symbols up there.
+    // The symbols are made global, since Open MPI's components look theirs up there.
     if (void* library = ::dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL)) return library;
   }
   return nullptr;
@@ -156,7 +156,7 @@ MpiLibrary::Request MpiLibrary::receive(void* data, std::size_t bytes, int from)
 }
 
 bool MpiLibrary::has_finished(Request& request) const {
-  std::array<std::uint64_t, 8> status{};  // larger than either interface's
+  std::array<std::uint64_t, 8> status{};  // This is larger than either interface's status.
   int finished = 0;
   check_mpi(test_(&request, &finished, status.data()), "reach a rank");
   return finished != 0;

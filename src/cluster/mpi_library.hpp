@@ -6,25 +6,25 @@
 
 namespace infermeter {
 
-/// What a launcher's variables say of the ranks that this process was started among.
+/// This is what a launcher's variables say of the ranks that this process was started among.
 struct LaunchedRanks {
   int least = 1;
   /// A launcher that speaks only PMIx gives a rank its number, and leaves the count to MPI.
   bool exact = true;
 };
 
-/// Exactly 1 without a launcher, in an interactive shell of `srun`, and with `INFERMETER_MPI=off`.
+/// The count is exactly 1 without a launcher, in an interactive shell of `srun`, and with `INFERMETER_MPI=off`.
 [[nodiscard]] LaunchedRanks launched_ranks();
 
-/// Whether there are other ranks, or only MPI can tell and there is one to ask.
+/// Says whether there are other ranks, or only MPI can tell and there is one to ask.
 [[nodiscard]] bool may_have_other_ranks();
 
-/// The cluster's own MPI, loaded at run time. There are two binary interfaces, Open MPI's and that
+/// This is the cluster's own MPI, loaded at run time. There are two binary interfaces, Open MPI's and that
 /// of MPICH and its relatives; they differ in their handles, which both pass in a register. One
 /// thread makes all the calls.
 class MpiLibrary {
  public:
-  /// Room for either interface's request.
+  /// This has room for either interface's request.
   using Request = std::uintptr_t;
 
   MpiLibrary();

@@ -8,8 +8,7 @@
 
 namespace infermeter {
 
-// Structs with a list of fields to bytes and back, for letters that are too many for JSON. Both
-// ends must be the same build.
+// These turn structs with a list of fields into bytes and back, for messages that are too many for JSON. Both ends must be the same build.
 
 template <class T>
 void pack(const T& value, std::string& bytes) {
@@ -27,7 +26,7 @@ void pack(const T& value, std::string& bytes) {
 template <class T>
 void unpack(std::string_view& bytes, T& value) {
   if constexpr (std::is_trivially_copyable_v<T>) {
-    if (bytes.size() < sizeof(T)) fail(Cause::runtime, "a letter from another rank is cut short");
+    if (bytes.size() < sizeof(T)) fail(Cause::runtime, "a message from another rank is cut short");
     std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
     bytes.remove_prefix(sizeof(T));
   } else if constexpr (archive_detail::Record<T>) {

@@ -56,10 +56,10 @@ Descriptor lock(const fs::path& path) {
   return file;
 }
 
-/// A folder that is removed with all in it, unless it has been moved away by then.
+/// This is a folder that is removed with all in it, unless it has been moved away by then.
 struct Scratch {
   explicit Scratch(fs::path where) : path(std::move(where)) {
-    fs::remove_all(path);  // what a killed run left
+    fs::remove_all(path);  // A killed run may have left it.
     fs::create_directories(path);
   }
   Scratch(const Scratch&) = delete;

@@ -7,23 +7,23 @@
 
 namespace infermeter::convert {
 
-/// A model file, with any that lie beside it as its external data.
+/// This is a model file, with any that lie beside it as its external data.
 struct Artefact {
   std::string file;
-  Settings digests;  ///< SHA-256 by file name.
+  Settings digests;  ///< Each file's name maps to its SHA-256.
   Conversion conversion;
 };
 
-/// Converted models, one folder each. A folder appears whole or not at all, so runs may share it.
+/// Keeps converted models in a folder each. A folder appears whole or not at all, so runs may share it.
 class Cache {
  public:
-  /// In `INFERMETER_CACHE`, or else the user's cache folder.
+  /// The cache lies in `INFERMETER_CACHE`, or else in the user's cache folder.
   Cache();
 
   /// Writes the model to the path that it is given, and returns the tool that it used.
   using Make = std::function<std::string(const std::string& path)>;
 
-  /// The artefact of `recipe`, which holds all that decides its content. It is made unless it is
+  /// Returns the artefact of `recipe`, which holds all that decides its content. It is made unless it is
   /// there and undamaged. `name` is its file's, before the recipe's digest is worked in.
   [[nodiscard]] Artefact get(const std::string& recipe, const std::string& name,
                              const Make& make) const;

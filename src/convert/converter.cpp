@@ -25,7 +25,7 @@ std::string content_of(const std::string& target) {
   return digests;
 }
 
-/// The versions of the packages that a step needs, all of which must be there.
+/// Returns the versions of the packages that a step needs, all of which must be there.
 std::string versions_of(const PythonEnvironment& python, std::initializer_list<const char*> modules,
                         std::string_view purpose) {
   std::string versions;
@@ -96,7 +96,7 @@ Task Converter::describe_cases(const ModelInfo& model, bool whole_files) const {
         if (first) task.inputs.push_back(make_input(recipe, context_.plan.seed));
       }
     } catch (const Error& error) {
-      if (!refusal) refusal = error;  // that case fails by itself when its turn comes
+      if (!refusal) refusal = error;  // That case fails by itself when its turn comes.
     }
   }
   if (refusal && task.shapes.empty()) throw Error(*refusal);
@@ -128,7 +128,7 @@ Converter::Export Converter::export_model(const BackendSpec& spec,
 
 const Converter::Export& Converter::exported(BackendSpec spec, const PythonEnvironment& python) {
   spec = spec_for("torch_export", std::move(spec), defines_model);
-  // On the contender's own device where it can be, so that weights drawn there are the same.
+  // The export runs on the contender's own device where it can, so that weights drawn there are the same.
   if (!backend_named("torch").locate({}, &python).has_cuda) spec.gpu.reset();
   const std::string key = python.executable + to_text(to_document(spec));
   if (!exports_.contains(key)) {

@@ -15,7 +15,7 @@ namespace infermeter::convert {
 /// Starts the name of a worker's backend when the rest is a converting adapter's module.
 inline constexpr std::string_view adapter_prefix = "convert:";
 
-/// What converting needs from the run around it.
+/// This is what converting needs from the run around it.
 struct Context {
   const RunPlan& plan;
   const InputFiles& files;
@@ -24,8 +24,8 @@ struct Context {
 };
 
 struct Converted {
-  std::vector<Artefact> steps;      ///< The last is the one to measure; none if it needed none.
-  std::optional<ModelInfo> source;  ///< What PyTorch said of the inputs, such as their examples.
+  std::vector<Artefact> steps;      ///< The last, if there is any, is the one to measure.
+  std::optional<ModelInfo> source;  ///< This is what PyTorch said of the inputs, such as their examples.
   bool calibrated_on_noise = false;
 };
 
@@ -50,7 +50,7 @@ class Converter {
   /// result.
   [[nodiscard]] Artefact make(const BackendSpec& spec, const PythonEnvironment& python, Task task,
                               const std::string& recipe, const std::string& name);
-  /// The shapes of the cases that the model can take, with values for the first. With
+  /// Returns the shapes of the cases that the model can take, with values for the first. With
   /// `whole_files`, inputs from files keep all their rows.
   [[nodiscard]] Task describe_cases(const ModelInfo& model, bool whole_files) const;
   [[nodiscard]] Limit limit() const {

@@ -9,7 +9,7 @@
 namespace infermeter::convert {
 namespace {
 
-/// The target's own comes first.
+/// The target's own backend comes first.
 std::vector<std::string> backends_for(const std::string& target) {
   const std::string& own = backend_for(target).name;
   std::vector<std::string> names{own};

@@ -8,25 +8,25 @@
 
 namespace infermeter::convert {
 
-/// The steps from a target to the file that its contender's backend loads.
+/// These are the steps from a target to the file that its contender's backend loads.
 struct Route {
   std::string backend;
-  bool exports = false;   ///< From PyTorch to ONNX.
-  std::string precision;  ///< "fp16" or "int8" if the ONNX file is to be narrowed.
-  bool builds = false;    ///< From ONNX to an engine.
+  bool exports = false;   ///< A PyTorch model is exported to ONNX.
+  std::string precision;  ///< It is "fp16" or "int8" if the ONNX file is to be narrowed.
+  bool builds = false;    ///< An engine is built from the ONNX file.
 
   [[nodiscard]] bool converts() const { return exports || !precision.empty() || builds; }
 };
 
-/// The keys of every backend that the target can be brought to.
+/// Returns the keys of every backend that the target can be brought to.
 [[nodiscard]] std::vector<Key> keys_of(const std::string& target);
 
-/// Whether a key of a PyTorch target says which model it is, and not how to run it.
+/// Says whether a key of a PyTorch target says which model it is, and not how to run it.
 [[nodiscard]] bool defines_model(const std::string& key);
 
 [[nodiscard]] std::string backend_of(const ContenderPlan& contender);
 
-/// Why the contender's backend cannot have its precision, if it cannot.
+/// Says why the contender's backend cannot have its precision, if it cannot.
 [[nodiscard]] std::optional<std::string> precision_conflict(const ContenderPlan& contender);
 
 /// Refuses a precision that the backend's tooling does not make.

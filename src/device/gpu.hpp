@@ -13,16 +13,16 @@
 
 namespace infermeter {
 
-/// Device or pinned host memory, which must not outlive its `Gpu`.
+/// This owns device or pinned host memory, which must not outlive its `Gpu`.
 using Buffer = std::unique_ptr<void, std::function<void(void*)>>;
 
-/// The name under which `Gpu::launch_empty` appears in a trace.
+/// This is the name under which `Gpu::launch_empty` appears in a trace.
 inline constexpr const char* empty_kernel = "infermeter_empty";
 
-/// Places in a stream at which the GPU reads its clock.
+/// These are places in a stream at which the GPU reads its clock.
 enum class Mark : std::uint8_t { start, copied_in, computed, end };
 
-/// Work that was recorded once and is launched as a whole. It must not outlive its `Gpu`.
+/// This is work that was recorded once and is launched as a whole. It must not outlive its `Gpu`.
 class Graph {
  public:
   Graph() = default;
@@ -33,9 +33,9 @@ class Graph {
   virtual void launch() = 0;
 };
 
-/// One piece of work that ran on the GPU.
+/// This is one piece of work that ran on the GPU.
 struct Activity {
-  /// `other` is for fills and copies on the device.
+  /// `other` stands for fills and for copies within the device.
   enum class Kind : std::uint8_t { kernel, transfer, other };
 
   Kind kind = Kind::kernel;
@@ -52,11 +52,11 @@ class Tracer {
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   virtual ~Tracer() = default;
-  /// The finished work since the last call, in the order that it started.
+  /// Returns the finished work since the last call, in the order that it started.
   virtual std::vector<Activity> take() = 0;
 };
 
-/// This process's hold on one GPU: the context that all runtimes share, and one stream.
+/// This is this process's hold on one GPU: the context that all runtimes share, and one stream.
 class Gpu {
  public:
   Gpu() = default;
@@ -65,13 +65,13 @@ class Gpu {
   virtual ~Gpu() = default;
 
   [[nodiscard]] virtual int ordinal() const = 0;
-  /// A `cudaStream_t`.
+  /// Returns a `cudaStream_t`.
   [[nodiscard]] virtual void* stream() const = 0;
   /// Waits for all streams, since a model may use its own.
   virtual void synchronize() = 0;
 
   virtual void mark(Mark mark) = 0;
-  /// The GPU's time between two marks, once the second is reached.
+  /// Returns the GPU's time between two marks, once the second is reached.
   virtual Seconds between(Mark from, Mark to) = 0;
 
   [[nodiscard]] virtual std::int64_t free_memory() const = 0;
@@ -96,11 +96,11 @@ struct GpuSurvey {
   std::string why_none;
 };
 
-/// The GPUs that CUDA can see. Creates no context.
+/// Returns the GPUs that CUDA can see, without creating a context.
 [[nodiscard]] const GpuSurvey& survey_gpus();
 [[nodiscard]] std::unique_ptr<Gpu> open_gpu(int ordinal);
 
-/// Whether the library that `Gpu::trace` needs can be loaded.
+/// Says whether the library that `Gpu::trace` needs can be loaded.
 [[nodiscard]] bool can_trace(std::span<const std::string> paths);
 
 }  // namespace infermeter

@@ -16,7 +16,7 @@
 namespace infermeter {
 namespace {
 
-/// What follows `key` and a separator on the first line of `path` that starts with it.
+/// Returns what follows `key` and a separator on the first line of `path` that starts with it.
 std::string field(const std::string& path, std::string_view key) {
   for (const std::string& line : split(read_or_empty(path), '\n')) {
     if (!line.starts_with(key)) continue;
@@ -33,7 +33,7 @@ std::optional<std::int64_t> bytes_field(const std::string& path, std::string_vie
   return number && text.ends_with("kB") ? *number * 1024 : number;
 }
 
-/// The room under the limits of this process's control group and its ancestors. Cached files count
+/// Returns the room under the limits of this process's control group and its ancestors. Cached files count
 /// as room, because the kernel drops them first.
 std::int64_t room_in_container() {
   std::int64_t room = std::numeric_limits<std::int64_t>::max();
@@ -54,7 +54,7 @@ std::int64_t room_in_container() {
   }
 }
 
-/// The sum over the distinct last-level caches that the allowed cores use.
+/// Returns the sum over the distinct last-level caches that the allowed cores use.
 std::int64_t last_level_cache(const cpu_set_t& allowed) {
   std::map<std::string, std::int64_t> sizes;
   for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {

@@ -11,13 +11,13 @@ namespace infermeter {
 [[nodiscard]] CpuInfo describe_cpu();
 [[nodiscard]] std::string describe_os();
 
-/// What can still be allocated without swapping, within any container limit.
+/// Returns what can still be allocated without swapping, within any container limit.
 [[nodiscard]] std::int64_t available_memory();
 
-/// How many processes the kernel has ended for want of memory, if it tells.
+/// Returns how many processes the kernel has ended for want of memory, if it tells.
 [[nodiscard]] std::optional<std::int64_t> out_of_memory_kills();
 
-/// This process's highest resident memory since the last reset.
+/// Returns this process's highest resident memory since the last reset.
 [[nodiscard]] std::optional<std::int64_t> peak_memory();
 void reset_peak_memory();
 

@@ -11,7 +11,7 @@
 
 namespace infermeter {
 
-/// A GPU's state at one moment. What the driver does not report is absent.
+/// This is a GPU's state at one moment. What the driver does not report is absent.
 struct GpuSample {
   std::optional<double> sm_clock_mhz;
   std::optional<double> memory_clock_mhz;
@@ -23,11 +23,11 @@ struct GpuSample {
 
 [[nodiscard]] GpuSample sample_gpu(int ordinal);
 
-/// The memory that each process holds on a GPU, by the driver's number for it. In a container that
+/// Returns the memory that each process holds on a GPU, by the driver's number for it. In a container that
 /// need not be the number that the process has for itself.
 [[nodiscard]] std::map<std::uint32_t, std::int64_t> gpu_memory_by_process(int ordinal);
 
-/// One GPU's samples over a case.
+/// This gathers one GPU's samples over a case.
 class TelemetryLog {
  public:
   /// `own_processes` of the sample's processes are ours.

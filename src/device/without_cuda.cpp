@@ -1,4 +1,4 @@
-// What a build without CUDA's headers has in place of the cuda/ folder.
+// A build without CUDA's headers has this file in place of the cuda/ folder.
 #include "base/error.hpp"
 #include "device/gpu.hpp"
 

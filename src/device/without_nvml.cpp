@@ -1,4 +1,4 @@
-// What a build without NVML's header has in place of cuda/nvml.cpp.
+// A build without NVML's header has this file in place of cuda/nvml.cpp.
 #include "device/cuda/nvml.hpp"
 #include "device/telemetry.hpp"
 

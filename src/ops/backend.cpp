@@ -117,7 +117,7 @@ class OpBackend final : public Backend {
     return op_->op == Op::rand_pinned || op_->op == Op::d2h;
   }
 
-  /// An fp32 matrix of twice the cache's size.
+  /// Returns the side of an fp32 matrix of twice the cache's size.
   [[nodiscard]] std::size_t scratch_dim() const {
     const std::int64_t cache =
         gpu_ != nullptr ? survey_gpus().gpus.at(static_cast<std::size_t>(gpu_->ordinal())).l2_bytes
@@ -128,7 +128,7 @@ class OpBackend final : public Backend {
   void require_memory(bool has_out) const {
     const double bytes = std::pow(static_cast<double>(dim_), 2) * bits_of(type_) / 8;
     double matrices = op_->inputs + (has_out ? 1 : 0);
-    if (framework_ && has_out && op_->op != Op::copy) matrices += 1;  // it allocates its result
+    if (framework_ && has_out && op_->op != Op::copy) matrices += 1;  // It allocates its result.
     if (op_->op == Op::chain) matrices += Chain::device_matrices;
     if (gpu_ == nullptr && op_->resource == Resource::compute && type_ != DType::fp32)
       matrices += 6;

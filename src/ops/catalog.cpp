@@ -9,7 +9,7 @@
 namespace infermeter::ops {
 namespace {
 
-// In the order of Op.
+// The rows stand in the order of `Op`.
 constexpr std::array<OpInfo, 11> all_ops{{
     {Op::rand_pinned, "rand_pinned", Resource::host, 0, 1, true},
     {Op::rand_device, "rand_device", Resource::memory, 0, 1, false},

@@ -7,7 +7,7 @@
 
 namespace infermeter::ops {
 
-/// The target of every `ops` contender.
+/// This is the target of every `ops` contender.
 inline constexpr std::string_view target = "ops";
 
 enum class Op : std::uint8_t {
@@ -24,19 +24,19 @@ enum class Op : std::uint8_t {
   chain
 };
 
-/// What an operation leans on, and so which ceiling it is held against.
+/// This is what an operation leans on, and so which ceiling it is held against.
 enum class Resource : std::uint8_t { host, memory, compute, link };
 
 struct OpInfo {
   Op op;
   const char* name;
   Resource resource;
-  int inputs;        ///< Matrices that it reads on the device.
-  int passes;        ///< Times that a matrix's bytes must move.
+  int inputs;        ///< It reads this many matrices on the device.
+  int passes;        ///< A matrix's bytes must move this many times.
   bool uses_pinned;  ///< Such an operation has no meaning without a GPU.
 };
 
-/// The operations that users can name, in their default order. `chain`, a soak's pass, is not one.
+/// Returns the operations that users can name, in their default order. `chain`, a soak's pass, is not one.
 [[nodiscard]] std::span<const OpInfo> catalog();
 [[nodiscard]] const OpInfo& info(Op op);
 /// Refuses an unknown name.

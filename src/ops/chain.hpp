@@ -7,13 +7,12 @@
 
 namespace infermeter::ops {
 
-/// A soak's pass, out = normalize(a sigmoid(silu(b))), and the watch on its result. On a GPU, every
-/// pass also sends `a` and fetches `out`.
+/// Runs a soak's pass, out = normalize(a sigmoid(silu(b))), and watches its result. On a GPU, every pass also sends `a` and fetches `out`.
 class Chain {
  public:
-  /// Beyond the operands and `out`.
+  /// A chain needs this many matrices beyond the operands and `out`.
   static constexpr int device_matrices = 3;
-  /// With `sent`.
+  /// This count includes `sent`.
   static constexpr int pinned_matrices = 3;
 
   struct Parts {
@@ -21,7 +20,7 @@ class Chain {
     Kernels& device;
     Kernels& host;
     Matrix a, b, out;
-    Matrix sent;  ///< Pinned, with the values of `a`.
+    Matrix sent;  ///< It is pinned, and has the values of `a`.
   };
 
   Chain(const Parts& parts, Workspace& workspace, const BlasLookup& blas);

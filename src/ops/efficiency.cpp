@@ -81,7 +81,7 @@ std::optional<std::string> bound_of(const OpInfo& op, const ContenderResult& row
 Point ceiling_point(const OpInfo& op, bool on_gpu, std::int64_t cache_bytes) {
   if (op.resource == Resource::link) return {&op, 4096};
   if (op.resource == Resource::compute) return {&op, on_gpu ? 4096 : 1024};
-  // Two matrices of two-byte elements, which is the least that any type makes of it.
+  // The size is that of two matrices of two-byte elements, which is the least for any type.
   std::int64_t dim = 2048;
   while (dim < 16384 && 4 * dim * dim < 4 * cache_bytes) dim *= 2;
   return {&info(Op::copy), dim};

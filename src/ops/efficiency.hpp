@@ -15,7 +15,7 @@ struct Point {
   bool operator==(const Point&) const = default;
 };
 
-/// The case whose rate is the ceiling for `resource`: large enough to leave the cache and to fill
+/// Returns the case whose rate is the ceiling for `resource`: large enough to leave the cache and to fill
 /// the device.
 [[nodiscard]] Point ceiling_point(const OpInfo& op, bool on_gpu, std::int64_t cache_bytes);
 

@@ -39,7 +39,7 @@ Blas describe_openblas(const SharedLibrary& library, const std::string& prefix,
 Blas load_openblas(std::span<const std::string> paths) {
   // By default its threads spin for tens of milliseconds after a product, into the next case.
   ::setenv("OPENBLAS_THREAD_TIMEOUT", "20", 0);
-  // NumPy's copy first: it is usually the newer, and an old one misjudges new processors.
+  // NumPy's copy comes first: it is usually the newer, and an old one misjudges new processors.
   for (const std::string& path : paths) {
     for (const std::string& file :
          files_starting_with(path + "/numpy.libs", "libscipy_openblas64_")) {

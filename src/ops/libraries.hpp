@@ -8,7 +8,7 @@
 
 namespace infermeter::ops {
 
-/// Whether this installation has the GPU's kernels, which need nvcc to build.
+/// Says whether this installation has the GPU's kernels, which need nvcc to build.
 [[nodiscard]] bool has_gpu_kernels();
 [[nodiscard]] std::unique_ptr<Kernels> load_kernels(bool for_gpu, const KernelOptions& options);
 
@@ -17,8 +17,7 @@ struct Blas {
   std::string description;
 };
 
-/// cuBLASLt or OpenBLAS, from Python's packages under `paths` or from the system. Fails with what
-/// to install.
+/// Loads cuBLASLt or OpenBLAS, from Python's packages under `paths` or from the system. Fails with what to install.
 [[nodiscard]] Blas load_blas(bool for_gpu, std::span<const std::string> paths);
 
 }  // namespace infermeter::ops

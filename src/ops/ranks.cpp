@@ -74,7 +74,7 @@ Resource resource_of(const CaseResult& result) {
              : Resource::compute;
 }
 
-/// One rank's cases of one resource.
+/// These are one rank's cases of one resource.
 struct Standing {
   std::string who;
   std::size_t cases = 0;

@@ -15,7 +15,7 @@ namespace {
 
 using Values = std::vector<double>;
 
-/// `count` positions below `dim`, with both ends among them.
+/// Returns `count` positions below `dim`, with both ends among them.
 std::vector<std::size_t> sample_positions(std::size_t dim, std::size_t count, Random& random) {
   std::set<std::size_t> positions{0, dim - 1};
   for (std::size_t i = 0; count >= dim && i < dim; ++i) positions.insert(i);
@@ -23,7 +23,7 @@ std::vector<std::size_t> sample_positions(std::size_t dim, std::size_t count, Ra
   return {positions.begin(), positions.end()};
 }
 
-/// A row or a column of an operand, as its type holds it.
+/// Returns a row or a column of an operand, as its type holds it.
 Values operand_line(DType type, std::uint32_t key, std::size_t first, std::size_t step,
                     std::size_t count) {
   Values values(count);
@@ -54,7 +54,7 @@ Values expected_row(Op op, Values row, const std::vector<Values>& columns) {
   return row;
 }
 
-/// Two roundings' worth, since a framework may round an intermediate value.
+/// Allows for two roundings, since a framework may round an intermediate value.
 double tolerance_of(Op op, DType type) {
   if (op == Op::copy || op == Op::h2d || op == Op::d2h) return 0;
   if (type == DType::fp32) return 1e-5;
@@ -71,7 +71,7 @@ Tensor as_tensor(const Values& values) {
 Agreement check_uniform(const Values& values) {
   const auto n = static_cast<double>(values.size());
   Agreement agreement;
-  agreement.tolerance = 0.005 + (2 / std::sqrt(n));  // over six standard errors
+  agreement.tolerance = 0.005 + (2 / std::sqrt(n));  // That is over six standard errors.
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / n;
   if (!std::ranges::all_of(values, [](double x) { return x >= 0 && x <= 1; })) {
     agreement.reason = "it has values outside [0, 1]";

@@ -8,7 +8,7 @@
 
 namespace infermeter::ops {
 
-/// The keys from which the two operands were filled.
+/// These are the keys from which the two operands were filled.
 struct OperandKeys {
   std::uint32_t a = 0;
   std::uint32_t b = 0;

@@ -14,7 +14,7 @@ constexpr int timeline_points = 300;
 constexpr Seconds shortest_window{0.1};
 constexpr double notable_slowdown = 0.05;
 
-/// From the first fifth of the timeline to the last.
+/// Returns the share of throughput that is lost from the first fifth of the timeline to the last.
 std::optional<double> slowdown_of(std::span<const SoakPoint> timeline) {
   const std::size_t fifth = timeline.size() / 5;
   if (fifth == 0) return std::nullopt;
@@ -58,7 +58,7 @@ void SoakRun::soak(Bench& bench, const std::function<void()>& on_window) {
   const WarmupRules rules{
       schedule_.warmup.value_or(2), {}, {schedule_.turn_length, false, true}, loading, calling};
   Seconds call_time = warm_up(*worker, first_call, rules).call_time;
-  std::ignore = worker->status(calling);  // checks the result before it is relied on
+  std::ignore = worker->status(calling);  // This checks the result before it is relied on.
 
   const Seconds window = std::max(shortest_window, duration_ / timeline_points);
   const Seconds start = bench.now();

@@ -19,7 +19,7 @@ class SoakRun {
 
   /// `on_window` is called after each point of the timeline. A failure becomes the row's status.
   void run(Bench& bench, const std::function<void()>& on_window);
-  /// What is known so far.
+  /// Returns what is known so far.
   [[nodiscard]] CaseResult result() const;
 
  private:

@@ -9,7 +9,7 @@
 
 namespace infermeter::ops {
 
-/// The memory of one worker's matrices, on its GPU or, without one, on the host.
+/// This owns the memory of one worker's matrices, on its GPU or, without one, on the host.
 class Workspace {
  public:
   explicit Workspace(Gpu* gpu) : gpu_(gpu) {}
@@ -17,7 +17,7 @@ class Workspace {
   /// Fails, with the memory needed and free, unless this much more can be had.
   void require(double device_bytes, double pinned_bytes) const;
 
-  /// Valid until `release`.
+  /// The matrix is valid until `release`.
   [[nodiscard]] Matrix on_device(DType type, std::size_t dim);
   /// Pinning is slow, so it is kept for later cases. Each `slot` is a different buffer.
   [[nodiscard]] Matrix pinned(DType type, std::size_t dim, std::size_t slot = 0);

@@ -9,7 +9,7 @@
 
 namespace infermeter {
 
-/// The text of the last failed system call's error.
+/// Returns the text of the last failed system call's error.
 [[nodiscard]] inline std::string system_message(int code = errno) {
   return std::generic_category().message(code);
 }

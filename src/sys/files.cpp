@@ -24,7 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file that a path means, so that replacing it keeps a symbolic link in place.
+/// Returns the file that a path means, so that replacing it keeps a symbolic link in place.
 fs::path resolved(const std::string& path) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);

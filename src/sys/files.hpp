@@ -8,10 +8,10 @@
 
 namespace infermeter {
 
-/// The system's words for an error, with the cure where it is a limit or a full disk.
+/// Returns the system's words for an error, with the cure where it is a limit or a full disk.
 [[nodiscard]] std::string explain_errno(int code);
 
-/// A whole file, read-only, without the cost of reading it.
+/// Maps a whole file, read-only, without the cost of reading it.
 class MappedFile {
  public:
   /// Refuses what is missing, unreadable or not a regular file. `what` names it in the message.
@@ -34,10 +34,10 @@ void require_content(const std::string& path, std::string_view bytes);
 void require_size(const std::string& path, std::string_view bytes, std::size_t limit);
 
 [[nodiscard]] bool is_pipe(const std::string& path);
-/// All that a pipe gives until it is closed. Refuses more than `limit` bytes.
+/// Returns all that a pipe gives until it is closed. Refuses more than `limit` bytes.
 [[nodiscard]] std::string read_pipe(const std::string& path, std::size_t limit);
 
-/// The text of a small system file, or nothing if it cannot be read.
+/// Returns the text of a small system file, or nothing if it cannot be read.
 [[nodiscard]] std::string read_or_empty(const std::string& path);
 
 [[nodiscard]] std::string sha256(std::string_view bytes);
@@ -54,13 +54,13 @@ void write_atomically(const std::string& path, std::string_view content);
 /// Adds `content` to the end of `path`, creating it if need be.
 void append_to_file(const std::string& path, std::string_view content);
 
-/// The files in `folder` whose names start with `prefix`, highest name first.
+/// Returns the files in `folder` whose names start with `prefix`, highest name first.
 [[nodiscard]] std::vector<std::string> files_starting_with(const std::string& folder,
                                                            std::string_view prefix);
 
-/// Whether two paths lead to one file, existing or not.
+/// Says whether two paths lead to one file, existing or not.
 [[nodiscard]] bool same_file(const std::string& a, const std::string& b);
-/// Whether `path` is a device or a pipe, which can be written once but not replaced.
+/// Says whether `path` is a device or a pipe, which can be written once but not replaced.
 [[nodiscard]] bool is_stream(const std::string& path);
 
 }  // namespace infermeter

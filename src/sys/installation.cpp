@@ -15,7 +15,7 @@ const Installation& installation() {
       fail(Cause::runtime, "cannot tell where infermeter is installed");
     }
     const std::filesystem::path library = std::filesystem::canonical(info.dli_fname);
-    const std::filesystem::path folder = library.parent_path();  // PREFIX/lib/infermeter
+    const std::filesystem::path folder = library.parent_path();  // This is PREFIX/lib/infermeter.
     return Installation{folder, library, folder.parent_path().parent_path() / "bin" / "infermeter",
                         folder / "python" / "infermeter"};
   }();

@@ -8,19 +8,19 @@
 
 namespace infermeter {
 
-/// A library loaded at run time. It stays loaded for the life of the process on purpose: runtimes
+/// This is a library loaded at run time. It stays loaded for the life of the process on purpose: runtimes
 /// leave threads and exit handlers behind that point into their code.
 class SharedLibrary {
  public:
   /// `path` may be a bare file name for the system to find.
   explicit SharedLibrary(const std::string& path);
   [[nodiscard]] static std::optional<SharedLibrary> try_open(const std::string& path);
-  /// The copy that this process already uses, if any.
+  /// Returns the copy that this process already uses, if any.
   [[nodiscard]] static std::optional<SharedLibrary> if_loaded(const std::string& name);
-  /// The program itself, with all that is linked into it.
+  /// Returns the program itself, with all that is linked into it.
   [[nodiscard]] static SharedLibrary program();
 
-  /// The file that was loaded.
+  /// Returns the file that was loaded.
   [[nodiscard]] std::string path() const;
 
   template <class Function>
@@ -47,7 +47,7 @@ class SharedLibrary {
   decltype(::function)* function = library.get<decltype(::function)>(#function)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// The library folders of the `nvidia-*` packages under Python's search paths.
+/// Returns the library folders of the `nvidia-*` packages under Python's search paths.
 [[nodiscard]] std::vector<std::string> nvidia_package_folders(std::span<const std::string> paths);
 
 /// Loads one of NVIDIA's libraries: the copy already in use, else from the `nvidia-*` packages

@@ -17,14 +17,14 @@ namespace infermeter {
 
 struct Command {
   std::vector<std::string> arguments;
-  /// Pairs of our descriptor and the number that it has in the child. Standard input is empty
+  /// These are pairs of our descriptor and the number that it has in the child. Standard input is empty
   /// unless it is given here.
   std::vector<std::pair<int, int>> descriptors;
-  /// Variables that the child gets where this process does not set them.
+  /// The child gets these variables where this process does not set them.
   std::map<std::string, std::string> defaults;
 };
 
-/// A child and everything that it starts, as one process group. None of them outlives this object
+/// This owns a child and everything that it starts, as one process group. None of them outlives this object
 /// or, however that ends, this program.
 class ProcessGroup {
  public:
@@ -38,10 +38,10 @@ class ProcessGroup {
   void resume() const;
 
   struct Ending {
-    int signal = 0;  ///< Zero if it exited.
+    int signal = 0;  ///< It is zero if the child exited.
     int status = 0;
   };
-  /// How the child ended, waiting up to `patience` for that.
+  /// Returns how the child ended, waiting up to `patience` for that.
   [[nodiscard]] std::optional<Ending> ending(Seconds patience = {}) const;
 
  private:
@@ -50,17 +50,17 @@ class ProcessGroup {
   Descriptor lifeline_;
 };
 
-/// The body of `infermeter __reap GROUP`: kills the group when standard input closes. A suspended
+/// This is the body of `infermeter __reap GROUP`: kills the group when standard input closes. A suspended
 /// process cannot notice that its parent has died, and the parent-death signal misses
 /// grandchildren.
 [[nodiscard]] int reap_when_orphaned(pid_t group);
 
-/// What a child prints, kept in memory. Children never block on it, and never wake the parent.
+/// Keeps what a child prints in memory. Children never block on it, and never wake the parent.
 class CapturedOutput {
  public:
   CapturedOutput();
   [[nodiscard]] int descriptor() const { return file_.get(); }
-  /// The last `limit` bytes of what was written since the previous call.
+  /// Returns the last `limit` bytes of what was written since the previous call.
   [[nodiscard]] std::string take(std::size_t limit) const;
 
  private:

@@ -10,14 +10,14 @@ namespace infermeter::ort {
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-/// The C API of the user's own copy of ONNX Runtime.
+/// This is the C API of the user's own copy of ONNX Runtime.
 class Api {
  public:
   explicit Api(const std::string& library);
 
   const OrtApi* operator->() const { return api_; }
   [[nodiscard]] const std::string& version() const { return version_; }
-  /// Whether the functions that version 1.`minor` added may be called.
+  /// Says whether the functions that version 1.`minor` added may be called.
   [[nodiscard]] bool has(int minor) const { return minor_ >= minor; }
 
   /// Fails with the status's message, unless it is null, which means success.
@@ -33,7 +33,7 @@ class Api {
     return value;
   }
 
-  /// Likewise for a result that must be released.
+  /// Does the same for a result that must be released.
   template <class T, class Function, class... Args>
   [[nodiscard]] Owned<T> make(void (*release)(T*), Function* function, Args... args) const {
     return {get<T*>(function, args...), release};

@@ -15,7 +15,7 @@ Owned<OrtValue> wrap(const Api& api, const OrtMemoryInfo* place, void* data, con
                   static_cast<ONNXTensorElementDataType>(dtype_to_onnx(tensor.info.dtype)));
 }
 
-/// Output values that the runtime handed over.
+/// This owns the output values that the runtime handed over.
 class Results {
  public:
   Results(const Api& api, std::size_t count) : api_(api), values_(count) {}
@@ -42,7 +42,7 @@ class HostBinding final : public Binding {
     const auto place = api_.make(api_->ReleaseMemoryInfo, api_->CreateCpuMemoryInfo,
                                  OrtArenaAllocator, OrtMemTypeDefault);
     for (Tensor& input : signature_.inputs) {
-      // Aligned as the runtime's own tensors are, or a kernel's speed would depend on malloc.
+      // The memory is aligned as the runtime's own is, or a kernel's speed would depend on malloc.
       constexpr std::size_t alignment = 64;
       std::size_t room = input.data.size() + alignment;
       void* data = aligned_.emplace_back(room).data();

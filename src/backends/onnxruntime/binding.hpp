@@ -11,7 +11,7 @@
 
 namespace infermeter::ort {
 
-/// A session tied to one case's inputs. Outputs are allocated by the runtime in every call, as they
+/// This is a session tied to one case's inputs. Outputs are allocated by the runtime in every call, as they
 /// are in PyTorch, so their shapes need not be known and may change.
 class Binding {
  public:

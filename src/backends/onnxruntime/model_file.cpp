@@ -60,7 +60,7 @@ class Scanner {
   }
 
   ModelFacts finish() {
-    // Backwards, so that a table's bound travels up to the input that indexes it.
+    // The nodes are visited backwards, so that a table's bound reaches the input that indexes it.
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) follow_indices(*node);
     facts_.precision = lowest_precision();
     // Older exporters list the weights among the inputs.
@@ -106,7 +106,7 @@ class Scanner {
     std::array<std::string, 2> key_and_value;
     while (entry.next()) {
       if (entry.tag_and_type() == nested(1) || entry.tag_and_type() == nested(2)) {
-        std::string& part = key_and_value.at(entry.tag() - 1);  // reading the value clears the tag
+        std::string& part = key_and_value.at(entry.tag() - 1);  // Reading the value clears the tag.
         part = entry.get_string();
       } else {
         entry.skip();

@@ -11,22 +11,22 @@
 
 namespace infermeter::ort {
 
-/// What an ONNX file says that the runtime's API does not tell.
+/// This holds what an ONNX file says that the runtime's API does not tell.
 struct ModelFacts {
-  std::vector<InputSpec> inputs;  ///< For conversions, which come before any runtime is loaded.
-  std::set<std::string> external_files;  ///< Relative to the model.
-  /// For each tensor that is used to look rows up, the number of rows in the smallest such table.
+  std::vector<InputSpec> inputs;  ///< Conversions need these before any runtime is loaded.
+  std::set<std::string> external_files;  ///< The paths are relative to the model.
+  /// This maps each tensor that looks rows up to the number of rows in the smallest such table.
   std::map<std::string, std::int64_t> index_bounds;
-  std::optional<std::string> precision;  ///< The lowest among its weights and operators.
+  std::optional<std::string> precision;  ///< This is the lowest among its weights and operators.
 };
 
 /// Refuses what is not a whole ONNX model. `path` is for the messages.
 [[nodiscard]] ModelFacts scan_model(std::string_view bytes, const std::string& path);
 
-/// ONNX's number for an element type, which ONNX Runtime shares.
+/// Translates ONNX's number for an element type, which ONNX Runtime shares.
 [[nodiscard]] std::optional<DType> dtype_from_onnx(int code);
 [[nodiscard]] int dtype_to_onnx(DType type);
-/// "a tensor of strings", for a number that `dtype_from_onnx` does not know.
+/// Names a type that `dtype_from_onnx` does not know, such as "a tensor of strings".
 [[nodiscard]] std::string describe_lacking_type(int code);
 
 }  // namespace infermeter::ort

@@ -6,7 +6,7 @@
 
 namespace infermeter::ort {
 
-// Protocol Buffers' tags for a field of onnx.proto.
+// These give Protocol Buffers' tags for a field of onnx.proto.
 constexpr std::uint32_t number(std::uint32_t field) {
   return protozero::tag_and_type(field, protozero::pbf_wire_type::varint);
 }
@@ -14,7 +14,7 @@ constexpr std::uint32_t nested(std::uint32_t field) {
   return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
 }
 
-/// An axis as ONNX has it: a negative size leaves it open.
+/// Makes an axis from ONNX's form, in which a negative size leaves it open.
 [[nodiscard]] Axis make_axis(std::int64_t size, const std::string& symbol);
 
 /// Reads a `ValueInfoProto`.

@@ -11,7 +11,7 @@
 
 namespace infermeter::ort {
 
-/// Nothing unless it is a tensor of numbers in a type that we know.
+/// Returns nothing unless the value is a tensor of numbers in a type that we know.
 [[nodiscard]] std::optional<TensorInfo> describe(const Api& api, const OrtValue* value);
 
 /// Fills `to` from a GPU's memory.

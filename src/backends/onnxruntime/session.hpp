@@ -15,7 +15,7 @@ class SessionFactory {
 
   /// `gpu` is null unless the provider is CUDA or TensorRT.
   [[nodiscard]] Owned<OrtSession> create(const Gpu* gpu) const;
-  /// "cpu", "cuda", "tensorrt" or the path of a plugin.
+  /// Returns "cpu", "cuda", "tensorrt" or the path of a plugin.
   [[nodiscard]] const std::string& provider() const { return provider_; }
 
  private:
@@ -29,7 +29,7 @@ class SessionFactory {
   std::vector<const OrtEpDevice*> plugin_devices_;
 };
 
-/// Which provider runs which nodes; the runtime tells from version 1.24.
+/// Returns which provider runs which nodes. The runtime tells that from version 1.24 on.
 [[nodiscard]] std::optional<Placement> read_placement(const Api& api, const OrtSession* session);
 
 }  // namespace infermeter::ort

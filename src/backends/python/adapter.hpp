@@ -7,7 +7,7 @@
 
 namespace infermeter {
 
-/// A backend whose work is done by the class `Adapter` in `module`, a module of
+/// Makes a backend whose work is done by the class `Adapter` in `module`, a module of
 /// `infermeter._adapters`. It must be made in a worker that Python started.
 [[nodiscard]] std::unique_ptr<Backend> make_python_backend(const std::string& module,
                                                            const BackendSpec& spec);

@@ -19,8 +19,7 @@ struct Addresses final : Attachments {
   }
 };
 
-/// The C++ end of `_adapters/bridge.py`: calls the methods of one adapter. Python's exceptions
-/// arrive as `Error`s.
+/// This is the C++ end of `_adapters/bridge.py`, which calls the methods of one adapter. Python's exceptions arrive as `Error`s.
 class Bridge {
  public:
   /// Makes the class `Adapter` of `module`. It needs a worker that Python started.
@@ -35,9 +34,9 @@ class Bridge {
     return result;
   }
 
-  /// The adapter's attribute `call`.
+  /// Returns the adapter's attribute `call`.
   [[nodiscard]] Reference timed_callable() const;
-  /// Calls it with no more cost than Python's own.
+  /// Calls `callable` at no more cost than Python's own.
   Reference call(const Reference& callable) const { return own(api_.call(callable.get())); }
   [[nodiscard]] bool is_true(const Reference& value) const {
     return api_.is_true(value.get()) == 1;

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 PythonEnvironment probe(const std::string& interpreter) {
   const std::string output =
       run_and_capture({interpreter, installation().python_package + "/_probe.py"}, Seconds{60});
-  // The last line, since start-up hooks in an environment may print before it.
+  // The answer is the last line, since start-up hooks in an environment may print before it.
   const Json answer = Json::parse(split(trim(output), '\n').back(), nullptr, false);
   if (!answer.is_object() || !answer.contains("executable"))
     reject("it does not answer as Python does");

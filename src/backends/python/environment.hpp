@@ -16,10 +16,10 @@ struct PythonEnvironment {
   std::string executable;
   std::string version;
   std::vector<std::string> paths;
-  std::map<std::string, PythonPackage> packages;  ///< Those of the runtimes, by module name.
+  std::map<std::string, PythonPackage> packages;  ///< The keys are the runtimes' module names.
 
   [[nodiscard]] const PythonPackage* package(const std::string& module) const;
-  /// A command that installs `requirement` there.
+  /// Returns a command that installs `requirement` there.
   [[nodiscard]] std::string install_command(const std::string& requirement) const;
 };
 

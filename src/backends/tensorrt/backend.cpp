@@ -13,19 +13,19 @@
 
 namespace infermeter::trt {
 
-/// The adapter's answer to `load`.
+/// This is the adapter's answer to `load`.
 struct Loaded {
-  std::string runtime;  ///< "TensorRT 10.16.1"
+  std::string runtime;  ///< An example is "TensorRT 10.16.1".
   std::string version;
   Settings versions;
   bool compiles = false;
-  std::optional<Signature> signature;  ///< Absent if the engine was refused.
+  std::optional<Signature> signature;  ///< It is absent if the engine was refused.
   std::optional<std::int64_t> weights_bytes;
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
 };
 
-/// The adapter's answer to `open_context`.
+/// This is the adapter's answer to `open_context`.
 struct Opened {
   std::int64_t activations_bytes = 0;
   bool needs_memory = false;  ///< Otherwise TensorRT has allocated the activations itself.
@@ -218,7 +218,7 @@ class TensorRt final : public Backend, public Stages {
   Signature signature_;
   std::int64_t engine_bytes_ = 0;
 
-  // Of the case that is bound.
+  // These members belong to the case that is bound.
   std::size_t profile_ = 0;
   Opened opened_;
   Precision precision_;

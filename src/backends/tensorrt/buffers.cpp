@@ -61,7 +61,7 @@ Growing Buffers::add_growing_output(const Port& port) {
 void* Buffers::reserve(Slot* slot, std::uint64_t bytes) noexcept {
   try {
     if (bytes > slot->capacity || slot->address() == nullptr) {
-      slot->owner->gpu_.synchronize();  // an earlier call may still be using what is freed
+      slot->owner->gpu_.synchronize();  // An earlier call may still be using what is freed.
       slot->owner->allocate(*slot, bytes);
     }
     return slot->address();

@@ -12,22 +12,22 @@
 
 namespace infermeter::trt {
 
-/// Where one tensor lives, as the adapter is told.
+/// This says where one tensor lives, as the adapter is told.
 struct Placed {
   std::string name;
   Shape shape;
   std::uintptr_t address = 0;
 };
 
-/// How the adapter's output allocator reaches the memory of one data-dependent output.
+/// This is how the adapter's output allocator reaches the memory of one data-dependent output.
 struct Growing {
   std::string name;
-  std::uintptr_t reserve = 0;  ///< A C function: (slot, bytes) to an address, or to 0 if it fails.
+  std::uintptr_t reserve = 0;  ///< This is a C function that takes a slot and a size, and returns an address or 0.
   std::uintptr_t slot = 0;
-  std::uintptr_t elements = 0;  ///< An int64 that receives each call's count of elements.
+  std::uintptr_t elements = 0;  ///< This is the address of an int64 that receives each call's count of elements.
 };
 
-/// The memory of one case's inputs and outputs.
+/// This owns the memory of one case's inputs and outputs.
 class Buffers {
  public:
   /// With `copies`, every tensor on the device has a twin in pinned memory.
@@ -41,7 +41,7 @@ class Buffers {
   void copy_out();
   /// Puts the inputs back as they were added, in case the engine wrote to them.
   void restore_inputs();
-  /// The outputs of the last call, which must have finished, given their shapes. With copies, they
+  /// Returns the outputs of the last call, which must have finished, given their shapes. With copies, they
   /// are what `copy_out` delivered.
   [[nodiscard]] std::vector<Tensor> read_outputs(std::span<const Shape> shapes);
 
@@ -71,7 +71,7 @@ class Buffers {
 
   Gpu& gpu_;
   bool copies_;
-  // Deques, because the adapter holds the slots' addresses.
+  // These are deques because the adapter holds the slots' addresses.
   std::deque<Slot> inputs_;
   std::deque<Slot> outputs_;
 };

@@ -9,12 +9,12 @@ namespace infermeter::trt {
 namespace {
 
 struct Diagnosis {
-  std::string_view signs;  ///< In lower case, with '|' between them.
+  std::string_view signs;  ///< These are in lower case, with '|' between them.
   Cause cause;
   std::string_view words;
 };
 
-// The more specific first: TensorRT ends most failures with a general line about serialisation.
+// The more specific come first, since TensorRT ends most failures with a general line about serialisation.
 constexpr std::array<Diagnosis, 7> diagnoses{{
     {"out of memory|outofmemory", Cause::memory, "the engine does not fit in the GPU's memory"},
     {"hostcodeallowed|host code", Cause::input,

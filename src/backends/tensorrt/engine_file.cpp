@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t word_size = 4;
 
-/// "ptrt" up to TensorRT 8.5, "ftrt" from 8.6, and "vtrt" in TensorRT for RTX.
+/// An engine starts with "ptrt" up to TensorRT 8.5, "ftrt" from 8.6, and "vtrt" in TensorRT for RTX.
 bool starts_as_engine(std::string_view bytes) {
   return bytes.size() > word_size && bytes.substr(1, word_size - 1) == "trt";
 }

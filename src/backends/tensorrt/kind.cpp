@@ -42,7 +42,7 @@ Runtime locate(const Settings& /*settings*/, const PythonEnvironment* python) {
   if (python == nullptr) {
     reject("TensorRT needs Python 3.10 or later, and none was found; name one with --python");
   }
-  // In the order that the adapter tries them.
+  // The packages stand in the order in which the adapter tries them.
   for (const char* module : {"tensorrt", "tensorrt_rtx"}) {
     if (const PythonPackage* package = python->package(module))
       return {package->version, package->folder, true, {}};

@@ -10,7 +10,7 @@
 namespace infermeter::trt {
 namespace {
 
-/// Our name, and TensorRT's words for it in lower case.
+/// Each row has our name, and TensorRT's words for it in lower case.
 constexpr std::array<std::array<std::string_view, 2>, 7> lowest_first{{{"fp4e2m1", "fp4"},
                                                                        {"int4", "int4"},
                                                                        {"int8", "int8"},
@@ -34,10 +34,10 @@ bool mentions_any(std::string_view text, std::initializer_list<const char*> word
   return std::ranges::any_of(words, [&](const char* word) { return contains(text, word); });
 }
 
-/// Whether a layer multiplies matrices with a kernel whose name does not say that it is plain fp32.
+/// Says whether a layer multiplies matrices with a kernel whose name does not say that it is plain fp32.
 /// TensorRT for RTX gives every such kernel one name, and uses TF32 in them.
 bool may_hide_tf32(const std::string& type, const std::string& tactic) {
-  const std::string kernel = tactic.substr(0, tactic.find("_0x"));  // without its hash
+  const std::string kernel = tactic.substr(0, tactic.find("_0x"));  // The name ends in a hash.
   const bool multiplies =
       mentions_any(type, {"conv", "correlation", "gemm", "matrix", "fullyconn", "fusion"}) ||
       mentions_any(kernel, {"stub", "gemm", "mha", "fc"});
@@ -77,7 +77,7 @@ class Survey {
     const std::string type = text_at(layer, "LayerType");
     const std::string tactic = text_at(layer, "TacticName");
     tf32_ = tf32_ || contains(tactic, "tf32");
-    // A bare name, or a fused subgraph that shows only its edges.
+    // Such a layer is a bare name, or a fused subgraph that shows only its edges.
     hides_types_ = hides_types_ || type.empty() || type == "myelin";
     hides_tf32_ = hides_tf32_ || may_hide_tf32(type, tactic);
     for (const char* list : {"Inputs", "Outputs", "Constants"}) {

@@ -6,9 +6,9 @@
 
 namespace infermeter::trt {
 
-/// What an engine tells of its arithmetic. Each is absent where it does not tell.
+/// This is what an engine tells of its arithmetic. Each is absent where it does not tell.
 struct Precision {
-  std::optional<std::string> lowest;  ///< "tf32" also where that cannot be ruled out.
+  std::optional<std::string> lowest;  ///< It is "tf32" also where that cannot be ruled out.
   std::optional<bool> tf32;
 };
 

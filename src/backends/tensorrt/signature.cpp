@@ -22,7 +22,7 @@ InputSpec describe_port(const Port& port, std::size_t profile) {
   for (std::size_t i = 0; i < port.shape.size(); ++i) {
     const std::int64_t size = port.shape[i];
     if (port.holds_shape) {
-      axes.push_back({size, true, "length of " + port.name});  // never the batch axis
+      axes.push_back({size, true, "length of " + port.name});  // It is never the batch axis.
     } else if (size >= 0) {
       axes.push_back({size, true, symbol_for(i, size, size)});
     } else {
@@ -39,7 +39,7 @@ InputSpec describe_port(const Port& port, std::size_t profile) {
   return input;
 }
 
-/// What a profile's range for `port` is compared with.
+/// Returns what a profile's range for `port` is compared with.
 Shape extent_of(const Port& port, std::span<const Tensor> inputs) {
   const Tensor& input = inputs[place_of(port, inputs)];
   if (!port.holds_shape) return input.info.shape;
@@ -53,7 +53,7 @@ bool holds(const Range& range, const Shape& extent) {
          std::ranges::equal(extent, range.max, std::less_equal{});
 }
 
-/// Why `profile` does not hold `inputs`, if it does not.
+/// Says why `profile` does not hold `inputs`, if it does not.
 std::optional<std::string> misfit(const Signature& signature, std::span<const Tensor> inputs,
                                   std::size_t profile) {
   for (const Port& port : signature.inputs) {
@@ -71,7 +71,7 @@ std::optional<std::string> misfit(const Signature& signature, std::span<const Te
 double distance_from_optimum(const Signature& signature, std::span<const Tensor> inputs,
                              std::size_t profile) {
   const auto scale = [](std::int64_t size) {
-    return std::asinh(static_cast<double>(size));  // a logarithm that allows 0 and -1
+    return std::asinh(static_cast<double>(size));  // This is like a logarithm, but allows 0 and -1.
   };
   double distance = 0;
   for (const Port& port : signature.inputs) {

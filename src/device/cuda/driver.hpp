@@ -9,7 +9,7 @@
 
 namespace infermeter::cuda {
 
-/// The driver's API. Unlike the runtime's, it works with a driver older than our headers.
+/// This is the driver's API. Unlike the runtime's, it works with a driver older than our headers.
 struct Driver {
   SharedLibrary library{"libcuda.so.1"};
 
@@ -49,7 +49,7 @@ struct Driver {
   INFERMETER_IMPORT(cuModuleUnload);
   INFERMETER_IMPORT(cuModuleGetFunction);
   INFERMETER_IMPORT(cuLaunchKernel);
-  // By its first name: the header's second version needs a driver for CUDA 12.8.
+  // This goes by its first name, since the header's second version needs a driver for CUDA 12.8.
   decltype(::cuEventElapsedTime)* elapsed_time =
       library.get<decltype(::cuEventElapsedTime)>("cuEventElapsedTime");
 };
@@ -60,7 +60,7 @@ struct Driver {
 /// Fails with the driver's words; `action` completes "cannot ...".
 void check(CUresult result, const char* action);
 
-/// `stem`.so.N for each CUDA major version that the driver supports, newest first.
+/// Returns `stem`.so.N for each CUDA major version that the driver supports, newest first.
 [[nodiscard]] std::vector<std::string> versioned_names(const std::string& stem);
 
 }  // namespace infermeter::cuda

@@ -26,7 +26,7 @@ struct Nvml {
   INFERMETER_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
   INFERMETER_IMPORT(nvmlDeviceGetComputeRunningProcesses);
   INFERMETER_IMPORT(nvmlDeviceGetGraphicsRunningProcesses);
-  // By their old names, which every driver exports and new headers mark as deprecated.
+  // These go by their old names, which every driver exports and new headers mark as deprecated.
   using GetTemperature = nvmlReturn_t(nvmlDevice_t, nvmlTemperatureSensors_t, unsigned*);
   using GetReasons = nvmlReturn_t(nvmlDevice_t, unsigned long long*);
   GetTemperature* temperature = library.get<GetTemperature>("nvmlDeviceGetTemperature");
@@ -58,7 +58,7 @@ struct Card {
     return read(&Nvml::nvmlDeviceGetPowerUsage, 1e-3);
   }
 
-  /// Those that compute on it, and those that only draw.
+  /// Returns the processes that compute on the card, and those that only draw.
   [[nodiscard]] std::optional<Processes> processes() const {
     auto all = list(api->nvmlDeviceGetComputeRunningProcesses);
     if (!all) return std::nullopt;
@@ -162,7 +162,7 @@ std::map<std::uint32_t, std::int64_t> gpu_memory_by_process(int ordinal) {
   if (!processes) return memory;
   for (const nvmlProcessInfo_t& process : *processes) {
     const auto bytes = static_cast<std::int64_t>(process.usedGpuMemory);
-    if (bytes > 0) memory[process.pid] = bytes;  // "not available" is -1
+    if (bytes > 0) memory[process.pid] = bytes;  // NVML gives -1 for "not available".
   }
   return memory;
 }

@@ -1,4 +1,4 @@
-// The CPU's kernel module: spreads rows over the cores, and hands products to a BLAS.
+// The CPU's kernel module spreads rows over the cores, and hands products to a BLAS.
 #include <algorithm>
 #include <atomic>
 #include <cstring>

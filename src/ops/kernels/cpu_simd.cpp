@@ -48,7 +48,7 @@ HWY_INLINE void store(Vector value, T* to) {
   }
 }
 
-/// The last `count` elements, with zeros in the other lanes.
+/// Loads the last `count` elements, with zeros in the other lanes.
 template <class T>
 HWY_INLINE Vector load_tail(const T* from, std::size_t count) {
   std::array<T, most_lanes> padded{};
@@ -56,7 +56,7 @@ HWY_INLINE Vector load_tail(const T* from, std::size_t count) {
   return load(padded.data());
 }
 
-/// out[i] = function(in[i], i). Without `reads`, `in` is not touched.
+/// Sets out[i] = function(in[i], i). Without `reads`, `in` is not touched.
 template <bool reads, class In, class Out, class Function>
 HWY_INLINE void transform(const In* in, Out* out, std::size_t count, const Function& function) {
   const std::size_t lanes = hn::Lanes(Floats());
@@ -76,7 +76,7 @@ struct Scale {
   }
 };
 
-/// e^-x as 2^n e^r with |r| <= ln(2)/2, to a relative error of 3e-7. Highway's own Exp also handles
+/// Computes e^-x as 2^n e^r with |r| <= ln(2)/2, to a relative error of 3e-7. Highway's own Exp also handles
 /// subnormal results, which vanish here when 1 is added, and takes twice as long.
 HWY_INLINE Vector exp_of_minus(Vector x) {
   const auto all = [](float value) HWY_ATTR { return hn::Set(Floats(), value); };
@@ -84,7 +84,7 @@ HWY_INLINE Vector exp_of_minus(Vector x) {
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
   const Vector shifted = hn::MulAdd(x, all(-std::numbers::log2e_v<float>), all(0x1.8p23F));
   const Vector n = hn::Sub(shifted, all(0x1.8p23F));
-  // ln(2) in two parts, of which the first multiplies exactly (Cody and Waite, 1980).
+  // ln(2) is split in two parts, of which the first multiplies exactly (Cody and Waite, 1980).
   const Vector r = hn::MulAdd(n, all(2.12194440e-4F), hn::MulSub(n, all(-0.693359375F), x));
   Vector sum = hn::MulAdd(all(1.0F / 720), r, all(1.0F / 120));
   sum = hn::MulAdd(hn::MulAdd(hn::MulAdd(sum, r, all(1.0F / 24)), r, all(1.0F / 6)), r, all(0.5F));
@@ -93,7 +93,7 @@ HWY_INLINE Vector exp_of_minus(Vector x) {
                                        hn::ShiftLeft<23>(hn::BitCast(Words(), shifted))));
 }
 
-/// x / (1 + e^-x), or 1 / (1 + e^-x).
+/// Computes x / (1 + e^-x), or 1 / (1 + e^-x).
 template <bool times_x>
 struct Logistic {
   HWY_INLINE Vector operator()(Vector x, std::size_t /*index*/) const {
@@ -102,7 +102,7 @@ struct Logistic {
   }
 };
 
-/// The top `digits` bits of `random_bits`, as a fraction of `range`, from `low`.
+/// Takes the top `digits` bits of `random_bits`, as a fraction of `range`, from `low`.
 struct Draw {
   std::uint32_t counter;
   int digits;
@@ -123,7 +123,7 @@ struct Draw {
 template <class T>
 HWY_INLINE void normalize_row(const T* in, T* out, std::size_t count) {
   const std::size_t lanes = hn::Lanes(Floats());
-  // Two sums, so that one multiply-add need not wait for the last.
+  // There are two sums, so that one multiply-add need not wait for the last.
   Vector even = hn::Zero(Floats());
   Vector odd = even;
   std::size_t i = 0;

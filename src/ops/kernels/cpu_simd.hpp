@@ -11,7 +11,7 @@ enum class RowStep : std::uint8_t { operand, uniform, silu, sigmoid, normalize, 
 
 struct RowJob {
   RowStep step;
-  Matrix in;  ///< Unused by the fills.
+  Matrix in;  ///< The fills do not use it.
   Matrix out;
   std::uint32_t key = 0;
 };

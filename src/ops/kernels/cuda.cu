@@ -1,4 +1,4 @@
-// The GPU's kernel module: chooses each kernel's form and launches it.
+// The GPU's kernel module chooses each kernel's form and launches it.
 #include <algorithm>
 
 #include <nvtx3/nvToolsExt.h>

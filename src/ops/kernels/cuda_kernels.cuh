@@ -8,7 +8,7 @@
 
 namespace infermeter::ops {
 
-/// Sixteen bytes, the widest load.
+/// A pack has sixteen bytes, which is the widest load.
 template <class T>
 struct alignas(16) Pack {
   static constexpr int size = 16 / sizeof(T);
@@ -79,7 +79,7 @@ __global__ void activation(const T* __restrict__ in, T* __restrict__ out, size_t
   }
 }
 
-/// The factor that gives a row unit length, from each thread's share of its squares. Blocks are
+/// Returns the factor that gives a row unit length, from each thread's share of its squares. Blocks are
 /// whole warps.
 __device__ inline float inverse_norm(float squares) {
   __shared__ float by_warp[32];
@@ -95,7 +95,7 @@ __device__ inline float inverse_norm(float squares) {
   return rsqrtf(fmaxf(squares, normalize_epsilon * normalize_epsilon));
 }
 
-/// One block a row, which stays in registers and so is read only once.
+/// Each block takes one row, which stays in registers and so is read only once.
 template <int packs, class T>
 __global__ void __launch_bounds__(1024)
     normalize_held(const T* __restrict__ in, T* __restrict__ out, unsigned row_packs) {
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(1024)
   }
 }
 
-/// For rows that are not whole packs or are too long to hold. The second read comes from the cache.
+/// This serves rows that are not whole packs or are too long to hold. The second read comes from the cache.
 template <class T>
 __global__ void normalize_reread(const T* __restrict__ in, T* __restrict__ out, size_t dim) {
   const size_t row = blockIdx.x * dim;

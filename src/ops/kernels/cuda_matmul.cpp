@@ -9,7 +9,7 @@
 namespace infermeter::ops {
 namespace {
 
-/// What NVIDIA recommends for Hopper; with less, its fastest kernels are ruled out.
+/// NVIDIA recommends this much for Hopper. With less, its fastest kernels are ruled out.
 constexpr std::uint64_t workspace_bytes = 32U << 20U;
 
 void check_cublas(cublasStatus_t status) {
@@ -35,7 +35,7 @@ cudaDataType element_type(DType type) {
 std::function<void()> plan_cublas_matmul(const BlasLookup& blas, cudaStream_t stream, Matrix a,
                                          Matrix b, Matrix out) {
   const auto library = make(CUBLAS(cublasLtCreate), CUBLAS(cublasLtDestroy));
-  // Sums in fp32, and for fp32 operands no TF32.
+  // Sums are kept in fp32, and fp32 operands are not rounded to TF32.
   const auto product = make(CUBLAS(cublasLtMatmulDescCreate), CUBLAS(cublasLtMatmulDescDestroy),
                             CUBLAS_COMPUTE_32F, CUDA_R_32F);
   const auto layout = make(CUBLAS(cublasLtMatrixLayoutCreate), CUBLAS(cublasLtMatrixLayoutDestroy),

@@ -6,10 +6,10 @@
 
 #include "model/dtype.hpp"
 
-// What a kernel module offers. Modules report failures as std::runtime_error.
+// This is what a kernel module offers. Modules report failures as std::runtime_error.
 namespace infermeter::ops {
 
-/// A square, row-major matrix of fp32, fp16 or bf16, aligned to at least 16 bytes.
+/// This is a square, row-major matrix of fp32, fp16 or bf16, aligned to at least 16 bytes.
 struct Matrix {
   void* data = nullptr;
   DType dtype = DType::fp32;
@@ -35,7 +35,7 @@ class Kernels {
 
   /// Element i becomes `operand_value(key, i)`, rounded to nearest.
   virtual void fill_operand(Matrix out, std::uint32_t key) = 0;
-  /// Uniform in [0, 1).
+  /// Fills `out` with values that are uniform in [0, 1).
   virtual void fill_uniform(Matrix out, std::uint32_t key) = 0;
   /// Sets every bit, which is a NaN in all three types.
   virtual void poison(Matrix out) = 0;
@@ -66,6 +66,6 @@ struct KernelOptions {
 
 }  // namespace infermeter::ops
 
-/// Each module's entry point. The caller owns the result.
+/// This is each module's entry point. The caller owns the result.
 extern "C" [[gnu::visibility("default")]] infermeter::ops::Kernels* infermeter_make_kernels(
     const infermeter::ops::KernelOptions* options);

@@ -8,11 +8,10 @@
 #define INFERMETER_ANYWHERE
 #endif
 
-// Random numbers as a function of their position, so that any thread can make any of them, and the
-// reference can know an operand without reading it back.
+// Random numbers are a function of their position, so that any thread can make any of them, and the reference can know an operand without reading it back.
 namespace infermeter::ops {
 
-/// The multipliers of MurmurHash3's finaliser.
+/// These are the multipliers of MurmurHash3's finaliser.
 inline constexpr std::uint32_t first_multiplier = 0x85EBCA6BU;
 inline constexpr std::uint32_t second_multiplier = 0xC2B2AE35U;
 
@@ -22,7 +21,7 @@ INFERMETER_ANYWHERE inline std::uint32_t mix(std::uint32_t bits) {
   return bits ^ (bits >> 16U);
 }
 
-/// What `random_bits` mixes. It rises by one from each index to the next.
+/// Returns what `random_bits` mixes. It rises by one from each index to the next.
 INFERMETER_ANYWHERE inline std::uint32_t counter_at(std::uint32_t key, std::uint64_t index) {
   return static_cast<std::uint32_t>(index) + (key * 0x9E3779B9U);
 }
@@ -31,7 +30,7 @@ INFERMETER_ANYWHERE inline std::uint32_t random_bits(std::uint32_t key, std::uin
   return mix(counter_at(key, index));
 }
 
-/// In [-4, 4), which spans the bend of both activations. Exact in fp32.
+/// The value is exact in fp32 and lies in [-4, 4), which spans the bend of both activations.
 INFERMETER_ANYWHERE inline float operand_value(std::uint32_t key, std::uint64_t index) {
   return (static_cast<float>(random_bits(key, index) >> 8U) * 0x1p-21F) - 4;
 }

@@ -1,6 +1,7 @@
 """Runs the installed program as a user would. INFERMETER names another copy of it."""
 
 import dataclasses
+import functools
 import json
 import os
 import signal
@@ -13,6 +14,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = os.environ.get("INFERMETER", str(Path(sys.executable).parent / "infermeter"))
 TORCH_MODELS = ROOT / "tests/models/torch_models.py"
+# These need no runtime, and reach the HTTP client, the commands and every format.
+SANITIZED = ("test_load.py", "test_golden.py")
 QUICK = ("--iterations", "10", "--warmup", "1")
 
 # A shell's background job starts with Ctrl-C ignored, and some tests press it.
@@ -56,13 +59,35 @@ class Outcome:
         return all(word in line for word in words) or pytest.fail(line)
 
 
-def read_result(path):
-    result = json.loads(Path(path).read_text())
+def without_extras(schema):
+    """The published schema lets later releases add fields. Ours must all be described in it."""
+    if isinstance(schema, list):
+        return [without_extras(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    strict = {key: without_extras(value) for key, value in schema.items()}
+    if schema.get("type") == "object" and "properties" in schema:
+        strict.setdefault("additionalProperties", False)
+    return strict
+
+
+@functools.cache
+def strict_validator():
+    """Gives None where jsonschema is not installed, as on a machine that only runs tests/gpu."""
     try:
         import jsonschema
     except ImportError:
-        return result
-    jsonschema.validate(result, json.loads((ROOT / "docs/result.schema.json").read_text()))
+        return None
+    schema = without_extras(json.loads((ROOT / "docs/result.schema.json").read_text()))
+    validator = jsonschema.validators.validator_for(schema)
+    validator.check_schema(schema)
+    return validator(schema)
+
+
+def read_result(path):
+    result = json.loads(Path(path).read_text())
+    if validator := strict_validator():
+        validator.validate(result)
     return result
 
 
@@ -97,8 +122,11 @@ def run(infermeter):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     report = subprocess.run([PROGRAM, "doctor"], capture_output=True, text=True, check=True).stdout
     for item in items:
+        if item.path.name in SANITIZED:
+            item.add_marker(pytest.mark.sanitized)
         if "gpu" in item.path.parts[-2:-1] and "cuda:0" not in report:
             item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))

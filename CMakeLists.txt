@@ -2,8 +2,9 @@ cmake_minimum_required(VERSION 3.24)
 project(infermeter VERSION 0.1.0 LANGUAGES C CXX)
 
 option(INFERMETER_CUDA "Support NVIDIA GPUs where CUDA's headers are found" ON)
+option(INFERMETER_GPU_KERNELS "Build the GPU kernels of `ops` where nvcc is found" ON)
 option(INFERMETER_TESTS "Build the C++ tests and benchmarks" OFF)
-option(INFERMETER_UNITY "Compile each folder as one unit, which is three times quicker" ON)
+option(INFERMETER_UNITY "Compile in a few large units, which is four times quicker" ON)
 option(INFERMETER_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -20,7 +21,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
-include(CompileByFolder)
+include(CompileInUnits)
 include(EmbedText)
 include(Dependencies)
 include(OnnxRuntimeHeader)
@@ -50,13 +51,6 @@ else()
   list(FILTER sources EXCLUDE REGEX "/src/device/cuda/nvml\\.cpp$")
 endif()
 
-# The C++ tests and the fuzzer need only the core, so their instrumented builds skip the rest.
-set(front_sources ${sources})
-set(front "/src/(cli/|app/|compat/clip_flags|load/http/)")
-list(FILTER front_sources INCLUDE REGEX ${front})
-list(FILTER front_sources EXCLUDE REGEX "/src/app/(compare/|output_formats)")
-list(REMOVE_ITEM sources ${front_sources})
-
 add_library(infermeter_core OBJECT ${sources})
 target_include_directories(infermeter_core PUBLIC src)
 target_include_directories(infermeter_core SYSTEM PRIVATE
@@ -69,17 +63,19 @@ target_compile_options(infermeter_core PUBLIC
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_link_libraries(infermeter_core PUBLIC
   fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL OpenSSL::Crypto utf8proc
-  uchardet ZLIB::ZLIB simdjson::simdjson Threads::Threads ${CMAKE_DL_LIBS})
+  uchardet ZLIB::ZLIB simdjson::simdjson CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
 
-compile_by_folder(infermeter_core)
+target_compile_definitions(infermeter_core PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
+compile_in_units(infermeter_core)
 include(src/report/html/assets.cmake)
 
 # One library holds everything. The program is a few lines around it, and Python loads the same file.
-add_library(infermeter_library SHARED ${front_sources})
-compile_by_folder(infermeter_library)
-target_compile_definitions(infermeter_library PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(infermeter_library PRIVATE infermeter_core CLI11::CLI11)
-target_link_options(infermeter_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+add_library(infermeter_library SHARED)
+target_link_libraries(infermeter_library PRIVATE infermeter_core)
+target_link_options(infermeter_library PRIVATE LINKER:--exclude-libs,ALL)
+if(NOT INFERMETER_SANITIZE)  # A sanitizer's own functions are in the program.
+  target_link_options(infermeter_library PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(infermeter_library PROPERTIES
   OUTPUT_NAME infermeter
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${private_dir}
@@ -100,7 +96,9 @@ install(TARGETS infermeter_library LIBRARY DESTINATION ${root}${private_dir})
 install(DIRECTORY python DESTINATION ${root}${private_dir} PATTERN __pycache__ EXCLUDE)
 install_if_shared(${root}${private_dir} fmt::fmt simdjson::simdjson)
 
-add_subdirectory(src/ops/kernels)
+if(NOT INFERMETER_SANITIZE)
+  add_subdirectory(src/ops/kernels)
+endif()
 
 if(INFERMETER_FUZZ OR INFERMETER_TESTS)
   add_subdirectory(tests/fuzz)

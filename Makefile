@@ -6,12 +6,16 @@ BIN := $(VENV)/bin
 RUNTIME := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),gpu,cpu)
 # The system's certificates, so that a proxy which pip trusts is trusted too.
 INSTALL := UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python
-INSTRUMENTED = -G Ninja --log-level=WARNING -DINFERMETER_CUDA=OFF $(CMAKE_FLAGS)
+INSTRUMENTED = -G Ninja --log-level=WARNING -DINFERMETER_CUDA=OFF -DCMAKE_CXX_COMPILER=clang++-16
+CLANG_PACKAGES := clang-16 libclang-rt-16-dev libomp-16-dev
+TEST_PACKAGES := nginx-light openssl openmpi-bin chromium libbenchmark-tools
+SIDE_BY_SIDE = $(MAKE) -j3 --output-sync --no-print-directory
+GPU_KERNELS = ON
 # Without cached bytecode, every worker would take seconds longer to import PyTorch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build wheel demo test test-all checks unit sanitize sanitize-when-idle fuzz lint format \
-	bench bench-all bench-gpu bench-gpu-all configure clean
+.PHONY: build wheel demo test test-all built pytest unit sanitize sanitized-commands fuzz lint \
+	format bench bench-all bench-gpu bench-gpu-all configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target infermeter
@@ -24,23 +28,28 @@ wheel: build
 	$(BIN)/uv build --quiet --wheel --no-build-isolation --python $(BIN)/python --out-dir build/dist \
 		-C build-dir=build
 
+# A machine without a GPU is spared the GPU's kernels until the next `make build`.
+demo: GPU_KERNELS = $(if $(filter gpu,$(RUNTIME)),ON,OFF)
 demo: build
 	$(BIN)/infermeter run timm:resnet18.a1_in1k --vary backend=torch,onnxruntime
 
 test: PYTEST_FLAGS ?= -m "not slow"
 test test-all: $(BIN)/uv
-	$(MAKE) -j2 --output-sync --no-print-directory sanitize-when-idle checks
-	$(BIN)/pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+	scripts/install_system_packages.sh $(TEST_PACKAGES) $(CLANG_PACKAGES)
+	$(SIDE_BY_SIDE) built idle-sanitize
+	$(SIDE_BY_SIDE) pytest idle-lint idle-sanitized-commands PYTEST_FLAGS='$(PYTEST_FLAGS)'
 
-# Installing, linking and the C++ tests leave a core idle for minutes, which the sanitizers take.
-sanitize-when-idle:
-	nice -n 19 $(MAKE) sanitize
+# Installing, linking and tests that wait leave cores idle for minutes, which these checks take.
+idle-%:
+	nice -n 19 $(MAKE) $*
 
-# One by one, since they share a build folder.
-checks:
-	$(MAKE) lint
+# These go one by one, since they share a build folder.
+built: $(VENV)/.checkers
 	$(MAKE) wheel
 	$(MAKE) unit
+
+pytest:
+	$(BIN)/pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
 unit: configure
 	cmake --build build -j $(JOBS) --target unit_tests
@@ -48,15 +57,19 @@ unit: configure
 
 SANITIZE ?= address,undefined
 sanitize:
-	scripts/install_system_packages.sh
-	cmake -S . -B build/sanitize $(INSTRUMENTED) -DINFERMETER_TESTS=ON -DINFERMETER_SANITIZE=$(SANITIZE)
-	cmake --build build/sanitize -j $(JOBS) --target unit_tests
+	scripts/install_system_packages.sh $(CLANG_PACKAGES)
+	cmake -S . -B build/sanitize $(INSTRUMENTED) $(CMAKE_FLAGS) -DINFERMETER_TESTS=ON -DINFERMETER_SANITIZE=$(SANITIZE)
+	cmake --build build/sanitize -j $(JOBS) --target unit_tests infermeter $(if $(findstring address,$(SANITIZE)),fuzzer)
 	ctest --test-dir build/sanitize --output-on-failure
+	$(if $(findstring address,$(SANITIZE)),scripts/fuzz.sh build/sanitize/tests/fuzz/fuzzer 0)
+
+sanitized-commands:
+	INFERMETER=$(CURDIR)/build/sanitize/bin/infermeter $(BIN)/pytest -q -p no:cacheprovider -m sanitized
 
 FUZZ_SECONDS ?= 20
 fuzz:
-	scripts/install_system_packages.sh clang-16 libclang-rt-16-dev libomp-16-dev
-	cmake -S . -B build/fuzz $(INSTRUMENTED) -DINFERMETER_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++-16
+	scripts/install_system_packages.sh $(CLANG_PACKAGES)
+	cmake -S . -B build/fuzz $(INSTRUMENTED) $(CMAKE_FLAGS) -DINFERMETER_FUZZ=ON
 	cmake --build build/fuzz -j $(JOBS) --target fuzzer
 	scripts/fuzz.sh build/fuzz/tests/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
@@ -111,7 +124,7 @@ $(VENV)/aiperf: | $(BIN)/uv
 configure: $(VENV)/.runtimes
 	scripts/install_system_packages.sh
 	cmake -S . -B build -G Ninja --log-level=WARNING -U 'SKBUILD*' -DINFERMETER_TESTS=ON \
-		-DINFERMETER_PYTHON_ENV=$(VENV) $(CMAKE_FLAGS)
+		-DINFERMETER_PYTHON_ENV=$(VENV) -DINFERMETER_GPU_KERNELS=$(GPU_KERNELS) $(CMAKE_FLAGS)
 
 $(BIN)/uv:
 	scripts/install_system_packages.sh
@@ -123,7 +136,7 @@ $(VENV)/.runtimes: pyproject.toml $(BIN)/uv
 	touch $@
 
 $(VENV)/.checkers: $(VENV)/.runtimes
-	scripts/install_system_packages.sh nginx-light openssl openmpi-bin chromium libbenchmark-tools
+	scripts/install_system_packages.sh $(TEST_PACKAGES)
 	$(INSTALL) --group runtimes --group check
 	touch $@
 

@@ -18,8 +18,8 @@ struct Message {
   std::string text;
 };
 
-/// This is one rank's view of those that measure together. Rank 0 leads; the others talk only to it, and
-/// messages arrive in the order that they were sent. Any thread may send and receive.
+/// This is one rank's view of those that measure together. Rank 0 leads; the others talk only to
+/// it, and messages arrive in the order that they were sent. Any thread may send and receive.
 class Cluster {
  public:
   Cluster() = default;
@@ -46,7 +46,8 @@ class Cluster {
   std::string confer(std::string text,
                      const std::function<std::string(std::vector<std::string>&)>& decide = {});
 
-  /// Every rank calls this. The leader refuses to go on if their texts differ, and says that a rank has `what`.
+  /// Every rank calls this. The leader refuses to go on if their texts differ, and says that a rank
+  /// has `what`.
   void require_same(std::string text, const std::string& what);
 
  protected:

@@ -85,7 +85,7 @@ void MpiCluster::send_queued(const MpiLibrary& mpi) {
         std::ranges::find(peers_, transfer.peer, [](Peer& one) { return one.incoming.peer; });
     if (peer->silence > longest_silence) continue;
     transfer.requests = {mpi.send(&transfer.header, sizeof(Header), transfer.peer),
-                       mpi.send(transfer.text.data(), transfer.text.size(), transfer.peer)};
+                         mpi.send(transfer.text.data(), transfer.text.size(), transfer.peer)};
   }
   sending_.splice(sending_.end(), fresh);
   std::erase_if(sending_, [&](const Transfer& transfer) { return transfer.requests.empty(); });

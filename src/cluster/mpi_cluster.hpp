@@ -11,9 +11,9 @@
 
 namespace infermeter {
 
-/// These are the ranks of an MPI job. A thread of its own moves the messages, because MPI's own waits spin on
-/// a core that is being measured, and never end if a rank has died. When a rank fails or falls
-/// silent, the others are interrupted.
+/// These are the ranks of an MPI job. A thread of its own moves the messages, because MPI's own
+/// waits spin on a core that is being measured, and never end if a rank has died. When a rank fails
+/// or falls silent, the others are interrupted.
 class MpiCluster final : public Cluster {
  public:
   MpiCluster();

@@ -13,15 +13,16 @@ struct LaunchedRanks {
   bool exact = true;
 };
 
-/// The count is exactly 1 without a launcher, in an interactive shell of `srun`, and with `INFERMETER_MPI=off`.
+/// The count is exactly 1 without a launcher, in an interactive shell of `srun`, and with
+/// `INFERMETER_MPI=off`.
 [[nodiscard]] LaunchedRanks launched_ranks();
 
 /// Says whether there are other ranks, or only MPI can tell and there is one to ask.
 [[nodiscard]] bool may_have_other_ranks();
 
-/// This is the cluster's own MPI, loaded at run time. There are two binary interfaces, Open MPI's and that
-/// of MPICH and its relatives; they differ in their handles, which both pass in a register. One
-/// thread makes all the calls.
+/// This is the cluster's own MPI, loaded at run time. There are two binary interfaces, Open MPI's
+/// and that of MPICH and its relatives; they differ in their handles, which both pass in a
+/// register. One thread makes all the calls.
 class MpiLibrary {
  public:
   /// This has room for either interface's request.

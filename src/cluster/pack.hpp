@@ -8,7 +8,8 @@
 
 namespace infermeter {
 
-// These turn structs with a list of fields into bytes and back, for messages that are too many for JSON. Both ends must be the same build.
+// These turn structs with a list of fields into bytes and back, for messages that are too many for
+// JSON. Both ends must be the same build.
 
 template <class T>
 void pack(const T& value, std::string& bytes) {

@@ -14,7 +14,8 @@ struct Artefact {
   Conversion conversion;
 };
 
-/// Keeps converted models in a folder each. A folder appears whole or not at all, so runs may share it.
+/// Keeps converted models in a folder each. A folder appears whole or not at all, so runs may share
+/// it.
 class Cache {
  public:
   /// The cache lies in `INFERMETER_CACHE`, or else in the user's cache folder.
@@ -23,8 +24,8 @@ class Cache {
   /// Writes the model to the path that it is given, and returns the tool that it used.
   using Make = std::function<std::string(const std::string& path)>;
 
-  /// Returns the artefact of `recipe`, which holds all that decides its content. It is made unless it is
-  /// there and undamaged. `name` is its file's, before the recipe's digest is worked in.
+  /// Returns the artefact of `recipe`, which holds all that decides its content. It is made unless
+  /// it is there and undamaged. `name` is its file's, before the recipe's digest is worked in.
   [[nodiscard]] Artefact get(const std::string& recipe, const std::string& name,
                              const Make& make) const;
 

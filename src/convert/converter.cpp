@@ -128,7 +128,8 @@ Converter::Export Converter::export_model(const BackendSpec& spec,
 
 const Converter::Export& Converter::exported(BackendSpec spec, const PythonEnvironment& python) {
   spec = spec_for("torch_export", std::move(spec), defines_model);
-  // The export runs on the contender's own device where it can, so that weights drawn there are the same.
+  // The export runs on the contender's own device where it can, so that weights drawn there are the
+  // same.
   if (!backend_named("torch").locate({}, &python).has_cuda) spec.gpu.reset();
   const std::string key = python.executable + to_text(to_document(spec));
   if (!exports_.contains(key)) {

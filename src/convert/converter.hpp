@@ -24,8 +24,9 @@ struct Context {
 };
 
 struct Converted {
-  std::vector<Artefact> steps;      ///< The last, if there is any, is the one to measure.
-  std::optional<ModelInfo> source;  ///< This is what PyTorch said of the inputs, such as their examples.
+  std::vector<Artefact> steps;  ///< The last, if there is any, is the one to measure.
+  std::optional<ModelInfo>
+      source;  ///< This is what PyTorch said of the inputs, such as their examples.
   bool calibrated_on_noise = false;
 };
 

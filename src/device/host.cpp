@@ -33,8 +33,8 @@ std::optional<std::int64_t> bytes_field(const std::string& path, std::string_vie
   return number && text.ends_with("kB") ? *number * 1024 : number;
 }
 
-/// Returns the room under the limits of this process's control group and its ancestors. Cached files count
-/// as room, because the kernel drops them first.
+/// Returns the room under the limits of this process's control group and its ancestors. Cached
+/// files count as room, because the kernel drops them first.
 std::int64_t room_in_container() {
   std::int64_t room = std::numeric_limits<std::int64_t>::max();
   const auto consider = [&](const std::string& folder, const char* limit_file,

@@ -23,8 +23,8 @@ struct GpuSample {
 
 [[nodiscard]] GpuSample sample_gpu(int ordinal);
 
-/// Returns the memory that each process holds on a GPU, by the driver's number for it. In a container that
-/// need not be the number that the process has for itself.
+/// Returns the memory that each process holds on a GPU, by the driver's number for it. In a
+/// container that need not be the number that the process has for itself.
 [[nodiscard]] std::map<std::uint32_t, std::int64_t> gpu_memory_by_process(int ordinal);
 
 /// This gathers one GPU's samples over a case.

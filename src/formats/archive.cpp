@@ -4,9 +4,20 @@
 
 namespace infermeter {
 
+std::string to_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string to_indented_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+bool is_json(std::string_view text) { return Json::accept(text); }
+
 Json parse_json(std::string_view text, const std::string& where) {
-  // Counted beforehand: the parser copes with any depth, but copying and printing a value recurse.
-  std::vector<std::size_t> members;  // of each object or array that is open
+  // The depth is counted beforehand: the parser copes with any depth, but copying and printing a
+  // value recurse.
+  std::vector<std::size_t> members;  // Each object or array that is open has a count.
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '"') quoted = !quoted;

@@ -14,8 +14,8 @@
 
 #include "model/result.hpp"
 
-// Plain structs to JSON and back, from one list of their fields. Empty optionals are left out, and
-// fields that a document lacks keep their defaults.
+// These turn plain structs into JSON and back, from one list of their fields. Empty optionals are
+// left out, and fields that a document lacks keep their defaults.
 namespace infermeter {
 
 using Json = nlohmann::ordered_json;
@@ -148,20 +148,17 @@ void from_document(const Json& json, T& value, Attachments* attachments = nullpt
   }
 }
 
-/// One line of JSON. Bytes that are not UTF-8 are replaced, since users' text can hold any.
-[[nodiscard]] inline std::string to_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+// The parser and the printer are large templates, so they are compiled once, behind these.
 
-/// The same as a whole file, indented.
-[[nodiscard]] inline std::string to_indented_text(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
+/// Returns one line of JSON. Bytes that are not UTF-8 are replaced, since users' text can hold any.
+[[nodiscard]] std::string to_text(const Json& json);
+/// Returns the same as a whole file, indented.
+[[nodiscard]] std::string to_indented_text(const Json& json);
+[[nodiscard]] bool is_json(std::string_view text);
 /// Refuses what is not JSON, or is nested beyond `limits::json_depth`. `where` starts the message.
 [[nodiscard]] Json parse_json(std::string_view text, const std::string& where);
 
-// The values that appear in more than one kind of document.
+// These values appear in more than one kind of document.
 INFERMETER_FIELDS(TensorInfo, name, dtype, shape)
 INFERMETER_FIELDS(Warning, code, message)
 INFERMETER_FIELDS(Memory, host_peak_bytes, gpu_peak_bytes, gpu_allocated_bytes, server_peak_bytes)

@@ -36,7 +36,8 @@ struct OpInfo {
   bool uses_pinned;  ///< Such an operation has no meaning without a GPU.
 };
 
-/// Returns the operations that users can name, in their default order. `chain`, a soak's pass, is not one.
+/// Returns the operations that users can name, in their default order. `chain`, a soak's pass, is
+/// not one.
 [[nodiscard]] std::span<const OpInfo> catalog();
 [[nodiscard]] const OpInfo& info(Op op);
 /// Refuses an unknown name.

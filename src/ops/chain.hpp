@@ -7,7 +7,8 @@
 
 namespace infermeter::ops {
 
-/// Runs a soak's pass, out = normalize(a sigmoid(silu(b))), and watches its result. On a GPU, every pass also sends `a` and fetches `out`.
+/// Runs a soak's pass, out = normalize(a sigmoid(silu(b))), and watches its result. On a GPU, every
+/// pass also sends `a` and fetches `out`.
 class Chain {
  public:
   /// A chain needs this many matrices beyond the operands and `out`.

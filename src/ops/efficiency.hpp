@@ -15,8 +15,8 @@ struct Point {
   bool operator==(const Point&) const = default;
 };
 
-/// Returns the case whose rate is the ceiling for `resource`: large enough to leave the cache and to fill
-/// the device.
+/// Returns the case whose rate is the ceiling for `resource`: large enough to leave the cache and
+/// to fill the device.
 [[nodiscard]] Point ceiling_point(const OpInfo& op, bool on_gpu, std::int64_t cache_bytes);
 
 /// Adds each measured row's rate, its share of the best ceiling among `cases`, and what bounds it.

@@ -17,7 +17,8 @@ struct Blas {
   std::string description;
 };
 
-/// Loads cuBLASLt or OpenBLAS, from Python's packages under `paths` or from the system. Fails with what to install.
+/// Loads cuBLASLt or OpenBLAS, from Python's packages under `paths` or from the system. Fails with
+/// what to install.
 [[nodiscard]] Blas load_blas(bool for_gpu, std::span<const std::string> paths);
 
 }  // namespace infermeter::ops

@@ -21,7 +21,8 @@ void catch_interrupts() {
   ::sigaction(SIGTERM, &action, nullptr);
   struct sigaction hangup{};
   ::sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);  // nohup's choice is respected.
+  if (hangup.sa_handler != SIG_IGN)
+    ::sigaction(SIGHUP, &action, nullptr);  // nohup's choice is respected.
   // A reader that goes away, such as `head`, must not end the program before its results are saved.
   action.sa_handler = SIG_IGN;
   ::sigaction(SIGPIPE, &action, nullptr);

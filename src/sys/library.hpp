@@ -8,8 +8,8 @@
 
 namespace infermeter {
 
-/// This is a library loaded at run time. It stays loaded for the life of the process on purpose: runtimes
-/// leave threads and exit handlers behind that point into their code.
+/// This is a library loaded at run time. It stays loaded for the life of the process on purpose:
+/// runtimes leave threads and exit handlers behind that point into their code.
 class SharedLibrary {
  public:
   /// `path` may be a bare file name for the system to find.

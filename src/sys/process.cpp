@@ -49,7 +49,8 @@ pid_t spawn(const Command& command) {
   posix_spawn_file_actions_t actions{};
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  // The copies have high numbers, so that placing one descriptor cannot overwrite the source of the next.
+  // The copies have high numbers, so that placing one descriptor cannot overwrite the source of the
+  // next.
   std::vector<Descriptor> copies;
   for (const auto& [ours, theirs] : command.descriptors) {
     copies.emplace_back(::fcntl(ours, F_DUPFD_CLOEXEC, 10));

@@ -17,15 +17,15 @@ namespace infermeter {
 
 struct Command {
   std::vector<std::string> arguments;
-  /// These are pairs of our descriptor and the number that it has in the child. Standard input is empty
-  /// unless it is given here.
+  /// These are pairs of our descriptor and the number that it has in the child. Standard input is
+  /// empty unless it is given here.
   std::vector<std::pair<int, int>> descriptors;
   /// The child gets these variables where this process does not set them.
   std::map<std::string, std::string> defaults;
 };
 
-/// This owns a child and everything that it starts, as one process group. None of them outlives this object
-/// or, however that ends, this program.
+/// This owns a child and everything that it starts, as one process group. None of them outlives
+/// this object or, however that ends, this program.
 class ProcessGroup {
  public:
   explicit ProcessGroup(const Command& command);
@@ -50,8 +50,8 @@ class ProcessGroup {
   Descriptor lifeline_;
 };
 
-/// This is the body of `infermeter __reap GROUP`: kills the group when standard input closes. A suspended
-/// process cannot notice that its parent has died, and the parent-death signal misses
+/// This is the body of `infermeter __reap GROUP`: kills the group when standard input closes. A
+/// suspended process cannot notice that its parent has died, and the parent-death signal misses
 /// grandchildren.
 [[nodiscard]] int reap_when_orphaned(pid_t group);
 

@@ -231,7 +231,8 @@ class OnnxRuntime final : public Backend {
   std::vector<Warning> key_warnings_;
   std::vector<std::string> optional_inputs_;
   std::vector<std::string> left_out_;  ///< These are optional, and the case does not give them.
-  std::map<std::string, std::string> lacking_;  ///< This says what each input is that we cannot make.
+  std::map<std::string, std::string>
+      lacking_;  ///< This says what each input is that we cannot make.
   Gpu* gpu_ = nullptr;
   Owned<OrtSession> session_{nullptr, nullptr};
   std::unique_ptr<Binding> binding_;

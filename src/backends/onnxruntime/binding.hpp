@@ -11,8 +11,8 @@
 
 namespace infermeter::ort {
 
-/// This is a session tied to one case's inputs. Outputs are allocated by the runtime in every call, as they
-/// are in PyTorch, so their shapes need not be known and may change.
+/// This is a session tied to one case's inputs. Outputs are allocated by the runtime in every call,
+/// as they are in PyTorch, so their shapes need not be known and may change.
 class Binding {
  public:
   Binding() = default;

@@ -13,7 +13,7 @@ namespace infermeter::ort {
 
 /// This holds what an ONNX file says that the runtime's API does not tell.
 struct ModelFacts {
-  std::vector<InputSpec> inputs;  ///< Conversions need these before any runtime is loaded.
+  std::vector<InputSpec> inputs;         ///< Conversions need these before any runtime is loaded.
   std::set<std::string> external_files;  ///< The paths are relative to the model.
   /// This maps each tensor that looks rows up to the number of rows in the smallest such table.
   std::map<std::string, std::int64_t> index_bounds;

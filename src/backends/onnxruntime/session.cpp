@@ -14,7 +14,8 @@
 namespace infermeter::ort {
 namespace {
 
-/// This holds the settings of one family, such as `provider.NAME`, as the arrays that the C API takes.
+/// This holds the settings of one family, such as `provider.NAME`, as the arrays that the C API
+/// takes.
 class Options {
  public:
   Options(const Settings& settings, std::string_view family, Settings defaults = {})

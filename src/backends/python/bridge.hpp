@@ -19,7 +19,8 @@ struct Addresses final : Attachments {
   }
 };
 
-/// This is the C++ end of `_adapters/bridge.py`, which calls the methods of one adapter. Python's exceptions arrive as `Error`s.
+/// This is the C++ end of `_adapters/bridge.py`, which calls the methods of one adapter. Python's
+/// exceptions arrive as `Error`s.
 class Bridge {
  public:
   /// Makes the class `Adapter` of `module`. It needs a worker that Python started.

@@ -10,8 +10,9 @@ namespace infermeter::python {
 
 struct Object;
 
-/// These are the functions of CPython's stable ABI (3.10 and up) that we use, taken from the interpreter that
-/// loaded this library. That is why one build serves every version. The caller holds the GIL.
+/// These are the functions of CPython's stable ABI (3.10 and up) that we use, taken from the
+/// interpreter that loaded this library. That is why one build serves every version. The caller
+/// holds the GIL.
 struct Api {
   SharedLibrary library = SharedLibrary::program();
 

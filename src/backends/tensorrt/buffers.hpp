@@ -22,9 +22,11 @@ struct Placed {
 /// This is how the adapter's output allocator reaches the memory of one data-dependent output.
 struct Growing {
   std::string name;
-  std::uintptr_t reserve = 0;  ///< This is a C function that takes a slot and a size, and returns an address or 0.
+  std::uintptr_t reserve =
+      0;  ///< This is a C function that takes a slot and a size, and returns an address or 0.
   std::uintptr_t slot = 0;
-  std::uintptr_t elements = 0;  ///< This is the address of an int64 that receives each call's count of elements.
+  std::uintptr_t elements =
+      0;  ///< This is the address of an int64 that receives each call's count of elements.
 };
 
 /// This owns the memory of one case's inputs and outputs.
@@ -41,8 +43,8 @@ class Buffers {
   void copy_out();
   /// Puts the inputs back as they were added, in case the engine wrote to them.
   void restore_inputs();
-  /// Returns the outputs of the last call, which must have finished, given their shapes. With copies, they
-  /// are what `copy_out` delivered.
+  /// Returns the outputs of the last call, which must have finished, given their shapes. With
+  /// copies, they are what `copy_out` delivered.
   [[nodiscard]] std::vector<Tensor> read_outputs(std::span<const Shape> shapes);
 
   [[nodiscard]] std::int64_t device_bytes() const;

@@ -14,7 +14,8 @@ struct Diagnosis {
   std::string_view words;
 };
 
-// The more specific come first, since TensorRT ends most failures with a general line about serialisation.
+// The more specific come first, since TensorRT ends most failures with a general line about
+// serialisation.
 constexpr std::array<Diagnosis, 7> diagnoses{{
     {"out of memory|outofmemory", Cause::memory, "the engine does not fit in the GPU's memory"},
     {"hostcodeallowed|host code", Cause::input,

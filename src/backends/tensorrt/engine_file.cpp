@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::size_t word_size = 4;
 
-/// An engine starts with "ptrt" up to TensorRT 8.5, "ftrt" from 8.6, and "vtrt" in TensorRT for RTX.
+/// An engine starts with "ptrt" up to TensorRT 8.5, "ftrt" from 8.6, and "vtrt" in TensorRT for
+/// RTX.
 bool starts_as_engine(std::string_view bytes) {
   return bytes.size() > word_size && bytes.substr(1, word_size - 1) == "trt";
 }
@@ -35,7 +36,7 @@ std::string_view engine_within(std::string_view file, const std::string& path) {
     reject("'{}' is truncated or corrupt: its Ultralytics header claims {} bytes, and {} follow",
            path, length, rest.size());
   }
-  if (!Json::accept(rest.substr(0, length))) {
+  if (!is_json(rest.substr(0, length))) {
     reject("'{}' is corrupt: its Ultralytics header is not JSON", path);
   }
   if (!starts_as_engine(rest.substr(length))) {

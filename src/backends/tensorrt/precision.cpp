@@ -34,8 +34,8 @@ bool mentions_any(std::string_view text, std::initializer_list<const char*> word
   return std::ranges::any_of(words, [&](const char* word) { return contains(text, word); });
 }
 
-/// Says whether a layer multiplies matrices with a kernel whose name does not say that it is plain fp32.
-/// TensorRT for RTX gives every such kernel one name, and uses TF32 in them.
+/// Says whether a layer multiplies matrices with a kernel whose name does not say that it is plain
+/// fp32. TensorRT for RTX gives every such kernel one name, and uses TF32 in them.
 bool may_hide_tf32(const std::string& type, const std::string& tactic) {
   const std::string kernel = tactic.substr(0, tactic.find("_0x"));  // The name ends in a hash.
   const bool multiplies =

@@ -24,7 +24,8 @@ struct Port {
   Shape shape;  ///< An open axis is -1.
   bool on_host = false;
   bool holds_shape = false;  ///< The input's values decide other tensors' shapes.
-  /// An input that is open or holds a shape has a range for each profile. TensorRT 8.6 and 9 do not tell those of most shape tensors.
+  /// An input that is open or holds a shape has a range for each profile. TensorRT 8.6 and 9 do not
+  /// tell those of most shape tensors.
   std::vector<Range> ranges;
   /// Each profile has a layout in TensorRT's words, which is empty for dense row-major.
   std::vector<std::string> layouts;
@@ -46,8 +47,8 @@ void require_profile(const Signature& signature, std::size_t profile);
 [[nodiscard]] std::vector<InputSpec> describe_inputs(const Signature& signature,
                                                      std::size_t profile);
 
-/// Returns `wanted`, or else the profile whose optimum is nearest to `inputs`. Refuses, with the ranges,
-/// inputs that it does not hold, and a profile whose tensors are not dense and row-major.
+/// Returns `wanted`, or else the profile whose optimum is nearest to `inputs`. Refuses, with the
+/// ranges, inputs that it does not hold, and a profile whose tensors are not dense and row-major.
 [[nodiscard]] std::size_t choose_profile(const Signature& signature, std::span<const Tensor> inputs,
                                          std::optional<std::size_t> wanted);
 

@@ -90,7 +90,8 @@ class Context final : public Gpu {
     check(api_.cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
     context_ = {context, [this, device](CUcontext) { api_.cuDevicePrimaryCtxRelease(device); }};
     check(api_.cuCtxSetCurrent(context), "open the GPU");
-    // The stream is a blocking one, so that work which a model puts on the default stream stays in order.
+    // The stream is a blocking one, so that work which a model puts on the default stream stays in
+    // order.
     CUstream stream = nullptr;
     check(api_.cuStreamCreate(&stream, CU_STREAM_DEFAULT), "create a stream");
     stream_ = {stream, api_.cuStreamDestroy};

@@ -76,8 +76,8 @@ struct Scale {
   }
 };
 
-/// Computes e^-x as 2^n e^r with |r| <= ln(2)/2, to a relative error of 3e-7. Highway's own Exp also handles
-/// subnormal results, which vanish here when 1 is added, and takes twice as long.
+/// Computes e^-x as 2^n e^r with |r| <= ln(2)/2, to a relative error of 3e-7. Highway's own Exp
+/// also handles subnormal results, which vanish here when 1 is added, and takes twice as long.
 HWY_INLINE Vector exp_of_minus(Vector x) {
   const auto all = [](float value) HWY_ATTR { return hn::Set(Floats(), value); };
   x = hn::Min(hn::Max(x, all(-87)), all(87));

@@ -79,8 +79,8 @@ __global__ void activation(const T* __restrict__ in, T* __restrict__ out, size_t
   }
 }
 
-/// Returns the factor that gives a row unit length, from each thread's share of its squares. Blocks are
-/// whole warps.
+/// Returns the factor that gives a row unit length, from each thread's share of its squares. Blocks
+/// are whole warps.
 __device__ inline float inverse_norm(float squares) {
   __shared__ float by_warp[32];
   const auto sum_of_warp = [](float value) {
@@ -122,7 +122,8 @@ __global__ void __launch_bounds__(1024)
   }
 }
 
-/// This serves rows that are not whole packs or are too long to hold. The second read comes from the cache.
+/// This serves rows that are not whole packs or are too long to hold. The second read comes from
+/// the cache.
 template <class T>
 __global__ void normalize_reread(const T* __restrict__ in, T* __restrict__ out, size_t dim) {
   const size_t row = blockIdx.x * dim;

@@ -8,7 +8,8 @@
 #define INFERMETER_ANYWHERE
 #endif
 
-// Random numbers are a function of their position, so that any thread can make any of them, and the reference can know an operand without reading it back.
+// Random numbers are a function of their position, so that any thread can make any of them, and the
+// reference can know an operand without reading it back.
 namespace infermeter::ops {
 
 /// These are the multipliers of MurmurHash3's finaliser.

@@ -23,7 +23,7 @@ CHAT = ("--api", "chat", "--prompt-file", PROMPTS)
 def tpot(folder: Path) -> None:
     log = folder / "llama.log"
     flags = ("--vary", "max_tokens=16,32", "--requests", 200, "--concurrency", "1,4")
-    with llama_cpp("q4", log) as port:
+    with llama_cpp("q8", log) as port:
         result = measure("load", f"127.0.0.1:{port}", *CHAT, *flags)
     timings = llama_cpp_timings(log)
     for case in result["cases"]:
@@ -43,7 +43,7 @@ def tpot(folder: Path) -> None:
 
 def overload(folder: Path) -> None:
     flags = (*CHAT, "--max-tokens", 16, "--set", "ignore_eos=true", "--unique-prompts")
-    with llama_cpp("q4", folder / "llama.log") as port:
+    with llama_cpp("q8", folder / "llama.log") as port:
         full = measure("load", f"127.0.0.1:{port}", *flags, "--concurrency", 4, "--requests", 48)
         capacity = full["cases"][0]["contenders"][0]["throughput"]
         relay = f"""location /v1/chat {{ proxy_pass http://127.0.0.1:{port}; proxy_http_version 1.1;

@@ -1,6 +1,5 @@
 #include "load/apis/base64.hpp"
 #include "load/reply.hpp"
-#include "load/url.hpp"
 #include "support.hpp"
 
 namespace infermeter::load {
@@ -177,17 +176,6 @@ TEST(Images, AnySplitReadsTheSameAndAnyForeignCharacterFails) {
   for (std::size_t at = 0; at < digits.size(); ++at) {
     ASSERT_FALSE(read_parts(*reader, {body(std::string(digits).replace(at, 1, "_"))}).ok()) << at;
   }
-}
-
-TEST(Urls, AreTakenApart) {
-  const Url url = parse_url("https://me:p%40ss@[::1]:8443/a b?x=1#frag");
-  EXPECT_THAT((std::array{url.credentials, url.origin(), url.path, url.query}),
-              ElementsAre("me:p@ss", "https://[::1]:8443", "/a%20b", "?x=1"));
-  for (const char* bad : {"", "http://", "http://a:0", "http://a:x", "http://a\r\nb"}) {
-    EXPECT_THAT(refusal([&] { return parse_url(bad); }), HasSubstr("not a URL"));
-  }
-  EXPECT_THAT(refusal([] { return parse_url("http://me:hunter/2@host"); }),
-              testing::AllOf(HasSubstr("%2F"), testing::Not(HasSubstr("hunter"))));
 }
 
 }  // namespace

@@ -13,16 +13,15 @@ for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfm
   zlib1g-dev "$@"; do
   installed "$package" || missing+=("$package")
 done
-[ -e /usr/include/boost/version.hpp ] || missing+=(libboost-dev)
+compgen -G '/usr/lib/*/libboost_url.so' >/dev/null || missing+=(libboost-url-dev)
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 echo "Installing ${missing[*]}"
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
 "${as_root[@]}" apt-get update -qq
-# Debian 12's default Boost is older than the one that it also carries.
-if apt-cache show libboost1.81-dev >/dev/null 2>&1; then
-  missing=("${missing[@]/libboost-dev/libboost1.81-dev}")
-fi
+# Boost.URL came with Boost 1.81, which may not be the default Boost, as on Debian 12, or may be absent.
+boost_url=$(apt-cache search --names-only '^libboost-url[0-9.]*-dev$' | cut -d' ' -f1 | LC_ALL=C sort | sed -n 1p)
+read -ra missing <<<"${missing[*]/libboost-url-dev/$boost_url}"
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
   apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "app/load/run_load.hpp"
+#include "app/load/resume.hpp"
 #include "app/output_formats.hpp"
 #include "base/error.hpp"
 #include "sys/files.hpp"

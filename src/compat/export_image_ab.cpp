@@ -82,7 +82,7 @@ Json image_ab_side(const ContenderResult& row, bool use_pe) {
 
 void require_image_ab_plan(const LoadPlan& plan) {
   const bool at_a_rate = !plan.cases.empty() && plan.cases[0].rate;
-  image_ab_sides(plan.contenders, plan.api == Api::images, plan.cases.size(), at_a_rate);
+  image_ab_sides(plan.contenders, plan.api == "images", plan.cases.size(), at_a_rate);
 }
 
 std::string render_image_ab(Sources sources) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "judge/verdict.hpp"
+#include "load/apis/api.hpp"
 #include "measure/diagnose.hpp"
 #include "stats/lower_bounds.hpp"
 
@@ -170,8 +171,7 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
          "{} returned images of {}, which is not the size asked for. Use a size that it supports.",
          name, contender.other_size);
   }
-  if ((plan.api == Api::chat || plan.api == Api::completions) &&
-      contender.counted_replies < contender.requests.ok) {
+  if (find_api(plan.api).generates_text && contender.counted_replies < contender.requests.ok) {
     warn(result, WarningCode::no_usage,
          "{} does not say how many tokens it wrote, and chunks are not tokens, so token figures "
          "are missing. Use chunk_gap.",
@@ -230,8 +230,7 @@ void check_arrangement(const LoadPlan& plan, const CaseStats& stats, std::size_t
                          return std::cmp_greater(server.second, prompts);
                        });
   const bool said = result.has_warning(WarningCode::prefix_cache);
-  if ((plan.api == Api::chat || plan.api == Api::completions) && !plan.unique_prompts && repeats &&
-      !said) {
+  if (find_api(plan.api).generates_text && !plan.unique_prompts && repeats && !said) {
     warn(result, WarningCode::prefix_cache,
          "a server saw prompts more than once, and may have answered from its prefix cache. Add "
          "--unique-prompts.");

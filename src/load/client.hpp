@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "load/http/url.hpp"
 #include "load/reply.hpp"
-#include "load/url.hpp"
 #include "plan/load_plan.hpp"
 
 namespace infermeter::load {
@@ -20,14 +20,13 @@ struct Route {
 
 struct RequestList;
 
-/// Requests to one contender. All of them have ended before the next block begins.
-struct Block {
-  const Route* route = nullptr;
+/// How many requests a block has, and how they are paced.
+struct Traffic {
   std::int64_t count = 1;
-  std::optional<Seconds> time_limit;  ///< After which no more are started.
+  std::optional<Seconds> time_limit;  ///< No request starts after this time.
   std::optional<Seconds> cutoff;      ///< At this time, those that have not ended are unfinished.
-  std::int64_t connections = 1;       ///< The most in flight.
-  std::int64_t opened_early = 1;      ///< Connections that are opened before the clock starts.
+  std::int64_t connections = 1;       ///< At most this many requests are in flight.
+  std::int64_t opened_early = 1;      ///< This many connections are opened before the clock starts.
   std::optional<double> rate;         ///< Without it, each connection sends as soon as it is free.
   Arrivals arrivals = Arrivals::poisson;
   std::uint64_t seed = 0;
@@ -35,30 +34,33 @@ struct Block {
   /// At a fixed rate, ranks draw the same arrivals, and each takes one in every `ranks`.
   std::int64_t rank = 0;
   std::int64_t ranks = 1;
+};
 
+/// Requests to one contender. All of them have ended before the next block begins.
+struct Block : Traffic {
+  const Route* route = nullptr;
   const RequestList* list = nullptr;  ///< Without one, the block cannot be shared among ranks.
-  /// Called when the connections are open. The clock starts when it returns; false sends nothing.
+  /// The clock starts when the connections are open and this has returned. False sends nothing.
   std::function<bool()> on_ready;
-
   /// Replaces the text with the bytes of the request at a position. Any thread may call it.
   std::function<void(std::int64_t position, std::string& text)> write_request;
-  std::function<std::unique_ptr<ReplyReader>()> make_reader;
+  MakeReader make_reader;
 };
 
 struct RequestOutcome {
   std::int64_t position = 0;
-  Seconds start{};  ///< When it was due, from the start of the block.
+  Seconds start{};  ///< It was due this long after the start of the block.
   Seconds end{};
-  Seconds lag{};  ///< By how much we sent it late with a connection free.
+  Seconds lag{};  ///< It was sent this late although a connection was free.
   bool resent = false;
   bool draining = false;  ///< It was sent after some rank had run out of requests.
   Reply reply;
 };
 
-/// Called for one outcome at a time. Returning false starts no more requests.
+/// Takes one outcome at a time. After it has returned false, no more requests are started.
 using Sink = std::function<bool(RequestOutcome&)>;
 
-/// Of the busiest thread.
+/// The CPU time of the client's busiest thread, and the time that passed meanwhile.
 struct CpuUse {
   Seconds busy{};
   Seconds wall{};

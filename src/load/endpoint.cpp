@@ -4,13 +4,12 @@
 #include <cctype>
 
 #include "formats/archive.hpp"
-#include "load/request_head.hpp"
+#include "load/http/request_headers.hpp"
 
 namespace infermeter::load {
 namespace {
 
-/// Stands for the prompt while the body is built. A private-use character, which JSON leaves as it
-/// is.
+/// This stands for the prompt while the body is built. JSON leaves private-use characters alone.
 constexpr std::string_view prompt_mark = "\uE000prompt\uE000";
 
 Json field_value(std::string_view typed) {
@@ -19,7 +18,8 @@ Json field_value(std::string_view typed) {
                             : Json(std::string(unquote(text)));
 }
 
-/// The object or array that holds the last part of a dotted path; with `create`, made as needed.
+/// Finds the object or array that holds the last part of a dotted path. `create` makes it if
+/// needed.
 Json* holder_of(Json& body, const std::vector<std::string>& path, bool create) {
   Json* node = &body;
   for (std::size_t i = 0;; ++i) {
@@ -54,36 +54,32 @@ void unset_field(Json& body, const std::string& key) {
   holder->erase(path.back());
 }
 
-Json usual_body(Api api) {
-  const std::string prompt(prompt_mark);
-  if (api == Api::images) {
-    return {{"prompt", prompt},
-            {"size", "1024x1024"},
-            {"num_inference_steps", 50},
-            {"guidance_scale", 5.0},
-            {"seed", 43},
-            {"negative_prompt", " "},
-            {"response_format", "b64_json"},
-            {"n", 1}};
+/// Returns the API's usual body, or else that of `--body`, with the user's changes.
+Json edited_body(const ServerApi& api, const std::optional<std::string>& file_body,
+                 const Settings& fields, const std::vector<std::string>& unset) {
+  const bool usual = api.takes_prompts();
+  Json body = usual
+                  ? field_value(api.usual_body)
+                  : parse_json(file_body.value_or("{}"), "--body, whose fields are to be changed,");
+  for (const auto& [key, value] : fields) set_field(body, key, field_value(value));
+  if (usual && body.value("stream", Json()) == true && !body.contains("stream_options"))
+    body["stream_options"] = {{"include_usage", true}};
+  for (const std::string& key : unset) {
+    if (key != "model" || body.contains(key)) unset_field(body, key);
   }
-  if (api == Api::completions) return {{"prompt", prompt}, {"max_tokens", 128}, {"stream", true}};
-  return {{"messages", Json::array({{{"role", "user"}, {"content", prompt}}})},
-          {"max_tokens", 128},
-          {"stream", true}};
+  if (usual && !body.contains("stream")) body.erase("stream_options");
+  return body;
 }
 
-ImageExpectation expect_images(const Json& body, bool keep) {
-  ImageExpectation expected;
-  expected.keep = keep;
-  expected.allow_links = body.value("response_format", Json()) != "b64_json";
-  if (const Json count = body.value("n", Json()); count.is_number_integer()) expected.count = count;
-  if (const Json size = body.value("size", Json()); size.is_string()) {
-    const std::vector<std::string> parts = split(size.get<std::string>(), 'x');
-    const auto width = to_integer(parts.front());
-    const auto height = to_integer(parts.back());
-    if (parts.size() == 2 && width && height) expected.size = Shape{*width, *height};
+/// Returns the path up to and including "/v1", however much of an API's path the user typed.
+std::string api_root(std::string path) {
+  while (path.ends_with('/')) path.pop_back();
+  std::size_t typed = 0;
+  for (const ServerApi& api : server_apis()) {
+    if (path.ends_with(api.path)) typed = std::max(typed, api.path.size());
   }
-  return expected;
+  if (typed > 0) return path.substr(0, path.size() - typed);
+  return contains(path + "/", "/v1/") ? path : path + "/v1";
 }
 
 /// A plain word such as "size" or "n" counts only in quotes or at the end of a list's label, as in
@@ -114,6 +110,7 @@ std::string escape_prompt(const std::string& prompt) {
 Endpoint::Endpoint(const LoadPlan& plan, const ContenderPlan& contender,
                    std::optional<std::string> body, Secrets& secrets)
     : plan_(plan),
+      api_(find_api(plan.api)),
       fields_(contender.settings),
       file_body_(std::move(body)),
       route_{parse_url(contender.target), {}} {
@@ -123,13 +120,11 @@ Endpoint::Endpoint(const LoadPlan& plan, const ContenderPlan& contender,
   const bool leaves_machine = !route_.url.is_local() || (route_.proxy && !route_.proxy->is_local());
   if (!route_.url.tls && leaves_machine) exposed_key_ = headers.key_variable;
   base_path_ = api_root(route_.url.path);
-  static constexpr std::array endpoints{"/images/generations", "/chat/completions", "/completions"};
-  const std::string exact = route_.url.path.empty() ? "/" : route_.url.path;
-  path_ =
-      plan.api == Api::raw ? exact : base_path_ + endpoints.at(static_cast<std::size_t>(plan.api));
+  path_ = api_.path.empty() ? route_.url.path : base_path_ + api_.path;
+  if (path_.empty()) path_ = "/";
   fields_.insert(plan.fields.begin(), plan.fields.end());
-  needs_model_ = (plan.api == Api::chat || plan.api == Api::completions) &&
-                 !fields_.contains("model") && std::ranges::count(plan.unset, "model") == 0;
+  needs_model_ = api_.needs_model && !fields_.contains("model") &&
+                 std::ranges::count(plan.unset, "model") == 0;
   build_body();
 }
 
@@ -140,46 +135,28 @@ std::string Endpoint::head(const std::string& method, const std::string& path) c
 }
 
 void Endpoint::build_body() {
-  const bool raw = plan_.api == Api::raw;
-  if (raw && fields_.empty() && plan_.unset.empty()) {
-    head_ = head(file_body_ ? "POST" : "GET", path_);
-    before_prompt_ = file_body_.value_or("");
+  const bool as_given = !api_.takes_prompts() && fields_.empty() && plan_.unset.empty();
+  const Json body = as_given ? Json() : edited_body(api_, file_body_, fields_, plan_.unset);
+  head_ = head(as_given && !file_body_ ? "GET" : "POST", path_);
+  before_prompt_ = as_given ? file_body_.value_or("") : to_text(body);
+  make_reader_ = api_.readers(body, plan_);
+  const auto mark = before_prompt_.find(prompt_mark);
+  if (!api_.takes_prompts()) {
+    if (!as_given && mark != std::string::npos)
+      reject("--api {} has no prompts to put in place of {{prompt}}", api_.name);
     return;
   }
-  Json body = raw ? parse_json(file_body_.value_or("{}"), "--body, whose fields are to be changed,")
-                  : usual_body(plan_.api);
-  for (const auto& [key, value] : fields_) set_field(body, key, field_value(value));
-  if (!raw) {
-    streamed_ = body.value("stream", Json()) == true;
-    if (streamed_ && !body.contains("stream_options"))
-      body["stream_options"] = {{"include_usage", true}};
+  if (mark == std::string::npos || mark != before_prompt_.rfind(prompt_mark)) {
+    reject(
+        "the request needs exactly one place for the prompt; in a field that replaces the usual "
+        "one, write {{prompt}}");
   }
-  for (const std::string& key : plan_.unset) {
-    if (key != "model" || body.contains(key)) unset_field(body, key);
-  }
-  if (!raw && !body.contains("stream")) {
-    streamed_ = false;
-    body.erase("stream_options");
-  }
-  if (plan_.api == Api::images) images_ = expect_images(body, !plan_.image_folder.empty());
-
+  after_prompt_ = before_prompt_.substr(mark + prompt_mark.size());
+  before_prompt_.resize(mark);
   optional_fields_.clear();
   for (const auto& [name, value] : body.items()) {
-    if (!raw && name != "model" && !contains(to_text(value), prompt_mark))
-      optional_fields_.push_back(name);
+    if (name != "model" && !contains(to_text(value), prompt_mark)) optional_fields_.push_back(name);
   }
-
-  head_ = head("POST", path_);
-  const std::string text = to_text(body);
-  const auto mark = text.find(prompt_mark);
-  if (raw ? mark != std::string::npos
-          : mark == std::string::npos || mark != text.rfind(prompt_mark)) {
-    reject("{}", raw ? "--api raw has no prompts to put in place of {prompt}"
-                     : "the request needs exactly one place for the prompt; in a field that "
-                       "replaces the usual one, write {prompt}");
-  }
-  before_prompt_ = text.substr(0, mark);
-  if (mark != std::string::npos) after_prompt_ = text.substr(mark + prompt_mark.size());
 }
 
 std::vector<std::string> Endpoint::discover_model(Client& client) {
@@ -234,36 +211,29 @@ void Endpoint::write_request(std::string_view prefix, std::string_view prompt,
   if (after_prompt_) text.append(prefix).append(prompt).append(*after_prompt_);
 }
 
-std::unique_ptr<ReplyReader> Endpoint::make_reader() const {
-  if (plan_.api == Api::raw) return read_raw();
-  return plan_.api == Api::images ? read_images(images_) : read_text(streamed_);
-}
-
 std::string Endpoint::advice_on(const Reply& reply) const {
   if (reply.cause != "http-400" && reply.cause != "http-422") return {};
   std::vector<std::string> named;
-  std::vector<std::string> also_foreign;
-  bool names_foreign = false;
+  std::vector<std::string> also_unofficial;
+  bool names_unofficial = false;
   for (const std::string& field : optional_fields_) {
-    static constexpr std::array not_openais{"num_inference_steps", "guidance_scale", "seed",
-                                            "negative_prompt"};
-    const bool foreign = plan_.api == Api::images && std::ranges::count(not_openais, field) > 0;
+    const bool unofficial = std::ranges::count(api_.unofficial_fields, field) > 0;
     const bool is_named = names_field(reply.message, field);
-    names_foreign = names_foreign || (foreign && is_named);
-    if (is_named || foreign) (is_named ? named : also_foreign).push_back(field);
+    names_unofficial = names_unofficial || (unofficial && is_named);
+    if (is_named || unofficial) (is_named ? named : also_unofficial).push_back(field);
   }
   // A message that names them all is quoting the request.
   if (named.empty() || (named.size() > 1 && named.size() == optional_fields_.size())) return {};
   return fmt::format(" (if the server does not take that field, add --unset {}{})",
                      join(named, ","),
-                     names_foreign && !also_foreign.empty()
-                         ? "; OpenAI also needs --unset " + join(also_foreign, ",")
+                     names_unofficial && !also_unofficial.empty()
+                         ? "; OpenAI also needs --unset " + join(also_unofficial, ",")
                          : "");
 }
 
 Params Endpoint::describe() const {
   Params details{{"url", route_.url.origin() + path_}, {"timeout", plan_.timeout.count()}};
-  if (plan_.api != Api::raw) details["body"] = before_prompt_ + after_prompt_.value_or("");
+  if (after_prompt_) details["body"] = before_prompt_ + *after_prompt_;
   if (route_.proxy) details["proxy"] = route_.proxy->origin();
   return details;
 }

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/secrets.hpp"
+#include "load/apis/api.hpp"
 #include "load/client.hpp"
-#include "plan/load_plan.hpp"
 
 namespace infermeter::load {
 
@@ -17,26 +16,27 @@ class Endpoint {
   Endpoint(const LoadPlan& plan, const ContenderPlan& contender, std::optional<std::string> body,
            Secrets& secrets);
 
+  [[nodiscard]] const ServerApi& api() const { return api_; }
   [[nodiscard]] const Route& route() const { return route_; }
-  /// Whether the API needs a model and none was named.
+  /// Says whether the API needs a model and none was named.
   [[nodiscard]] bool needs_model() const { return needs_model_; }
-  /// Empty unless `discover_model` found one.
+  /// The name is empty unless the model was discovered.
   [[nodiscard]] const std::string& discovered_model() const { return discovered_model_; }
   /// Asks the server for its models, and takes the first. Returns all their names.
   std::vector<std::string> discover_model(Client& client);
-  /// Takes a model that was discovered elsewhere.
+  /// Takes a model that was discovered by another rank.
   void use_model(const std::string& name);
 
   /// `prompt` is JSON text without its quotes, as from `escape_prompt`.
   void write_request(std::string_view prefix, std::string_view prompt, std::string& text) const;
-  [[nodiscard]] std::unique_ptr<ReplyReader> make_reader() const;
+  [[nodiscard]] const MakeReader& make_reader() const { return make_reader_; }
 
-  /// What to add to the message of a refusal that names fields of the request. It is often empty.
+  /// Returns what to add to the server's refusal if it names fields of the request.
   [[nodiscard]] std::string advice_on(const Reply& reply) const;
-  /// The variable whose key goes to another machine without TLS, if there is one.
+  /// Returns the variable whose key goes to another machine without TLS, if there is one.
   [[nodiscard]] const std::string& exposed_key() const { return exposed_key_; }
 
-  /// The endpoint and the body without its prompt.
+  /// Returns the result's details: the URL, the time-out, the proxy and the body without a prompt.
   [[nodiscard]] Params describe() const;
 
  private:
@@ -44,6 +44,7 @@ class Endpoint {
   [[nodiscard]] std::string head(const std::string& method, const std::string& path) const;
 
   const LoadPlan& plan_;
+  const ServerApi& api_;
   Settings fields_;
   std::optional<std::string> file_body_;
   Route route_;
@@ -51,15 +52,14 @@ class Endpoint {
   std::string path_;
   std::string headers_;
   std::string exposed_key_;
-  std::vector<std::string> optional_fields_;  ///< The body's fields that `--unset` could remove.
+  std::vector<std::string> optional_fields_;  ///< `--unset` could remove these from the body.
   bool needs_model_ = false;
   std::string discovered_model_;
 
   std::string head_;
   std::string before_prompt_;
-  std::optional<std::string> after_prompt_;  ///< Absent if the body has no place for a prompt.
-  bool streamed_ = false;
-  ImageExpectation images_;
+  std::optional<std::string> after_prompt_;  ///< It is absent if the API takes no prompts.
+  MakeReader make_reader_;
 };
 
 [[nodiscard]] std::string escape_prompt(const std::string& prompt);

@@ -4,8 +4,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include <fmt/format.h>
-
+#include "base/error.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter::load {
@@ -19,8 +18,9 @@ std::string file_name_for(std::string text) {
 
 }  // namespace
 
-void save_images(const LoadPlan& plan, const RequestPlace& place, const Reply& reply,
-                 const Secrets& secrets) {
+void save_images(LoadState& state, const RequestPlace& place, const Reply& reply,
+                 const Secrets& secrets) try {
+  const LoadPlan& plan = state.plan;
   std::filesystem::path folder = plan.image_folder;
   if (plan.cases.size() > 1) folder /= file_name_for(plan.cases[place.case_index].name);
   folder /= fmt::format("{}-{}", place.contender + 1,
@@ -32,9 +32,11 @@ void save_images(const LoadPlan& plan, const RequestPlace& place, const Reply& r
         folder / fmt::format("{:05}{}.{}", place.number + 1, i > 0 ? fmt::format("-{}", i + 1) : "",
                              reply.images[i].extension);
     std::filesystem::remove(path, ignored);
-    // Not atomically, since waiting for the disk here would hold up other replies.
+    // The write is not atomic, since waiting for the disk here would hold up other replies.
     append_to_file(path, reply.images[i].bytes);
   }
+} catch (const Error& error) {
+  state.image_failure = error.what();
 }
 
 }  // namespace infermeter::load

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "base/secrets.hpp"
-#include "load/request_stats.hpp"
+#include "load/journal/load_state.hpp"
 
 namespace infermeter::load {
 
-/// For `--save-images`: writes a reply's images into its contender's folder, numbered by request.
-void save_images(const LoadPlan& plan, const RequestPlace& place, const Reply& reply,
+/// Writes a reply's images into its contender's folder of `--save-images`, numbered by request.
+/// A failure is noted in `state`, and the run goes on.
+void save_images(LoadState& state, const RequestPlace& place, const Reply& reply,
                  const Secrets& secrets);
 
 }  // namespace infermeter::load

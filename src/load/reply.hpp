@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,7 +13,7 @@
 
 namespace infermeter::load {
 
-/// Causes of failure. A refusal by the server is "http-" and its status.
+/// These are the causes of failure. That of a refusal by the server is "http-" and its status.
 namespace cause {
 inline constexpr const char* connect = "connect";
 inline constexpr const char* tls = "tls";
@@ -32,7 +33,7 @@ struct Image {
 
 /// What became of one request. Times count from when it was due.
 struct Reply {
-  std::string cause;  ///< Empty if it succeeded.
+  std::string cause;  ///< It is empty unless the request failed.
   std::string message;
   Seconds latency{};
   /// The case ended first. The latency is then what had passed, and so is the last gap or, if there
@@ -42,7 +43,7 @@ struct Reply {
 
   std::optional<Seconds> ttft;
   std::optional<Seconds> tpot;
-  std::vector<Seconds> gaps;  ///< Between the chunks that hold tokens.
+  std::vector<Seconds> gaps;  ///< These lie between the chunks that hold tokens.
   std::optional<std::int64_t> input_tokens;
   std::optional<std::int64_t> cached_tokens;
   std::optional<std::int64_t> output_tokens;
@@ -50,15 +51,15 @@ struct Reply {
   std::optional<Seconds> server_time;
   std::optional<std::int64_t> server_memory;
   std::optional<std::int64_t> image_digest;
-  std::string other_size;     ///< Of an image that is not as large as was asked for.
-  std::vector<Image> images;  ///< Only when they are to be saved.
+  std::string other_size;     ///< It is an image's size, if that is not the one asked for.
+  std::vector<Image> images;  ///< They are kept only for `--save-images`.
 
   [[nodiscard]] bool ok() const { return cause.empty() && !unfinished; }
   /// Nothing shows that the server is there at all.
   [[nodiscard]] bool unanswered() const {
     return cause == cause::connect || cause == cause::tls || cause == cause::timeout;
   }
-  /// As `unanswered`, or as a forwarder or gateway answers for a server that is gone.
+  /// There was no answer, or one that a forwarder or gateway gives for a server that is gone.
   [[nodiscard]] bool suggests_death() const {
     return unanswered() || cause == cause::reset || cause == "http-502" || cause == "http-504";
   }
@@ -85,28 +86,31 @@ class ReplyReader {
   ReplyReader& operator=(const ReplyReader&) = delete;
   virtual ~ReplyReader() = default;
 
-  virtual void begin() = 0;
+  virtual void begin() {}
   /// `bytes` arrived at `time`.
   virtual void feed(std::string_view bytes, Seconds time, Reply& reply) = 0;
   /// The body is whole, and `reply.latency` is when it ended.
   virtual void finish(Reply& reply) = 0;
   /// The client gives up waiting, and `reply.latency` is when it did.
   virtual void abandon(Reply& /*reply*/) {}
-  /// Whether it looks into the body, and so would notice one that is cut short or compressed.
+  /// Says whether it looks into the body, and so would notice one that is cut short or compressed.
   [[nodiscard]] virtual bool reads_body() const { return true; }
 };
 
+using MakeReader = std::function<std::unique_ptr<ReplyReader>()>;
+
 struct ImageExpectation {
   std::int64_t count = 1;
-  std::optional<Shape> size;  ///< Width, height.
+  std::optional<Shape> size;  ///< The width comes first.
   bool allow_links = false;
   bool keep = false;
 };
 
 [[nodiscard]] std::unique_ptr<ReplyReader> read_images(const ImageExpectation& expected);
-/// For chat and completions alike.
 [[nodiscard]] std::unique_ptr<ReplyReader> read_text(bool streamed);
 /// Takes any body, and leaves it in `kept` if that is given.
 [[nodiscard]] std::unique_ptr<ReplyReader> read_raw(std::string* kept = nullptr);
+/// Returns what an error reply says: its JSON message, its page's title, or its text.
+[[nodiscard]] std::string server_message(std::string_view body);
 
 }  // namespace infermeter::load

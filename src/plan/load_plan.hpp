@@ -11,14 +11,11 @@
 
 namespace infermeter {
 
-enum class Api : std::uint8_t { images, chat, completions, raw };
-constexpr auto spellings(Api /*tag*/) { return std::array{"images", "chat", "completions", "raw"}; }
-
 enum class Arrivals : std::uint8_t { poisson, even };
 constexpr auto spellings(Arrivals /*tag*/) { return std::array{"poisson", "even"}; }
 
 struct LoadCase {
-  std::int64_t concurrency = 1;  ///< At a fixed rate, the most connections.
+  std::int64_t concurrency = 1;  ///< At a fixed rate, it limits the connections.
   std::optional<double> rate;
   std::string name;
   Params params;
@@ -33,11 +30,11 @@ struct PromptSource {
 
 /// What `infermeter load` is asked to do.
 struct LoadPlan {
-  std::vector<ContenderPlan> contenders;  ///< Their targets are URLs and their keys request fields.
+  std::vector<ContenderPlan> contenders;  ///< Targets are URLs, and keys are request fields.
   std::vector<LoadCase> cases;
 
-  Api api = Api::images;
-  Settings fields;  ///< From flags such as `--steps`, as JSON. A contender's keys overrule them.
+  std::string api = "images";  ///< It names a `ServerApi`.
+  Settings fields;  ///< Flags such as `--steps` set these, as JSON. A contender's keys win.
   std::vector<std::string> unset;
   std::string body_file;
   PromptSource prompts;
@@ -50,8 +47,8 @@ struct LoadPlan {
   std::size_t reply_limit = limits::reply_bytes;
   std::optional<std::int64_t> threads;
 
-  std::optional<std::int64_t> requests;  ///< For each contender.
-  std::optional<Seconds> duration;       ///< For each case.
+  std::optional<std::int64_t> requests;  ///< Each contender gets this many.
+  std::optional<Seconds> duration;       ///< Each case takes this long.
   std::optional<Seconds> max_time;
   std::optional<double> ci_width;
   bool until_decided = false;  ///< A case ends as soon as `--fail-if-slower` is decided.
@@ -61,17 +58,17 @@ struct LoadPlan {
   std::uint64_t order_seed = 0;
 
   Judging judging;
-  std::map<std::string, Seconds> objectives;  ///< `--slo`, by metric.
+  std::map<std::string, Seconds> objectives;  ///< These are the limits of `--slo`, by metric.
   std::string image_folder;
   std::string result_file;  ///< The journal lies beside it.
   bool resume = false;
 
-  /// How long a warm-up, or the list of models, may take. They are outside `--max-time`, but must
-  /// not hang a command that has it.
+  /// Returns how long a warm-up or the list of models may take. They are outside `--max-time`, but
+  /// must not hang a command that has it.
   [[nodiscard]] std::optional<Seconds> preparation_limit() const {
     return max_time ? std::optional(std::max(*max_time, Seconds{5})) : std::nullopt;
   }
-  /// For a whole case.
+  /// Returns how long a whole case may take.
   [[nodiscard]] std::optional<Seconds> time_limit() const {
     if (duration && max_time) return std::min(duration, max_time);
     return duration ? duration : max_time;

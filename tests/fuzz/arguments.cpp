@@ -8,7 +8,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fuzz.hpp"
-#include "load/url.hpp"
+#include "load/http/url.hpp"
 #include "plan/cases.hpp"
 #include "plan/contenders.hpp"
 #include "plan/gates.hpp"

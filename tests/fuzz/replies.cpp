@@ -3,7 +3,6 @@
 #include "load/apis/base64.hpp"
 #include "load/apis/event_stream.hpp"
 #include "load/apis/image_header.hpp"
-#include "load/apis/server_message.hpp"
 #include "load/http/response_parser.hpp"
 #include "load/reply.hpp"
 

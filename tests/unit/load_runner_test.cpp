@@ -62,7 +62,7 @@ class SimulatedServer final : public Client {
 };
 
 CaseResult simulate(Client& server, const LoadCase& point, LoadPlan plan, std::size_t contenders) {
-  plan.api = Api::raw;
+  plan.api = "raw";
   plan.cases = {point};
   Secrets secrets;
   const std::vector<Endpoint> endpoints(contenders,

@@ -1,4 +1,4 @@
-#include "load/url.hpp"
+#include "load/http/url.hpp"
 
 #include <cstdlib>
 
@@ -39,7 +39,7 @@ TEST(Urls, HoldAPasswordWithOrWithoutEscapes) {
 }
 
 TEST(Urls, AreRefusedWithTheReason) {
-  for (const char* bad : {"", "http://", ":80", "a:0", "a:x", "a:65536", "a:99999", "a:1:2",
+  for (const char* bad : {"", "http://", ":80", "a:0", "a:x", "a:80x", "a:65536", "a:99999", "a:1:2",
                           "a\r\nb", "a b", "é.org", "[::1", "[::1]x", "[]", "::1"}) {
     EXPECT_THAT(refusal([&] { return parse_url(bad); }), HasSubstr("not a URL")) << bad;
   }

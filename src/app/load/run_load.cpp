@@ -1,28 +1,21 @@
 #include "app/load/run_load.hpp"
 
 #include <algorithm>
-#include <condition_variable>
-#include <filesystem>
 #include <random>
 #include <thread>
 
 #include "app/environment.hpp"
-#include "base/spelling.hpp"
+#include "app/load/progress.hpp"
+#include "app/load/resume.hpp"
 #include "formats/archive.hpp"
 #include "formats/prompts.hpp"
-#include "formats/result_file.hpp"
 #include "load/case_result.hpp"
-#include "load/image_saver.hpp"
-#include "load/journal/job_digest.hpp"
-#include "load/ranks/follower.hpp"
-#include "load/ranks/leader.hpp"
+#include "load/ranks/ranks.hpp"
 #include "load/schedule/case_runner.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::vector<std::string> gather_prompts(const LoadPlan& plan, Observer& observer) {
   std::vector<std::string> prompts = plan.prompts.typed;
@@ -73,16 +66,15 @@ class LoadJob {
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
       if (!models.at(i).empty()) endpoints_[i].use_model(models[i]);
     }
-    load::follow_orders(cluster, *client_, {plan_, endpoints_, prompts_});
+    load::follow_leader(cluster, *client_, {plan_, endpoints_, prompts_});
   }
 
   Result run(Cluster* cluster) {
     if (cluster != nullptr) cluster->require_same(version() + digest(), other_job);
-    std::optional<Result> finished = already_finished();
+    std::optional<Result> finished = finished_result(plan_, *digest_, observer_);
     if (!finished) state_.emplace(plan_, introduce_contenders(cluster));
     std::vector<std::string> models;
-    for (const load::Endpoint& contender : endpoints_)
-      models.push_back(contender.discovered_model());
+    for (const load::Endpoint& endpoint : endpoints_) models.push_back(endpoint.discovered_model());
     std::unique_ptr<load::Client> leader;
     if (cluster != nullptr) {
       cluster->confer({}, [&](auto& /*texts*/) { return to_text(models); });
@@ -90,30 +82,19 @@ class LoadJob {
     }
     if (finished) return *finished;
     for (std::string& model : models) model = observer_.secrets().scrub(model);
-    open_journal(models);
-    for (std::size_t i = 0; i < models.size(); ++i) {
-      if (!models[i].empty()) state_->journal->add_model(i, models[i]);
-    }
+    claim_ = open_journal(*state_, *digest_, models, observer_);
+    state_->journal->add_models(models);
     std::random_device entropy;
-    const load::LoadContext context{plan_,
-                                    endpoints_,
-                                    prompts_,
-                                    leader ? *leader : *client_,
-                                    *state_,
-                                    observer_.secrets(),
-                                    header_.environment.cpu.cores,
-                                    [this](const auto& place, const auto& reply) {
-                                      try {
-                                        load::save_images(plan_, place, reply, observer_.secrets());
-                                      } catch (const Error& error) {
-                                        image_failure_ = error.what();
-                                      }
-                                    },
-                                    std::uniform_int_distribution<std::uint64_t>()(entropy)};
+    const std::uint64_t salt = std::uniform_int_distribution<std::uint64_t>()(entropy);
+    load::Client& client = leader ? *leader : *client_;
+    const auto cores = header_.environment.cpu.cores;
+    const load::LoadContext context{plan_,   endpoints_,          prompts_, client,
+                                    *state_, observer_.secrets(), cores,    salt};
     bool complete = true;
     try {
-      const std::jthread reporter(
-          [&](const std::stop_token& stop) { report_until(stop, context); });
+      // It has a thread of its own, because a pause in the client's thread would read as latency.
+      const std::jthread reporter(report_progress, std::cref(context), std::ref(observer_),
+                                  [this] { return so_far(); });
       for (std::size_t i = 0; i < plan_.cases.size(); ++i) load::CaseRunner(context, i).run();
     } catch (const Interrupted&) {
       complete = false;
@@ -121,7 +102,7 @@ class LoadJob {
     state_->journal->flush();
     Result result = so_far();
     result.complete = complete;
-    for (const std::string& trouble : {state_->journal->failure(), image_failure_}) {
+    for (const std::string& trouble : {state_->journal->failure(), state_->image_failure}) {
       if (!trouble.empty())
         result.cases[0].warnings.push_back({WarningCode::not_saved, trouble + "."});
     }
@@ -129,21 +110,6 @@ class LoadJob {
   }
 
  private:
-  std::optional<Result> already_finished() {
-    std::error_code ignored;
-    if (!plan_.resume || fs::exists(journal_path(plan_.result_file), ignored) ||
-        !fs::exists(plan_.result_file, ignored))
-      return std::nullopt;
-    Result earlier = read_result(plan_.result_file);
-    if (!earlier.complete ||
-        !digest_->matches(earlier.plan_digest.value_or(""), observer_.secrets())) {
-      reject("--resume: '{}' has no journal beside it, and is not this job's finished result",
-             plan_.result_file);
-    }
-    observer_.notice(plan_.result_file + " is complete, so there is nothing to resume");
-    return earlier;
-  }
-
   std::vector<ContenderResult> introduce_contenders(const Cluster* cluster) {
     std::vector<ContenderResult> rows(endpoints_.size());
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
@@ -151,7 +117,7 @@ class LoadJob {
       row.name = plan_.contenders[i].name;
       row.target = plan_.contenders[i].target;
       row.settings = plan_.contenders[i].settings;
-      row.backend = name_of(plan_.api);
+      row.backend = plan_.api;
       row.device = "server";
       if (const auto& proxy = endpoints_[i].route().proxy)
         observer_.notice(
@@ -186,39 +152,7 @@ class LoadJob {
     return rows;
   }
 
-  void open_journal(std::span<const std::string> models) {
-    const std::string path = journal_path(plan_.result_file);
-    claim_ = load::Journal::claim(path);
-    std::error_code error;
-    // One that was cut off before its heading holds nothing.
-    const bool exists = fs::file_size(path, error) > 0 && !error;
-    if (exists && plan_.resume) {
-      if (!digest_->matches(load::Journal::digest_in(path), observer_.secrets())) {
-        reject(
-            "--resume: '{}' is of a run with other URLs, fields, prompts or counts; repeat that "
-            "run's command",
-            path);
-      }
-      const std::int64_t retried = state_->resume(path, models);
-      observer_.notice("resuming from " + path);
-      if (retried > 0)
-        observer_.notice(
-            fmt::format("{} requests that failed when a server went away are sent again", retried));
-      return;
-    }
-    if (plan_.resume)
-      observer_.notice("there is no journal to resume from, so the run starts from the beginning");
-    if (exists) {
-      fs::rename(path, path + ".old", error);
-      if (error) reject("cannot keep the earlier journal as '{}.old': {}", path, error.message());
-      claim_ = load::Journal::claim(path);
-      observer_.notice(
-          fmt::format("starting afresh without --resume; the earlier journal is now {}.old", path));
-    }
-    state_->journal = std::make_unique<load::Journal>(path, *header_.plan_digest);
-  }
-
-  /// Copies the tallies under the lock and works on the copy, so that the client hardly waits.
+  /// Copies the statistics under the lock and works on the copy, so that the client hardly waits.
   Result so_far() {
     Result result = header_;
     for (std::size_t i = 0; i < plan_.cases.size(); ++i) {
@@ -231,44 +165,6 @@ class LoadJob {
     return result;
   }
 
-  /// On a thread of its own, because a pause in the client's thread would read as latency.
-  void report_until(const std::stop_token& stop, const load::LoadContext& context) {
-    using namespace std::chrono_literals;
-    std::mutex unshared;
-    std::condition_variable_any never;
-    std::unique_lock waiting(unshared);
-    auto save_due = std::chrono::steady_clock::now() + 1s;
-    while (!never.wait_for(waiting, stop, 100ms, [&] { return stop.stop_requested(); })) {
-      std::unique_lock lock(state_->mutex);
-      state_->journal->flush();
-      const auto current = std::ranges::find(state_->cases, false, &load::CaseStats::finished);
-      if (current == state_->cases.end()) return;
-      Requests total;
-      for (const load::RequestStats& contender : current->contenders) {
-        total.ok += contender.requests.ok;
-        total.failed += contender.requests.failed;
-        total.wall_time += contender.requests.wall_time;
-      }
-      const auto index = static_cast<std::size_t>(current - state_->cases.begin());
-      lock.unlock();
-
-      const auto sent = static_cast<double>(total.ok + total.failed);
-      const auto requests = context.requests();
-      const double share = std::max(
-          requests ? sent / static_cast<double>(*requests) / static_cast<double>(endpoints_.size())
-                   : 0,
-          plan_.time_limit() ? total.wall_time / *plan_.time_limit() : 0);
-      observer_.progress(
-          fmt::format("{}: {} ok, {} failed", plan_.cases[index].name, total.ok, total.failed),
-          (static_cast<double>(index) + share) / static_cast<double>(plan_.cases.size()));
-      if (const auto now = std::chrono::steady_clock::now();
-          now >= save_due && (total.ok > 0 || index > 0)) {
-        observer_.checkpoint([this] { return so_far(); });
-        save_due = now + 15s;  // the journal covers the time between
-      }
-    }
-  }
-
   const LoadPlan& plan_;
   Observer& observer_;
   std::vector<std::string> prompts_;
@@ -278,36 +174,13 @@ class LoadJob {
   std::optional<load::JobDigest> digest_;
   Descriptor claim_;  ///< It outlives the journal, which is written to the last.
   std::optional<load::LoadState> state_;
-  std::string image_failure_;
   std::vector<Warning> warnings_;  ///< These hold for the whole run, and go with its first case.
 };
 
 }  // namespace
 
-std::string journal_path(const std::string& result_file) { return result_file + ".journal"; }
-
 std::string check_load(const LoadPlan& plan, Observer& observer) {
   return LoadJob(plan, observer).digest();
-}
-
-bool has_work_left(std::span<const CaseResult> cases, const LoadPlan& plan) {
-  const auto went_away = [](const ContenderResult& row) {
-    const auto failures = row.requests.value_or(Requests{}).failures;
-    return failures.empty() || std::ranges::any_of(failures, [](const FailureCount& failure) {
-             return load::Reply{failure.cause}.suggests_death();
-           });
-  };
-  bool learned = false;
-  bool cut_short = false;
-  for (const CaseResult& one : cases) {
-    const bool time_left = !plan.time_limit() || one.measuring_time < *plan.time_limit();
-    for (const ContenderResult& row : one.contenders) {
-      learned = learned || (row.requests && row.requests->ok > 0);
-      cut_short = cut_short || row.status == Status::interrupted ||
-                  (row.status == Status::failed && time_left && went_away(row));
-    }
-  }
-  return learned && cut_short;
 }
 
 Result run_load(const LoadPlan& plan, Observer& observer, Cluster* cluster) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "app/load/run_load.hpp"
+#include "app/load/resume.hpp"
 #include "app/output_formats.hpp"
 #include "base/error.hpp"
 #include "cli/command.hpp"
@@ -11,6 +11,7 @@
 #include "cli/ranks.hpp"
 #include "cli/result_name.hpp"
 #include "judge/gates.hpp"
+#include "load/apis/api.hpp"
 #include "report/exports/exports.hpp"
 
 namespace infermeter {
@@ -46,7 +47,7 @@ Subcommand load_command() {
       "Servers",
       {{"URL", "", "With or without /v1; several are compared", true},
        {"--server-url", "URL", "The same, as a flag", true},
-       {"--api", "images|chat|completions|raw", "The endpoint (images)"},
+       {"--api", join(load::api_names(), "|"), "The endpoint (images)"},
        {"--vary", "FIELD=V1,V2", "One contender for each value of a request field", true},
        {"--set", "FIELD=V", "Set a field for all; paths are dotted, values JSON or text", true},
        {"--unset", "FIELD", "Leave a field out", true},

@@ -38,31 +38,33 @@ std::vector<LoadCase> read_load_cases(const Arguments& arguments) {
       reject("--rate: '{}' is not a positive number of requests a second, from {:g} to {:g}", item,
              limits::lowest_rate, limits::highest_rate);
     }
-    for (LoadCase point : by_concurrency) {
-      point.rate = rate;
-      point.params["rate"] = rate;
-      point.name = std::string(trim(fmt::format("rate={} {}", rate, point.name)));
-      cases.push_back(std::move(point));
+    for (LoadCase one : by_concurrency) {
+      one.rate = rate;
+      one.params["rate"] = rate;
+      one.name = std::string(trim(fmt::format("rate={} {}", rate, one.name)));
+      cases.push_back(std::move(one));
     }
   }
   return cases;
 }
 
-void refuse_flags_of_other_apis(const Arguments& arguments, Api api) {
-  const auto only_for = [&](bool applies, const char* apis,
-                            std::initializer_list<const char*> flags) {
-    for (const char* flag : flags) {
-      if (!applies && arguments.has(flag))
-        reject("{} is for --api {}, not {}", flag, apis, name_of(api));
+void refuse_flags_of_other_apis(const Arguments& arguments, const load::ServerApi& chosen) {
+  const auto refuse_unless = [&](const std::string& flag, auto takes_it) {
+    if (!arguments.has(flag) || takes_it(chosen)) return;
+    std::vector<std::string> names;
+    for (const load::ServerApi& api : load::server_apis()) {
+      if (takes_it(api)) names.push_back(api.name);
     }
+    const std::string others = join(std::span(names).first(names.size() - 1), ", ");
+    reject("{} is for --api {}{}, not {}", flag, others.empty() ? "" : others + " and ",
+           names.back(), chosen.name);
   };
-  only_for(api == Api::images, "images",
-           {"--steps", "--width", "--height", "--guidance-scale", "--save-images"});
-  only_for(api == Api::chat || api == Api::completions, "chat and completions",
-           {"--max-tokens", "--no-stream"});
-  only_for(api == Api::raw, "raw", {"--body"});
-  only_for(api != Api::raw, "images, chat and completions",
-           {"--prompt-file", "--prompt", "--unique-prompts", "--model", "--seed"});
+  for (const load::ServerApi& other : load::server_apis()) {
+    for (const std::string& flag : other.flags)
+      refuse_unless(flag, [&](const auto& api) { return std::ranges::count(api.flags, flag) > 0; });
+  }
+  for (const char* flag : {"--prompt-file", "--prompt", "--unique-prompts", "--model", "--seed"})
+    refuse_unless(flag, std::mem_fn(&load::ServerApi::takes_prompts));
 }
 
 Settings read_fields(const Arguments& arguments) {
@@ -89,11 +91,11 @@ Settings read_fields(const Arguments& arguments) {
   return fields;
 }
 
-PromptSource read_prompt_source(const Arguments& arguments, Api api) {
+PromptSource read_prompt_source(const Arguments& arguments, const load::ServerApi& api) {
   PromptSource source{arguments.last("--prompt-file").value_or(""),
                       arguments.last("--encoding").value_or(""),
                       arguments.last("--prompt-column").value_or(""), arguments.all("--prompt")};
-  if (api == Api::raw || !source.file.empty() || !source.typed.empty()) return source;
+  if (!api.takes_prompts() || !source.file.empty() || !source.typed.empty()) return source;
   source.file = "prompt.txt";
   if (std::error_code ignored; !std::filesystem::exists(source.file, ignored)) {
     reject("there is no prompt.txt here; give prompts with --prompt-file FILE or --prompt TEXT");
@@ -101,10 +103,10 @@ PromptSource read_prompt_source(const Arguments& arguments, Api api) {
   return source;
 }
 
-std::map<std::string, Seconds> read_objectives(const Arguments& arguments, Api api) {
+std::map<std::string, Seconds> read_objectives(const Arguments& arguments,
+                                               const load::ServerApi& api) {
   std::map<std::string, Seconds> objectives;
-  const bool streams =
-      (api == Api::chat || api == Api::completions) && !arguments.has("--no-stream");
+  const bool streams = api.generates_text && !arguments.has("--no-stream");
   for (const std::string& item : arguments.list("--slo")) {
     const std::vector<std::string> parts = split(item, '=');
     if (parts.size() != 2 || (parts[0] != "latency" && parts[0] != "ttft" && parts[0] != "tpot")) {
@@ -127,13 +129,14 @@ LoadPlan read_load_plan(const Arguments& arguments) {
       read_contender_flags(arguments, urls),
       [](const std::string& /*url*/) { return std::vector<Key>{{"*", Key::Type::text, {}}}; });
   plan.cases = read_load_cases(arguments);
-  plan.api = parse_name<Api>(
-      arguments.last("--api").value_or(arguments.has("--body") ? "raw" : "images"), "--api");
-  refuse_flags_of_other_apis(arguments, plan.api);
+  const load::ServerApi& api =
+      load::find_api(arguments.last("--api").value_or(arguments.has("--body") ? "raw" : plan.api));
+  plan.api = api.name;
+  refuse_flags_of_other_apis(arguments, api);
   plan.fields = read_fields(arguments);
   plan.unset = arguments.list("--unset");
   plan.body_file = arguments.last("--body").value_or("");
-  plan.prompts = read_prompt_source(arguments, plan.api);
+  plan.prompts = read_prompt_source(arguments, api);
   plan.unique_prompts = arguments.has("--unique-prompts");
 
   plan.headers = arguments.all("--header");
@@ -169,7 +172,7 @@ LoadPlan read_load_plan(const Arguments& arguments) {
   plan.until_decided = plan.judging.gates.slowdown && plan.max_time && !plan.requests &&
                        !plan.duration && plan.contenders.size() > 1;
   if (plan.until_decided) plan.duration = plan.max_time;
-  plan.objectives = read_objectives(arguments, plan.api);
+  plan.objectives = read_objectives(arguments, api);
   plan.image_folder = arguments.last("--save-images").value_or("");
   plan.resume = arguments.has("--resume");
   return plan;

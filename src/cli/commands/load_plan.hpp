@@ -5,7 +5,7 @@
 
 namespace infermeter {
 
-/// Everything but the result file.
+/// Reads everything but the name of the result file.
 [[nodiscard]] LoadPlan read_load_plan(const Arguments& arguments);
 
 }  // namespace infermeter

@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <random>
 
-#include "app/load/run_load.hpp"
+#include "app/load/resume.hpp"
 #include "app/output_formats.hpp"
 #include "app/suite/run_suite.hpp"
 #include "base/error.hpp"

@@ -7,12 +7,12 @@
 namespace infermeter::load {
 namespace {
 
-/// 1 for a character outside the alphabet. Without branches, so that a block of them vectorises.
+/// Returns 1 for a character outside the alphabet. It has no branches, so that a loop vectorises.
 inline std::uint8_t is_foreign(char character) {
   const auto c = static_cast<std::uint8_t>(character);
-  const bool make_message = static_cast<std::uint8_t>((c | 0x20U) - 'a') < 26;
+  const bool letter = static_cast<std::uint8_t>((c | 0x20U) - 'a') < 26;
   const bool digit_or_slash = static_cast<std::uint8_t>(c - '/') < 11;
-  return static_cast<std::uint8_t>((make_message | digit_or_slash | (c == '+')) ^ 1);
+  return static_cast<std::uint8_t>((letter | digit_or_slash | (c == '+')) ^ 1);
 }
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
@@ -50,7 +50,7 @@ static std::size_t count_clean_blocks(std::string_view text) {
 }
 
 std::size_t count_base64_digits(std::string_view text) {
-  // A short look first, since some encoders escape every slash.
+  // A short look comes first, since some encoders escape every slash.
   constexpr std::size_t glance = 128;
   std::size_t at = 0;
   for (; at < text.size() && is_foreign(text[at]) == 0; ++at) {

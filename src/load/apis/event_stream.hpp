@@ -5,7 +5,7 @@
 
 namespace infermeter::load {
 
-/// Server-sent events, as the HTML standard defines them, from bytes that are split anywhere.
+/// Reads server-sent events, as the HTML standard defines them, from bytes that are split anywhere.
 class EventStream {
  public:
   void reset() {

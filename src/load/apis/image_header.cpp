@@ -30,7 +30,7 @@ std::optional<ImageHeader> read_jpeg(const ReadBytes& read) {
   }
 }
 
-/// The lossy, lossless and extended forms (RFC 9649).
+/// Reads the lossy, lossless and extended forms (RFC 9649).
 std::optional<ImageHeader> read_webp(std::string_view head) {
   const std::string_view form = head.substr(12, 4);
   if (form == "VP8L" && head.size() >= 25) {

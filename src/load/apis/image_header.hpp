@@ -9,7 +9,7 @@ namespace infermeter::load {
 
 struct ImageHeader {
   const char* extension;
-  std::int64_t width = 0;  ///< Zero if the size lies beyond what can be read.
+  std::int64_t width = 0;  ///< It is zero if the size lies beyond what can be read.
   std::int64_t height = 0;
 };
 

@@ -8,7 +8,7 @@
 namespace infermeter::load {
 namespace {
 
-/// Enough to pass a full EXIF segment on the way to a JPEG's size.
+/// This is enough to pass a full EXIF segment on the way to a JPEG's size.
 constexpr std::size_t head_digits = 96U << 10U;
 constexpr std::size_t tail_digits = 1024;
 

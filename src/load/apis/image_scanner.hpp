@@ -29,7 +29,7 @@ class ImageScanner {
   void reset();
   void feed(std::string_view bytes);
 
-  /// The reply with each image replaced by its index among the payloads.
+  /// Returns the reply with each image replaced by its index among the payloads.
   [[nodiscard]] const std::string& skeleton() const { return skeleton_; }
   [[nodiscard]] const std::vector<Payload>& payloads() const { return payloads_; }
 

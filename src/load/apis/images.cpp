@@ -1,6 +1,9 @@
-// Replies of /v1/images/generations.
+// The API for generating images.
 #include <fmt/core.h>
 
+#include "base/text.hpp"
+#include "formats/archive.hpp"
+#include "load/apis/api.hpp"
 #include "load/apis/base64.hpp"
 #include "load/apis/image_header.hpp"
 #include "load/apis/image_scanner.hpp"
@@ -69,10 +72,36 @@ class ImageReply final : public ReplyReader {
   ImageScanner scanner_;
 };
 
+MakeReader image_readers(const Json& body, const LoadPlan& plan) {
+  ImageExpectation expected;
+  expected.keep = !plan.image_folder.empty();
+  expected.allow_links = body.value("response_format", Json()) != "b64_json";
+  if (const Json count = body.value("n", Json()); count.is_number_integer()) expected.count = count;
+  if (const Json size = body.value("size", Json()); size.is_string()) {
+    const std::vector<std::string> parts = split(size.get<std::string>(), 'x');
+    const auto width = to_integer(parts.front());
+    const auto height = to_integer(parts.back());
+    if (parts.size() == 2 && width && height) expected.size = Shape{*width, *height};
+  }
+  return [expected] { return read_images(expected); };
+}
+
 }  // namespace
 
 std::unique_ptr<ReplyReader> read_images(const ImageExpectation& expected) {
   return std::make_unique<ImageReply>(expected);
+}
+
+ServerApi images_api() {
+  return {.name = "images",
+          .path = "/images/generations",
+          .usual_body = R"({"prompt": "{prompt}", "size": "1024x1024", "num_inference_steps": 50,
+                            "guidance_scale": 5.0, "seed": 43, "negative_prompt": " ",
+                            "response_format": "b64_json", "n": 1})",
+          .flags = {"--steps", "--width", "--height", "--guidance-scale", "--save-images"},
+          .unofficial_fields = {"num_inference_steps", "guidance_scale", "seed", "negative_prompt"},
+          .shares_tags = true,
+          .readers = image_readers};
 }
 
 }  // namespace infermeter::load

@@ -1,5 +1,5 @@
-// Replies of any other endpoint, where a successful status is all that can be asked for.
-#include "load/reply.hpp"
+// The API for any other endpoint, where a successful status is all that can be asked for.
+#include "load/apis/api.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -8,12 +8,11 @@ class AnyBody final : public ReplyReader {
  public:
   explicit AnyBody(std::string* kept) : kept_(kept) {}
 
-  void begin() override {}
   void feed(std::string_view bytes, Seconds /*time*/, Reply& /*reply*/) override {
     if (kept_ != nullptr) *kept_ += bytes;
   }
   void finish(Reply& /*reply*/) override {}
-  /// A body that is kept is then parsed.
+  /// Whoever keeps a body goes on to parse it.
   [[nodiscard]] bool reads_body() const override { return kept_ != nullptr; }
 
  private:
@@ -23,5 +22,12 @@ class AnyBody final : public ReplyReader {
 }  // namespace
 
 std::unique_ptr<ReplyReader> read_raw(std::string* kept) { return std::make_unique<AnyBody>(kept); }
+
+ServerApi raw_api() {
+  return {
+      .name = "raw", .flags = {"--body"}, .readers = [](const auto&, const auto&) -> MakeReader {
+        return [] { return read_raw(); };
+      }};
+}
 
 }  // namespace infermeter::load

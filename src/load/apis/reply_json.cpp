@@ -1,7 +1,6 @@
 #include "load/apis/reply_json.hpp"
 
 #include "base/text.hpp"
-#include "load/apis/server_message.hpp"
 
 namespace infermeter::load {
 

@@ -17,14 +17,14 @@ using Found = simdjson::simdjson_result<Element>;
 /// The result is valid until this thread parses again.
 [[nodiscard]] Found parse_reply(std::string_view text);
 
-/// The value if it is there and of that type.
+/// Returns the value if it is there and of that type.
 template <class T>
 [[nodiscard]] std::optional<T> as(Found found) {
   T value{};
   return found.get(value) == simdjson::SUCCESS ? std::optional(value) : std::nullopt;
 }
 
-/// The message of an error object, in any of the forms that servers use.
+/// Returns the message of an error object, in any of the forms that servers use.
 [[nodiscard]] std::optional<std::string> error_in(Found document);
 /// Parses a whole body, or fails the reply with the reason, which may be the server's own error.
 [[nodiscard]] std::optional<Found> parse_or_fail(std::string_view body, Reply& reply);

@@ -1,4 +1,4 @@
-// Replies of /v1/chat/completions and /v1/completions.
+// The two APIs for generating text, whose replies are read alike.
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "base/limits.hpp"
+#include "formats/archive.hpp"
+#include "load/apis/api.hpp"
 #include "load/apis/event_stream.hpp"
 #include "load/apis/reply_json.hpp"
-#include "load/apis/server_message.hpp"
 #include "load/apis/token_clock.hpp"
 
 namespace infermeter::load {
@@ -154,7 +155,7 @@ class StreamedText final : public ReplyReader {
   }
 
  private:
-  /// For an event that the end of the stream has closed, in place of a blank line.
+  /// Judges an event that the end of the stream has closed, in place of a blank line.
   [[nodiscard]] bool is_cut_short(std::string_view type, std::string_view data) const {
     return !done_ && (type.empty() || type == "message") && !trim(data).empty() &&
            trim(data) != "[DONE]" && parse_reply(data).error() != simdjson::SUCCESS;
@@ -164,7 +165,7 @@ class StreamedText final : public ReplyReader {
     has_events_ = true;
     if (!reply.ok() || done_ || trim(data).empty()) return;
     if (type == "error") return reply.fail(cause::server_error, server_message(data));
-    if (!type.empty() && type != "message") return;  // pings
+    if (!type.empty() && type != "message") return;  // such events are pings
     if (trim(data) == "[DONE]") {
       done_ = true;
       return;
@@ -200,20 +201,41 @@ class StreamedText final : public ReplyReader {
   static constexpr std::size_t kept = 4096;
 
   EventStream stream_;
-  std::string opening_;  ///< For the message, should it not be a stream at all.
+  std::string opening_;  ///< It is kept for the message, should the reply be no stream at all.
   TokenClock clock_;
   std::optional<TokenCount> count_;
-  std::int64_t counted_choices_ = 0;  ///< Those that had finished when `count_` came.
+  std::int64_t counted_choices_ = 0;  ///< This many had finished when `count_` came.
   bool has_events_ = false;
   bool done_ = false;
   Seconds last_read_{};
 };
+
+ServerApi text_api(const char* name, const char* path, const std::string& prompt_field) {
+  return {.name = name,
+          .path = path,
+          .usual_body = "{" + prompt_field + R"(, "max_tokens": 128, "stream": true})",
+          .flags = {"--max-tokens", "--no-stream"},
+          .needs_model = true,
+          .generates_text = true,
+          .readers = [](const Json& body, const LoadPlan& /*plan*/) -> MakeReader {
+            return std::bind_front(read_text, body.value("stream", Json()) == true);
+          }};
+}
 
 }  // namespace
 
 std::unique_ptr<ReplyReader> read_text(bool streamed) {
   if (streamed) return std::make_unique<StreamedText>();
   return std::make_unique<WholeText>();
+}
+
+ServerApi chat_api() {
+  return text_api("chat", "/chat/completions",
+                  R"("messages": [{"role": "user", "content": "{prompt}"}])");
+}
+
+ServerApi completions_api() {
+  return text_api("completions", "/completions", R"("prompt": "{prompt}")");
 }
 
 }  // namespace infermeter::load

@@ -28,15 +28,15 @@ struct TokenCount {
 class TokenClock {
  public:
   void reset();
-  /// Also gives `reply` its time to the first token and its gaps.
+  /// Notes a piece, and gives `reply` its time to the first token and its gaps.
   void add(std::size_t choice, const Piece& piece, Seconds time, Reply& reply);
   /// Sets the latency and the time for each token. There must have been text or a finish reason.
   void conclude(std::optional<TokenCount> count, Reply& reply) const;
 
-  /// How many choices have had a finish reason.
+  /// Returns how many choices have had a finish reason.
   [[nodiscard]] std::int64_t finished() const;
   [[nodiscard]] bool all_finished() const;
-  /// When the last text of any choice came.
+  /// Returns when the last text of any choice came.
   [[nodiscard]] Seconds last_text() const;
 
  private:
@@ -55,7 +55,7 @@ class TokenClock {
   [[nodiscard]] std::optional<Seconds> time_per_token(TokenCount count) const;
 
   std::vector<Choice> choices_;
-  std::int64_t texts_ = 0;  ///< The pieces that held an answer or reasoning.
+  std::int64_t texts_ = 0;  ///< This many pieces held an answer or reasoning.
   std::int64_t blanks_ = 0;
   bool has_tool_call_ = false;
   bool has_reasoning_ = false;

@@ -17,7 +17,7 @@ class AwakeClock {
   /// Agrees with `Clock` again, and takes the time since the last reading for no suspension.
   void restart();
   Clock::time_point now();
-  /// The moment of `Clock` at which this one will show `time`.
+  /// Returns the moment of `Clock` at which this one will show `time`.
   [[nodiscard]] Clock::time_point real(Clock::time_point time) const { return time + asleep_; }
   [[nodiscard]] std::int64_t suspensions() const { return suspensions_; }
 

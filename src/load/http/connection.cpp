@@ -7,17 +7,15 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
-#include "load/apis/base64.hpp"
 
 namespace infermeter::load {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Long enough for two lost SYNs, and short enough to give up on a dead host within seconds.
+/// This is long enough for two lost SYNs, and short enough to give up on a dead host quickly.
 constexpr Seconds connect_timeout = 4s;
-/// How many scratch buffers one connection may read before the others get their turn.
+/// One connection may read this many scratch buffers before the others get their turn.
 constexpr int reads_in_a_row = 16;
 
 /// A server that closes after every reply does so within this time, unless it is very busy.
@@ -81,13 +79,11 @@ void Connection::connect(std::size_t address) {
 
 void Connection::tunnel() {
   state_ = State::tunnelling;
-  const std::string& credentials = peer_.route.proxy->credentials;
+  const Url& proxy = *peer_.route.proxy;
   tunnel_request_ = fmt::format(
       "CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", peer_.route.url.authority(true),
-      credentials.empty()
-          ? ""
-          : "Proxy-Authorization: Basic " +
-                encode_base64(credentials + (contains(credentials, ":") ? "" : ":")) + "\r\n");
+      proxy.credentials.empty() ? ""
+                                : "Proxy-Authorization: Basic " + proxy.basic_token() + "\r\n");
   parser_.begin(nullptr, outcome.reply, host_.options.reply_limit);
   write(tunnel_request_);
   read(link_);
@@ -137,14 +133,14 @@ void Connection::transmit() {
 void Connection::write(std::string_view bytes) {
   writing_ = true;
   link_->write_some(bytes, [this, bytes, link = link_](const NetError& error, std::size_t size) {
-    // After an error the pending read tells the story, and may yet bring an early refusal.
+    // After an error the pending read reports it, and may yet bring an early refusal.
     if (link != link_ || error) return;
     writing_ = false;
     if (size < bytes.size()) write(bytes.substr(size));
   });
 }
 
-void Connection::read(Shared link) {
+void Connection::read(std::shared_ptr<Link> link) {
   Link& target = *link;
   target.read_some([this, link = std::move(link)](const NetError& error, std::size_t size) mutable {
     if (link != link_) return;
@@ -160,7 +156,7 @@ void Connection::read(Shared link) {
   });
 }
 
-void Connection::on_read(const Shared& link, NetError error, std::size_t size) {
+void Connection::on_read(const std::shared_ptr<Link>& link, NetError error, std::size_t size) {
   if (error) return on_closed(error);
   bool more = consume({link->buffer.data(), size}) && size == link->buffer.size() && !link->tls;
   for (int i = 0; more && i < reads_in_a_row; ++i) {
@@ -213,8 +209,8 @@ bool Connection::consume(std::string_view bytes) {
   return false;
 }
 
-/// Whether the close was under way before the server saw our request, which is then safe to send
-/// again. A server that drops a request it has read must count as a failure.
+/// Says whether the close was under way before the server saw our request, which is then safe to
+/// send again. A server that drops a request it has read must count as a failure.
 bool Connection::was_closed_while_idle(bool orderly) {
   if (replies_ == 0 || outcome.resent) return false;
   int unacknowledged = 0;

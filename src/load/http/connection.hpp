@@ -28,7 +28,7 @@ class Connection {
   struct Host {
     asio::io_context& io;
     const ClientOptions& options;
-    /// Shared, so that large bodies pass through one buffer in the cache.
+    /// Connections share it, so that large bodies pass through one buffer in the cache.
     std::span<char> scratch;
     std::function<void(Connection&)> on_done;
     AwakeClock clock;
@@ -46,7 +46,7 @@ class Connection {
   void cut_off(Clock::time_point now);
   /// Closes the socket and forgets the request.
   void abandon();
-  /// Whether a stream has only just ended, on a server that may be about to close the connection.
+  /// Says whether a stream has just ended, on a server that may be about to close the connection.
   [[nodiscard]] bool may_be_closing();
 
   [[nodiscard]] bool is_open() const { return link_ != nullptr; }
@@ -58,7 +58,6 @@ class Connection {
 
  private:
   enum class State : std::uint8_t { idle, connecting, tunnelling, shaking_hands, exchanging };
-  using Shared = std::shared_ptr<Link>;
 
   void connect(std::size_t address);
   void tunnel();
@@ -66,8 +65,8 @@ class Connection {
   void on_ready();
   void transmit();
   void write(std::string_view bytes);
-  void read(Shared link);
-  void on_read(const Shared& link, NetError error, std::size_t size);
+  void read(std::shared_ptr<Link> link);
+  void on_read(const std::shared_ptr<Link>& link, NetError error, std::size_t size);
   /// Returns whether more is expected.
   bool consume(std::string_view bytes);
   void on_closed(const NetError& error);
@@ -81,14 +80,14 @@ class Connection {
 
   Host& host_;
   Peer& peer_;
-  Shared link_;
+  std::shared_ptr<Link> link_;
   State state_ = State::idle;
   ResponseParser parser_;
   std::string tunnel_request_;
   bool has_request_ = false;
   bool writing_ = false;
   std::size_t address_ = 0;
-  std::int64_t replies_ = 0;  ///< On this socket.
+  std::int64_t replies_ = 0;  ///< This many have come on the present socket.
   ReplyForm last_form_ = ReplyForm::whole;
   std::int64_t suspensions_before_ = 0;
   Clock::time_point due_;

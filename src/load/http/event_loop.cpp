@@ -26,7 +26,7 @@ void EventLoop::tick() {
     if (error) return;
     tick();
     const Clock::time_point now = host_.clock.now();
-    for (std::size_t i = 0; pool_ != nullptr && i < enlisted_; ++i)
+    for (std::size_t i = 0; pool_ != nullptr && i < in_use_; ++i)
       pool_->connections[i].check_deadline(now);
     if (running_ && state_->block.cutoff && now - state_->start >= *state_->block.cutoff)
       cut_off(now);
@@ -36,7 +36,7 @@ void EventLoop::tick() {
 void EventLoop::cut_off(Clock::time_point now) {
   running_ = false;
   const bool arrivals_wait = std::exchange(arriving_, false) && starved_;
-  for (std::size_t i = 0; i < enlisted_; ++i) pool_->connections[i].cut_off(now);
+  for (std::size_t i = 0; i < in_use_; ++i) pool_->connections[i].cut_off(now);
   if (!arrivals_wait) return;
 
   // Arrivals that still wait for a connection are as unfinished as those that have one. At an
@@ -67,9 +67,9 @@ Connection* EventLoop::free_connection() {
     free_.pop_back();
     return connection;
   }
-  if (static_cast<std::int64_t>(enlisted_) >= share_of(state_->block.connections)) return nullptr;
-  if (enlisted_ == pool_->connections.size()) pool_->connections.emplace_back(host_, pool_->peer);
-  Connection& connection = pool_->connections[enlisted_++];
+  if (static_cast<std::int64_t>(in_use_) >= share_of(state_->block.connections)) return nullptr;
+  if (in_use_ == pool_->connections.size()) pool_->connections.emplace_back(host_, pool_->peer);
+  Connection& connection = pool_->connections[in_use_++];
   connection.reader = state_->block.make_reader();
   return &connection;
 }
@@ -78,7 +78,7 @@ void EventLoop::prepare(BlockState& state, const Peer& peer, std::int64_t thread
   state_ = &state;
   thread_ = thread;
   pool_ = &pools_.try_emplace(peer.route.url.origin(), Pool{peer, {}}).first->second;
-  enlisted_ = 0;
+  in_use_ = 0;
   free_.clear();
   unreachable_ = running_ = false;
   host_.clock.restart();
@@ -91,8 +91,7 @@ void EventLoop::prepare(BlockState& state, const Peer& peer, std::int64_t thread
   preparing_ = true;
   for (Connection* connection : early) {
     if (connection->is_open()) continue;
-    // A few at a time, since a flood of them overflows a server's backlog and waits for
-    // retransmits.
+    // Few are opened at a time, since a flood overflows a server's backlog and must be sent again.
     constexpr std::int64_t at_once = 32;
     if (busy_ >= at_once) wait_until_drained();
     if (unreachable_) break;

@@ -62,19 +62,18 @@ class EventLoop {
   BlockState* state_ = nullptr;
   Pool* pool_ = nullptr;
   std::int64_t thread_ = 0;
-  std::size_t enlisted_ = 0;  ///< The pool's first connections, which this block has used.
+  std::size_t in_use_ = 0;  ///< This block has used so many of the pool's first connections.
   std::vector<Connection*> free_;
   std::int64_t busy_ = 0;
   bool preparing_ = false;
   bool unreachable_ = false;
   bool running_ = false;  ///< The block's clock has started, and its cutoff has not come.
 
-  // For a fixed rate. Arrivals that wait for a connection are not stored: the schedule just runs
-  // late.
+  // At a fixed rate, arrivals that wait for a connection are not stored: the schedule runs late.
   Random random_{0};
   Seconds next_arrival_{};
   bool arriving_ = false;
-  bool starved_ = false;
+  bool starved_ = false;  ///< An arrival is due, and no connection is free.
 };
 
 }  // namespace infermeter::load

@@ -4,7 +4,6 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "load/apis/server_message.hpp"
 
 namespace infermeter::load {
 

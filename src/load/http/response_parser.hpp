@@ -31,7 +31,7 @@ class ResponseParser {
   }
   [[nodiscard]] int status() const { return status_; }
   [[nodiscard]] ReplyForm form() const;
-  /// Whether the response has begun and gives no length, so that a close is its proper end.
+  /// Says whether the response has begun and gives no length, so that a close is its proper end.
   [[nodiscard]] bool ends_with_connection() const {
     return parser_->is_header_done() && parser_->need_eof();
   }
@@ -86,7 +86,7 @@ class ResponseParser {
   Seconds time_{};
   bool has_begun_ = false;
   bool surplus_ = false;  ///< Bytes followed the response, so the connection is out of step.
-  std::string pending_;   ///< The start of a header that is not whole yet.
+  std::string pending_;   ///< It holds the start of a header that is not whole yet.
   std::string error_body_;
   std::string location_;
   std::string compression_;

@@ -10,10 +10,10 @@ namespace infermeter::load {
 
 JobDigest::JobDigest(const RequestSource& source, const std::optional<std::string>& body) {
   const LoadPlan& plan = source.plan;
-  requests_ = fmt::format("{} {} {} {} {}\n{}\n{}\n", name_of(plan.api), plan.requests.value_or(0),
+  requests_ = fmt::format("{} {} {} {} {}\n{}\n{}\n", plan.api, plan.requests.value_or(0),
                           plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
                           plan.unique_prompts, join(source.prompts, "\n"), body.value_or(""));
-  for (const LoadCase& point : plan.cases) requests_ += point.name + '\n';
+  for (const LoadCase& one : plan.cases) requests_ += one.name + '\n';
   for (std::size_t i = 0; i < source.endpoints.size(); ++i) {
     const Params details = source.endpoints[i].describe();
     contenders_.push_back(plan.contenders[i].unmasked_name + param(details, "url") +

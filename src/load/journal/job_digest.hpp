@@ -17,7 +17,7 @@ class JobDigest {
   JobDigest(const RequestSource& source, const std::optional<std::string>& body);
 
   [[nodiscard]] std::string text(const Secrets& secrets) const;
-  /// Whether `stored` is this job's digest, as any release has made it.
+  /// Says whether `stored` is this job's digest, as any release has made it.
   [[nodiscard]] bool matches(const std::string& stored, const Secrets& secrets) const;
 
  private:

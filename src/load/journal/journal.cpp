@@ -114,8 +114,7 @@ void visit_extras(R& reply, Visit visit) {
         reply.message);
 }
 
-/// Reads an R line up to its gaps, and gives the fields that it lacks the values that version 1
-/// used.
+/// Reads an R line up to its gaps, and fills in the fields that it lacks as version 1 did.
 void read_first_version(Fields& fields, RequestPlace& place, Reply& reply) {
   fields.get_all(place.case_index, place.contender, place.number, place.round, place.repeat,
                  place.steady, place.resent, place.wall, place.span, reply.latency);
@@ -129,8 +128,7 @@ void read_first_version(Fields& fields, RequestPlace& place, Reply& reply) {
     reply.tpot = (reply.latency - *reply.ttft) / (*reply.output_tokens - 1);
 }
 
-// What a run can have written. Larger numbers would overflow when they are summed or counted on
-// from.
+// No run writes larger numbers than these, which would overflow when they are summed or raised.
 bool is_possible(const Layout& layout) {
   constexpr std::int64_t most_blocks_written = std::int64_t{1} << 62U;
   return layout.in_flight >= 1 && std::cmp_less_equal(layout.in_flight, limits::connections) &&
@@ -238,8 +236,10 @@ void Journal::add(std::size_t case_index, const Layout& layout) {
       line_of('L', case_index, layout.in_flight, layout.blocks, layout.trims, layout.paired);
 }
 
-void Journal::add_model(std::size_t contender, const std::string& model) {
-  pending_ += line_of('M', contender, model);
+void Journal::add_models(std::span<const std::string> by_contender) {
+  for (std::size_t i = 0; i < by_contender.size(); ++i) {
+    if (!by_contender[i].empty()) pending_ += line_of('M', i, by_contender[i]);
+  }
 }
 
 void Journal::add_retry(std::size_t case_index, std::size_t contender) {

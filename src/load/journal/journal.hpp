@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 
 #include "load/request_stats.hpp"
@@ -30,17 +31,18 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
   ~Journal() { flush(); }
 
-  /// The digest of the job whose journal is at `path`; empty if that is no journal.
+  /// Returns the digest of the job whose journal is at `path`, or nothing if that is no journal.
   [[nodiscard]] static std::string digest_in(const std::string& path);
 
   void add(std::size_t case_index, const Layout& layout);
-  void add_model(std::size_t contender, const std::string& model);
+  void add_models(std::span<const std::string> by_contender);
   /// The failures that a contender ended with are taken back, to be sent again.
   void add_retry(std::size_t case_index, std::size_t contender);
-  /// Written at once, unless lines come so fast that a write for each would slow the client.
+  /// Writes the line at once, unless lines come so fast that a write for each would slow the
+  /// client.
   void add(const RequestPlace& place, const Reply& reply);
   void flush();
-  /// Why it stopped being written, if it did. The run goes on without it.
+  /// Returns why the journal is no longer written, if it is not. The run goes on without it.
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
  private:

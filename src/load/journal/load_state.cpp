@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "load/schedule/stopping.hpp"
+
 namespace infermeter::load {
 
 LoadState::LoadState(const LoadPlan& load_plan, const std::vector<ContenderResult>& rows)
@@ -48,8 +50,7 @@ std::int64_t LoadState::resume(const std::string& path, std::span<const std::str
     if (!sound)
       reject("'{}' is damaged: it names a case, contender or request that there is not", path);
   };
-  // By case and contender: the failures since its last real answer, which count only if another
-  // follows.
+  // A contender's failures since its last real answer in a case count only if another follows.
   std::map<std::pair<std::size_t, std::size_t>, std::vector<std::pair<RequestPlace, Reply>>>
       trailing;
   const auto count_in = [&](auto& failures) {
@@ -107,6 +108,17 @@ void LoadState::add(const RequestPlace& place, const Reply& reply) {
   const std::scoped_lock lock(mutex);
   cases[place.case_index].contenders[place.contender].add(place, reply, plan);
   if (journal) journal->add(place, reply);
+}
+
+void LoadState::give_up(std::size_t case_index, std::size_t contender, const std::string& reason) {
+  const std::scoped_lock lock(mutex);
+  cases[case_index].contenders[contender].give_up(reason);
+}
+
+bool LoadState::is_settled(std::size_t case_index) {
+  if (!plan.ci_width && !plan.until_decided) return false;
+  const std::scoped_lock lock(mutex);
+  return load::is_settled(plan, cases[case_index]);
 }
 
 }  // namespace infermeter::load

@@ -24,7 +24,7 @@ class RequestNumbers {
     const auto found = pages_.find(number / page);
     return found != pages_.end() && found->second[static_cast<std::size_t>(number % page)];
   }
-  /// One more than the highest.
+  /// Returns one more than the highest number.
   [[nodiscard]] std::int64_t end() const { return end_; }
 
  private:
@@ -36,7 +36,7 @@ class RequestNumbers {
 
 /// What a case had already done when the run was resumed.
 struct EarlierWork {
-  std::vector<RequestNumbers> done;  ///< By contender.
+  std::vector<RequestNumbers> done;  ///< Each contender has its own set.
   std::int64_t next_round = 0;
   std::int64_t next_repeat = 0;
 };
@@ -54,11 +54,15 @@ class LoadState {
 
   void set_layout(std::size_t case_index, const Layout& layout);
   void add(const RequestPlace& place, const Reply& reply);
+  void give_up(std::size_t case_index, std::size_t contender, const std::string& reason);
+  /// Says whether a case has been measured well enough to end early.
+  [[nodiscard]] bool is_settled(std::size_t case_index);
 
   const LoadPlan& plan;
   std::vector<CaseStats> cases;
   std::vector<EarlierWork> earlier;
   std::unique_ptr<Journal> journal;
+  std::string image_failure;  ///< It says why an image could not be saved.
   std::mutex mutex;
 
  private:

@@ -1,50 +1,46 @@
-#include "load/ranks/leader.hpp"
-
 #include <algorithm>
 #include <thread>
 
 #include "base/error.hpp"
-#include "load/ranks/follower.hpp"
 #include "load/ranks/messages.hpp"
+#include "load/ranks/ranks.hpp"
 
 namespace infermeter::load {
 namespace {
 
-std::vector<BlockShare> divide(const Block& block, std::int64_t ranks) {
-  std::vector<BlockShare> orders;
+std::vector<BlockShare> divide(const Traffic& whole, const RequestList& list, std::int64_t ranks) {
+  std::vector<BlockShare> shares;
   std::int64_t offset = 0;
   for (std::int64_t rank = 0; rank < ranks; ++rank) {
-    const auto share = [&](std::int64_t total) {
+    const auto part_of = [&](std::int64_t total) {
       return (total / ranks) + (rank < total % ranks ? 1 : 0);
     };
-    BlockShare order{*block.list, block.rate ? ranks : block.connections, offset,
-                     block.rate ? 1 : share(block.connections)};
-    offset += order.width;
-    order.count =
-        (block.count / order.stripe * order.width) +
-        std::clamp<std::int64_t>((block.count % order.stripe) - order.offset, 0, order.width);
-    order.time_limit = block.time_limit;
-    order.cutoff = block.cutoff;
-    order.connections = share(block.connections);
-    order.opened_early =
-        std::min(std::max<std::int64_t>(share(block.opened_early), block.opened_early > 0 ? 1 : 0),
-                 order.count);
-    order.rate = block.rate;
-    order.arrivals = block.arrivals;
-    order.seed = block.seed;
-    order.threads = std::min(block.threads, block.connections / ranks);
-    order.ranks = ranks;
-    orders.push_back(std::move(order));
+    const std::int64_t stripe = whole.rate ? ranks : whole.connections;
+    const std::int64_t width = whole.rate ? 1 : part_of(whole.connections);
+    Traffic own = whole;
+    own.count = (whole.count / stripe * width) +
+                std::clamp<std::int64_t>((whole.count % stripe) - offset, 0, width);
+    own.connections = part_of(whole.connections);
+    own.opened_early = std::min(
+        std::max<std::int64_t>(part_of(whole.opened_early), whole.opened_early > 0 ? 1 : 0),
+        own.count);
+    own.threads = std::min(whole.threads, whole.connections / ranks);
+    own.rank = rank;
+    own.ranks = ranks;
+    shares.push_back({list, stripe, offset, width, own});
+    offset += width;
   }
-  return orders;
+  return shares;
 }
 
 /// Passes one block's outcomes on in the order in which they ended.
 class Merger {
  public:
-  Merger(std::span<const BlockShare> orders, const Sink& sink) : sink_(sink) {
-    for (const BlockShare& order : orders)
-      streams_.push_back({{}, order.rate ? order.count + 1 : order.count - order.connections + 1});
+  Merger(std::span<const BlockShare> shares, const Sink& sink) : sink_(sink) {
+    for (const BlockShare& share : shares) {
+      const Traffic& own = share.traffic;
+      streams_.push_back({{}, own.count - (own.rate ? 0 : own.connections) + 1});
+    }
   }
 
   void add(std::size_t rank, std::string_view bytes) {
@@ -69,7 +65,7 @@ class Merger {
  private:
   struct Stream {
     std::deque<RequestOutcome> waiting;
-    /// Outcomes until a connection of this rank finds nothing to send.
+    /// After this many outcomes, a connection of this rank finds nothing to send.
     std::int64_t until_dry = 0;
     bool ended = false;
   };
@@ -95,7 +91,7 @@ class Leader final : public Client {
   Leader(Cluster& cluster, Client& own, const RequestSource& source)
       : cluster_(cluster), own_(own), own_share_([this, source] {
           try {
-            follow_orders(cluster_, own_, source);
+            follow_leader(cluster_, own_, source);
           } catch (const Interrupted&) {
             return;  // the leader's thread is interrupted too
           }
@@ -106,14 +102,14 @@ class Leader final : public Client {
     const std::int64_t ranks =
         std::min({std::int64_t{cluster_.size()}, block.connections, block.count});
     if (block.list == nullptr || ranks <= 1) return own_.run(block, sink);
-    const std::vector<BlockShare> orders = divide(block, ranks);
+    const std::vector<BlockShare> shares = divide(block, *block.list, ranks);
     for (int rank = 0; rank < ranks; ++rank)
-      cluster_.tell(rank, make_message(MessageKind::order, orders[static_cast<std::size_t>(rank)]));
-    Merger merger(orders, sink);
+      cluster_.tell(rank, make_message(MessageKind::share, shares[static_cast<std::size_t>(rank)]));
+    Merger merger(shares, sink);
     try {
       return collect(merger, static_cast<int>(ranks));
     } catch (const Interrupted&) {
-      for (std::size_t rank = 0; rank < orders.size(); ++rank) merger.end(rank);
+      for (std::size_t rank = 0; rank < shares.size(); ++rank) merger.end(rank);
       merger.release();
       throw;
     }

@@ -5,15 +5,15 @@
 
 namespace infermeter::load {
 
-/// The first byte of a letter.
+/// A message's first byte says which of these it is.
 enum class MessageKind : char {
-  // From the leader.
-  order,
+  // The leader sends these.
+  share,
   go,
   stop,
   close_connections,
   dismiss,
-  // From a follower.
+  // A follower sends these.
   ready,
   outcomes,
   done,
@@ -25,17 +25,7 @@ struct BlockShare {
   std::int64_t stripe = 1;
   std::int64_t offset = 0;
   std::int64_t width = 1;
-  // As in `Block`.
-  std::int64_t count = 0;
-  std::optional<Seconds> time_limit;
-  std::optional<Seconds> cutoff;
-  std::int64_t connections = 1;
-  std::int64_t opened_early = 0;
-  std::optional<double> rate;
-  Arrivals arrivals = Arrivals::poisson;
-  std::uint64_t seed = 0;
-  std::int64_t threads = 1;
-  std::int64_t ranks = 1;
+  Traffic traffic;
 
   [[nodiscard]] std::int64_t position_of(std::int64_t own) const {
     return (own / width * stripe) + offset + (own % width);
@@ -48,8 +38,7 @@ struct BlockReport {
 };
 
 INFERMETER_FIELDS(RequestList, case_index, contender, salt, warm_up, gaps, fresh)
-INFERMETER_FIELDS(BlockShare, list, stripe, offset, width, count, time_limit, cutoff, connections,
-                  opened_early, rate, arrivals, seed, threads, ranks)
+INFERMETER_FIELDS(BlockShare, list, stripe, offset, width, traffic)
 INFERMETER_FIELDS(BlockReport, cpu_use, error)
 INFERMETER_FIELDS(Image, extension, bytes)
 INFERMETER_FIELDS(Reply, cause, message, latency, unfinished, suspended, ttft, tpot, gaps,

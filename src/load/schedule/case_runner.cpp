@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "load/schedule/stopping.hpp"
 #include "stats/interval.hpp"
 
 namespace infermeter::load {
@@ -12,24 +11,17 @@ namespace {
 /// Beyond this, neighbouring prompts share a round, which bounds the memory.
 constexpr std::int64_t most_rounds = 500;
 constexpr std::int64_t slices_of_a_whole_run = 20;
-constexpr std::size_t longest_message = 300;
 constexpr Seconds least_grace{1};
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
-std::optional<std::int64_t> LoadContext::requests() const {
-  constexpr std::int64_t without_prompts = 100;
-  if (plan.requests || plan.duration) return plan.requests;
-  return prompts.empty() ? without_prompts : std::ssize(prompts);
-}
-
 CaseRunner::CaseRunner(const LoadContext& context, std::size_t case_index)
     : context_(context),
       plan_(context.plan),
       index_(case_index),
-      point_(plan_.cases[case_index]),
+      case_(plan_.cases[case_index]),
       stats_(context.state.cases[case_index]),
       earlier_(context.state.earlier[case_index]),
       random_(plan_.order_seed, case_index),
@@ -41,16 +33,15 @@ void CaseRunner::run() {
   const auto is_done = [&](std::size_t contender) {
     return requests && stats_.contenders[contender].sent() >= *requests;
   };
-  if (!std::ranges::all_of(alive(), is_done) && !should_stop()) {
-    // One thread serves hundreds of streams; beyond half the cores, it would take them from a local
-    // server.
-    const std::int64_t wanted = point_.rate ? to_count(std::ceil(*point_.rate / 10'000))
-                                            : divide_up(point_.concurrency, 256);
+  if (!std::ranges::all_of(alive(), is_done) && !is_out_of_time()) {
+    // One thread serves hundreds of streams. Half the cores are left to a local server.
+    const std::int64_t wanted =
+        case_.rate ? to_count(std::ceil(*case_.rate / 10'000)) : divide_up(case_.concurrency, 256);
     const std::int64_t threads =
         plan_.threads.value_or(std::min(wanted, std::max<std::int64_t>(1, context_.cores / 2)));
     {
       const std::scoped_lock lock(context_.state.mutex);
-      stats_.threads = std::min(threads, point_.concurrency);
+      stats_.threads = std::min(threads, case_.concurrency);
     }
     context_.client.close_connections();
     Seconds latency{};
@@ -58,7 +49,7 @@ void CaseRunner::run() {
     if (plan_.max_time) grace_ = std::max(least_grace, std::min(2 * latency, *plan_.max_time / 2));
     if (!stats_.layout)
       context_.state.set_layout(
-          index_, choose_layout(plan_, point_, requests, std::ssize(alive()), latency));
+          index_, choose_layout(plan_, case_, requests, std::ssize(alive()), latency));
     layout_ = *stats_.layout;
     if (layout_.blocks == 1) {
       run_whole();
@@ -74,7 +65,7 @@ void CaseRunner::run() {
 
 Block CaseRunner::block_for(const RequestList& list) const {
   Block block = load::block_for(list, {plan_, context_.endpoints, context_.prompts});
-  block.connections = point_.concurrency;
+  block.connections = case_.concurrency;
   block.threads = stats_.threads;
   return block;
 }
@@ -84,10 +75,10 @@ Block CaseRunner::block_for(const RequestList& list) const {
 Seconds CaseRunner::warm_up(std::size_t contender) {
   const RequestList list{index_, contender, context_.salt, true};
   Block block = block_for(list);
-  if (point_.rate) block.connections = block.threads = 1;
+  if (case_.rate) block.connections = block.threads = 1;
   const std::int64_t wave = std::min(block.connections, context_.requests().value_or(endless));
   const auto sizes = std::max<std::int64_t>(1, std::ssize(prompts_by_size(context_.prompts)));
-  block.count = plan_.warmup.value_or(point_.rate ? sizes + 1 : std::max(wave, sizes));
+  block.count = plan_.warmup.value_or(case_.rate ? sizes + 1 : std::max(wave, sizes));
   block.opened_early = 0;
   block.cutoff = plan_.preparation_limit();
   Seconds latency{};
@@ -97,7 +88,7 @@ Seconds CaseRunner::warm_up(std::size_t contender) {
     context_.client.run(block, [&](const RequestOutcome& outcome) {
       const Reply& reply = outcome.reply;
       // The first of each size may wait for lazy set-up, which says nothing about the rest.
-      if (point_.rate && outcome.position == sizes) latency = {};
+      if (case_.rate && outcome.position == sizes) latency = {};
       if (reply.ok() && !reply.suspended) latency = std::max(latency, reply.latency);
       if (reply.unfinished) {
         const std::scoped_lock lock(context_.state.mutex);
@@ -111,7 +102,7 @@ Seconds CaseRunner::warm_up(std::size_t contender) {
   } catch (const Error& error) {
     silence = error.what();
   }
-  if (answers == 0 && !silence.empty()) give_up(contender, silence);
+  if (answers == 0 && !silence.empty()) context_.state.give_up(index_, contender, silence);
   return latency;
 }
 
@@ -119,14 +110,11 @@ void CaseRunner::run_whole() {
   const std::vector<std::size_t> contenders = alive();
   for (const std::size_t contender : contenders) {
     BlockSpec spec{0, context_.requests().value_or(endless), {}, 0, slices_of_a_whole_run, 0};
-    if (const auto limit = plan_.time_limit()) {
-      spec.time_limit =
-          (*limit / contenders.size()) - stats_.contenders[contender].requests.wall_time;
-      if (*spec.time_limit <= Seconds{}) continue;
-    }
-    if (plan_.max_time)
-      spec.max_time =
-          (*plan_.max_time / contenders.size()) - stats_.contenders[contender].requests.wall_time;
+    const Seconds spent = stats_.contenders[contender].requests.wall_time;
+    if (const auto limit = plan_.time_limit())
+      spec.time_limit = (*limit / contenders.size()) - spent;
+    if (spec.time_limit && *spec.time_limit <= Seconds{}) continue;
+    if (plan_.max_time) spec.max_time = (*plan_.max_time / contenders.size()) - spent;
     if (!context_.requests()) spec.first = earlier_.done[contender].end();
     spec.round = earlier_.next_round;
     run_block(contender, spec);
@@ -135,21 +123,17 @@ void CaseRunner::run_whole() {
 
 void CaseRunner::run_counted(std::int64_t requests) {
   const std::int64_t blocks = std::min(layout_.blocks, requests);
-  // A few long blocks are cut into rounds, and the interval then rests on whole blocks, as on
-  // repeats.
+  // A few long blocks are cut into rounds, and each block then counts as a repeat.
   const std::int64_t slices = layout_.trims ? divide_up(least_rounds, blocks) : 1;
   const std::int64_t together = divide_up(blocks, most_rounds);
   const auto start_of = [&](std::int64_t block) {
     return (requests / blocks * block) + std::min(block, requests % blocks);
   };
   for (std::int64_t block = 0; block < blocks && !alive().empty(); ++block) {
-    if (should_stop() || (block % together == 0 && is_settled())) return;
-    run_round({start_of(block),
-               start_of(block + 1) - start_of(block),
-               {},
-               block / together * slices,
-               slices,
-               slices > 1 ? block : 0});
+    if (is_out_of_time() || (block % together == 0 && context_.state.is_settled(index_))) return;
+    const std::int64_t count = start_of(block + 1) - start_of(block);
+    const std::int64_t round = block / together * slices;
+    run_round({start_of(block), count, {}, round, slices, slices > 1 ? block : 0});
   }
 }
 
@@ -157,19 +141,19 @@ void CaseRunner::run_timed(Seconds limit) {
   BlockSpec spec;
   for (const RequestNumbers& done : earlier_.done) spec.first = std::max(spec.first, done.end());
   spec.count = layout_.trims ? block_depth * layout_.in_flight : 1;
-  if (point_.rate)
-    spec.count = std::max(spec.count, to_count(*point_.rate * limit.count()) /
+  if (case_.rate)
+    spec.count = std::max(spec.count, to_count(*case_.rate * limit.count()) /
                                           std::ssize(stats_.contenders) / layout_.blocks);
   spec.slices = layout_.trims ? divide_up(least_rounds, layout_.blocks) : 1;
   spec.round = earlier_.next_round;
   spec.repeat = spec.slices > 1 ? earlier_.next_repeat : 0;
-  for (Seconds round_start = stats_.elapsed(); !should_stop() && !alive().empty();) {
+  for (Seconds round_start = stats_.elapsed(); !is_out_of_time() && !alive().empty();) {
     if (layout_.trims) spec.time_limit = (limit - stats_.elapsed()) / alive().size();
     run_round(spec);
     spec.first += spec.count;
     const Seconds taken = stats_.elapsed() - round_start;
     if (!layout_.trims && taken < limit / most_rounds) continue;
-    if (is_settled()) return;
+    if (context_.state.is_settled(index_)) return;
     round_start += taken;
     spec.round += spec.slices;
     spec.repeat += spec.slices > 1 ? 1 : 0;
@@ -203,102 +187,11 @@ void CaseRunner::run_block(std::size_t contender, const BlockSpec& spec) {
   block.time_limit = spec.time_limit;
   if (spec.max_time) block.cutoff = std::max(*spec.max_time, Seconds{}) + grace_;
   block.opened_early = std::min(layout_.in_flight, block.count);
-  block.rate = point_.rate;
+  block.rate = case_.rate;
   block.arrivals = plan_.arrivals;
-  block.seed =
-      plan_.order_seed + static_cast<std::uint64_t>(spec.first);  // the same for all contenders
-  send_and_record(block, spec);
-}
-
-/// Whether a request is a sample depends on when it was sent alone, since a rule about when it
-/// ended would drop the slowest. At a fixed rate the last ones are samples too: they have met the
-/// longest queue. A rate of replies, though, holds only while requests are still being sent.
-void CaseRunner::classify(const RequestOutcome& outcome, const Block& block,
-                          RequestPlace& place) const {
-  const std::int64_t edge = layout_.trims ? layout_.in_flight : 0;
-  const bool ramp = outcome.position < edge;
-  const bool drain = outcome.position >= block.count - edge || (layout_.trims && outcome.draining);
-  const bool late = layout_.trims && block.time_limit && outcome.end > *block.time_limit;
-  const Reply& reply = outcome.reply;
-  place.steady = !reply.suspended && !ramp && (point_.rate || !drain);
-  place.rated = point_.rate ? place.steady && !drain && !late : place.steady || reply.unfinished;
-}
-
-void CaseRunner::send_and_record(const Block& block, const BlockSpec& spec) {
-  const std::size_t contender = block.list->contender;
-  RequestStats& stats = stats_.contenders[contender];
-  RequestPlace place{index_, contender};
-  place.round = spec.round;
-  place.repeat = spec.repeat;
-  const std::int64_t edge = layout_.trims ? layout_.in_flight : 0;
-  std::int64_t steady_seen = spec.count - block.count;
-  Seconds last_end{};
-  const auto record = [&](RequestOutcome& outcome) {
-    Reply& reply = outcome.reply;
-    if (!reply.cause.empty()) {
-      reply.message = context_.secrets.scrub(reply.message).substr(0, longest_message) +
-                      context_.endpoints[contender].advice_on(reply);
-    }
-    place.number = block.list->number_at(outcome.position);
-    place.resent = outcome.resent;
-    classify(outcome, block, place);
-    place.wall = std::max(outcome.end - last_end, Seconds{});
-    last_end += place.wall;
-    // In a closed loop, each of the connections is always busy with some request, so their times
-    // add up to the steady time without any edge to cut.
-    place.span = layout_.trims && !point_.rate ? (outcome.end - outcome.start) / layout_.in_flight
-                                               : place.wall;
-    const std::int64_t last_round = place.round;
-    if (place.steady && spec.slices > 1) {
-      const double by_count =
-          static_cast<double>(steady_seen++) / static_cast<double>(spec.count - (2 * edge));
-      const double share = std::max(by_count, spec.time_limit ? last_end / *spec.time_limit : 0);
-      place.round =
-          spec.round +
-          std::min(spec.slices - 1,
-                   static_cast<std::int64_t>((share * static_cast<double>(spec.slices)) + 1e-9));
-    }
-    context_.state.add(place, reply);
-    if (point_.rate) {
-      const bool late = 2 * outcome.position >= block.count ||
-                        (spec.time_limit && 2 * outcome.start >= *spec.time_limit);
-      const std::scoped_lock lock(context_.state.mutex);
-      stats.lag += outcome.lag;
-      if (reply.ok() && place.steady) stats.halves.at(late ? 1 : 0).add(reply.latency.count());
-      if (reply.ok() && !reply.suspended) stats.growth.add(outcome.start, reply.latency);
-    }
-    if (!reply.images.empty() && reply.ok()) context_.on_images(place, reply);
-    const bool lone_and_settled =
-        context_.endpoints.size() == 1 && place.round != last_round && is_settled();
-    return !is_dead(contender, reply) && !lone_and_settled;
-  };
-  try {
-    const CpuUse cpu_use = context_.client.run(block, record);
-    const std::scoped_lock lock(context_.state.mutex);
-    stats.cpu_use = {stats.cpu_use.busy + cpu_use.busy, stats.cpu_use.wall + cpu_use.wall};
-  } catch (const Error& error) {
-    give_up(contender, error.what());
-  }
-}
-
-bool CaseRunner::is_dead(std::size_t contender, const Reply& reply) {
-  // A server that has only ever reset or said 502 fails quickly, and its count is worth having.
-  const bool silent = reply.unanswered() ||
-                      (reply.suggests_death() && stats_.contenders[contender].requests.ok > 0);
-  unanswered_[contender] = silent ? unanswered_[contender] + 1 : 0;
-  // More than two whole waves, since one stall can take all that are in flight.
-  const std::int64_t patience =
-      std::max<std::int64_t>(2 * layout_.in_flight, reply.unanswered() ? 0 : 10);
-  if (unanswered_[contender] > patience && !stats_.contenders[contender].gave_up()) {
-    give_up(contender, fmt::format("gave up after {} requests in a row went unanswered: {}",
-                                   unanswered_[contender], reply.message));
-  }
-  return stats_.contenders[contender].gave_up();
-}
-
-void CaseRunner::give_up(std::size_t contender, const std::string& reason) {
-  const std::scoped_lock lock(context_.state.mutex);
-  stats_.contenders[contender].give_up(reason);
+  // All contenders get the same arrivals.
+  block.seed = plan_.order_seed + static_cast<std::uint64_t>(spec.first);
+  send_and_record(context_, block, spec, unanswered_[contender]);
 }
 
 std::vector<std::size_t> CaseRunner::alive() const {
@@ -309,14 +202,8 @@ std::vector<std::size_t> CaseRunner::alive() const {
   return contenders;
 }
 
-bool CaseRunner::should_stop() const {
+bool CaseRunner::is_out_of_time() const {
   return plan_.time_limit() && stats_.elapsed() >= *plan_.time_limit();
-}
-
-bool CaseRunner::is_settled() const {
-  if (!plan_.ci_width && !plan_.until_decided) return false;
-  const std::scoped_lock lock(context_.state.mutex);
-  return load::is_settled(plan_, stats_);
 }
 
 }  // namespace infermeter::load

@@ -9,18 +9,15 @@
 namespace infermeter::load {
 namespace {
 
-/// Digits only and always as many, so that every tag costs about the same tokens. The salt picks
-/// where a run starts counting, and a factor prime to ten spreads the count over all the digits
-/// without repeating one. Images keep one tag for all contenders, or identical ones could not be
-/// noticed.
+/// A tag is always ten digits, so that each costs about the same tokens. The salt picks where a run
+/// starts counting, and a factor prime to ten spreads the count over all digits without a repeat.
 std::string unique_tag(const RequestList& list, std::uint64_t number, const RequestSource& source) {
   constexpr std::uint64_t tags = 10'000'000'000;
   constexpr std::uint64_t factor = 1'618'033'989;
-  const std::size_t contender =
-      source.plan.api == Api::images && !list.warm_up ? 0 : list.contender;
+  const bool shared = source.endpoints[list.contender].api().shares_tags && !list.warm_up;
   const std::uint64_t place =
       (((number % tags * source.plan.cases.size()) + list.case_index) * source.endpoints.size()) +
-      contender;
+      (shared ? 0 : list.contender);
   return fmt::format("{:010} ", ((list.salt % tags) + place) % tags * factor % tags);
 }
 
@@ -43,7 +40,7 @@ Block block_for(const RequestList& list, const RequestSource& source) {
   Block block;
   block.list = &list;
   block.route = &endpoint.route();
-  block.make_reader = [&endpoint] { return endpoint.make_reader(); };
+  block.make_reader = endpoint.make_reader();
   block.write_request = [&list, &endpoint, source,
                          sizes = list.warm_up ? prompts_by_size(source.prompts)
                                               : std::vector<std::string_view>{}](

@@ -13,7 +13,7 @@ struct RequestList {
   std::size_t contender = 0;
   std::uint64_t salt = 0;  ///< It is drawn anew for each run, so that no two share a tag.
   bool warm_up = false;
-  /// The numbers that an earlier run left undone, and then all from `fresh` on.
+  /// The list holds these numbers, which an earlier run left undone, and then all from `fresh` on.
   std::vector<std::int64_t> gaps;
   std::int64_t fresh = 0;
 
@@ -27,14 +27,14 @@ struct RequestList {
 struct RequestSource {
   const LoadPlan& plan;
   std::span<const Endpoint> endpoints;
-  std::span<const std::string> prompts;  ///< Escaped; empty for `raw`.
+  std::span<const std::string> prompts;  ///< They are escaped for JSON. Some APIs take none.
 };
 
-/// The longest prompt of each size, longest first. A size spans a factor of two, but all short
-/// prompts are of one size. A server may prepare anew for each, so the warm-up sends them all.
+/// Returns the longest prompt of each size, longest first. A size spans a factor of two, but all
+/// short prompts are of one. A server may prepare anew for each, so the warm-up sends them all.
 [[nodiscard]] std::vector<std::string_view> prompts_by_size(std::span<const std::string> prompts);
 
-/// A block that sends what `list` says. It refers to that and to the material.
+/// Returns a block that sends what `list` says. The list and what `source` names must outlive it.
 [[nodiscard]] Block block_for(const RequestList& list, const RequestSource& source);
 
 }  // namespace infermeter::load

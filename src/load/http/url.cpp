@@ -1,29 +1,34 @@
-#include "load/url.hpp"
+#include "load/http/url.hpp"
 
-#include <arpa/inet.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+
+#include <boost/asio/ip/network_v4.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/alnum_chars.hpp>
+#include <boost/url/grammar/lut_chars.hpp>
+#include <boost/url/parse.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "load/apis/base64.hpp"
 #include "sys/variables.hpp"
 
 namespace infermeter::load {
 namespace {
 
+namespace urls = boost::urls;
+
+/// Leaves a '%' that starts no escape as it is.
 std::string percent_decode(std::string_view text) {
   std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = 0;
-    const bool escape =
-        text[i] == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], &text[i + 2] + 1, byte, 16).ptr == &text[i + 2] + 1;
-    plain += escape ? static_cast<char>(byte) : text[i];
-    if (escape) i += 2;
+  while (!text.empty()) {
+    const auto piece = urls::make_pct_string_view(text.substr(0, text[0] == '%' ? 3 : 1));
+    plain += piece ? piece->decode() : "%";
+    text.remove_prefix(piece ? piece->size() : 1);
   }
   return plain;
 }
@@ -46,13 +51,12 @@ std::string first_variable(std::initializer_list<const char*> names) {
 }
 
 bool in_ipv4_range(const std::string& host, const std::string& range) {
-  const auto slash = range.find('/');
-  const auto bits = slash == std::string::npos ? std::nullopt : to_integer(range.substr(slash + 1));
-  in_addr address{};
-  in_addr network{};
-  return bits && *bits > 0 && *bits <= 32 && ::inet_pton(AF_INET, host.c_str(), &address) == 1 &&
-         ::inet_pton(AF_INET, range.substr(0, slash).c_str(), &network) == 1 &&
-         (ntohl(address.s_addr ^ network.s_addr) >> (32 - *bits)) == 0;
+  namespace ip = boost::asio::ip;
+  boost::system::error_code error;
+  const ip::network_v4 network = ip::make_network_v4(range, error);
+  if (error || network.prefix_length() == 0) return false;
+  const ip::network_v4 own(ip::make_address_v4(host, error), network.prefix_length());
+  return !error && own.network() == network.network();
 }
 
 bool bypasses_proxy(const Url& url) {
@@ -74,6 +78,10 @@ std::string Url::authority(bool always_port) const {
   return (contains(host, ":") ? "[" + host + "]" : host) + (usual ? "" : ":" + port);
 }
 
+std::string Url::basic_token() const {
+  return encode_base64(contains(credentials, ":") ? credentials : credentials + ":");
+}
+
 bool Url::is_local() const {
   std::array<char, 256> own_name{};
   ::gethostname(own_name.data(), own_name.size() - 1);
@@ -93,25 +101,33 @@ Url parse_url(std::string_view text) {
     rest.remove_prefix(mark + 3);
   }
   rest = rest.substr(0, rest.find('#'));
-  std::string_view authority = rest.substr(0, rest.find_first_of("/?"));
-  rest.remove_prefix(authority.size());
-  url.path = percent_encode(rest.substr(0, rest.find('?')));
-  url.query = percent_encode(rest.substr(std::min(rest.find('?'), rest.size())));
-  if (const auto at = authority.rfind('@'); at != std::string_view::npos) {
-    url.credentials = percent_decode(authority.substr(0, at));
-    authority.remove_prefix(at + 1);
+  if (const auto at = rest.substr(0, rest.find_first_of("/?")).rfind('@');
+      at != std::string_view::npos) {
+    url.credentials = percent_decode(rest.substr(0, at));
+    rest.remove_prefix(at + 1);
   }
-  const bool bracketed = authority.starts_with('[') && contains(authority, "]");
-  const std::size_t host_end =
-      bracketed ? authority.find(']') + 1 : std::min(authority.find(':'), authority.size());
-  url.host = bracketed ? authority.substr(1, host_end - 2) : authority.substr(0, host_end);
-  const std::string_view port = authority.substr(host_end);
-  std::int64_t number = url.tls ? 443 : 80;
-  if (!port.empty() && port != ":")
-    number = port.starts_with(':') ? to_integer(port.substr(1)).value_or(0) : 0;
-  if (url.host.empty() || percent_encode(url.host) != url.host || number < 1 || number > 65535) {
+  // People type what RFC 3986 forbids, such as spaces, braces and an IPv6 address's zone, and Boost
+  // 1.81 refuses a name that starts like an IPv4 address. So all but the separators is escaped for
+  // the parser, and decoding a part gives back what was typed.
+  constexpr urls::grammar::lut_chars plain(urls::grammar::alnum_chars);
+  const std::size_t bracketed = rest.starts_with('[') ? rest.find(']') + 1 : 0;
+  const std::string escaped = "http://" + urls::encode(rest.substr(0, bracketed), plain) +
+                              urls::encode(rest.substr(bracketed), plain + ":/?");
+  std::int64_t number = 0;
+  // Boost 1.81 also takes what follows a port's digits for a path, as in "host:80x".
+  if (const auto parts = urls::parse_uri(escaped);
+      parts && (parts->encoded_path().empty() || parts->encoded_path().starts_with('/'))) {
+    url.host = parts->host();
+    if (bracketed > 0 && url.host.size() == bracketed) url.host = url.host.substr(1, bracketed - 2);
+    url.path = percent_encode(parts->path());
+    if (parts->has_query()) url.query = '?' + percent_encode(parts->query());
+    const std::string_view port = parts->port();
+    number = port.empty() ? (url.tls ? 443 : 80) : to_integer(port).value_or(0);
+  }
+  if (url.host.empty() || url.host.find_first_of("[]/?") != std::string::npos ||
+      percent_encode(url.host) != url.host || number < 1 || number > 65535) {
     // What was taken for the host and port is then a user and the start of a password.
-    if (url.credentials.empty() && contains(text, "@") && !url.host.empty())
+    if (url.credentials.empty() && contains(text, "@") && rest.find_first_not_of(":/?") == 0)
       reject("a URL's password cannot hold /, ? or # as they are; write them as %2F, %3F and %23");
     reject("'{}' is not a URL such as http://localhost:8000 or http://[::1]:8000", text);
   }

@@ -1,11 +1,10 @@
-#include "load/request_head.hpp"
+#include "load/http/request_headers.hpp"
 
 #include <algorithm>
 #include <cctype>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "load/apis/base64.hpp"
 #include "sys/variables.hpp"
 
 namespace infermeter::load {
@@ -34,12 +33,10 @@ std::string key_from_environment(const std::string& named, std::string& source) 
   return {};
 }
 
-std::string basic(const std::string& credentials, Secrets& secrets) {
-  const std::string encoded =
-      encode_base64(contains(credentials, ":") ? credentials : credentials + ":");
-  secrets.add(encoded);
-  secrets.add(credentials.substr(credentials.find(':') + 1));
-  return "Basic " + encoded;
+std::string basic_authorization(const Url& url, Secrets& secrets) {
+  secrets.add(url.basic_token());
+  secrets.add(url.credentials.substr(url.credentials.find(':') + 1));
+  return "Basic " + url.basic_token();
 }
 
 }  // namespace
@@ -51,7 +48,7 @@ Headers headers_for(const LoadPlan& plan, const Route& route, Secrets& secrets) 
                                                            {"Content-Type", "application/json"},
                                                            {"Accept-Encoding", "identity"}};
   if (!route.url.credentials.empty()) {
-    headers.emplace_back("Authorization", basic(route.url.credentials, secrets));
+    headers.emplace_back("Authorization", basic_authorization(route.url, secrets));
   } else if (const std::string key = key_from_environment(plan.key_variable, key_variable);
              !key.empty()) {
     // Local servers take placeholders such as "EMPTY", and masking so short a word would garble the
@@ -60,9 +57,9 @@ Headers headers_for(const LoadPlan& plan, const Route& route, Secrets& secrets) 
     headers.emplace_back("Authorization", "Bearer " + key);
   }
   if (route.proxy && !route.proxy->credentials.empty()) {
-    const std::string value = basic(route.proxy->credentials, secrets);
-    if (!route.url.tls)
-      headers.emplace_back("Proxy-Authorization", value);  // else it goes with CONNECT
+    const std::string value = basic_authorization(*route.proxy, secrets);
+    // With TLS it goes with CONNECT instead.
+    if (!route.url.tls) headers.emplace_back("Proxy-Authorization", value);
   }
   std::string lines;
   for (const std::string& header : plan.headers) {
@@ -86,15 +83,6 @@ Headers headers_for(const LoadPlan& plan, const Route& route, Secrets& secrets) 
   std::string usual;
   for (const auto& [name, value] : headers) usual += fmt::format("{}: {}\r\n", name, value);
   return {usual + lines, key_variable};
-}
-
-std::string api_root(std::string path) {
-  while (path.ends_with('/')) path.pop_back();
-  for (const std::string_view endpoint :
-       {"/images/generations", "/chat/completions", "/completions"}) {
-    if (path.ends_with(endpoint)) return path.substr(0, path.size() - endpoint.size());
-  }
-  return contains(path + "/", "/v1/") ? path : path + "/v1";
 }
 
 }  // namespace infermeter::load

@@ -1,0 +1,83 @@
+#include "app/load/resume.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "formats/result_file.hpp"
+
+namespace infermeter {
+
+namespace fs = std::filesystem;
+
+std::string journal_path(const std::string& result_file) { return result_file + ".journal"; }
+
+std::optional<Result> finished_result(const LoadPlan& plan, const load::JobDigest& digest,
+                                      Observer& observer) {
+  std::error_code ignored;
+  if (!plan.resume || fs::exists(journal_path(plan.result_file), ignored) ||
+      !fs::exists(plan.result_file, ignored))
+    return std::nullopt;
+  Result earlier = read_result(plan.result_file);
+  if (!earlier.complete || !digest.matches(earlier.plan_digest.value_or(""), observer.secrets())) {
+    reject("--resume: '{}' has no journal beside it, and is not this job's finished result",
+           plan.result_file);
+  }
+  observer.notice(plan.result_file + " is complete, so there is nothing to resume");
+  return earlier;
+}
+
+Descriptor open_journal(load::LoadState& state, const load::JobDigest& digest,
+                        std::span<const std::string> models, Observer& observer) {
+  const std::string path = journal_path(state.plan.result_file);
+  Descriptor claim = load::Journal::claim(path);
+  std::error_code error;
+  // A journal that was cut off before its heading holds nothing.
+  const bool exists = fs::file_size(path, error) > 0 && !error;
+  if (exists && state.plan.resume) {
+    if (!digest.matches(load::Journal::digest_in(path), observer.secrets())) {
+      reject(
+          "--resume: '{}' is of a run with other URLs, fields, prompts or counts; repeat that "
+          "run's command",
+          path);
+    }
+    const std::int64_t retried = state.resume(path, models);
+    observer.notice("resuming from " + path);
+    if (retried > 0)
+      observer.notice(
+          fmt::format("{} requests that failed when a server went away are sent again", retried));
+    return claim;
+  }
+  if (state.plan.resume)
+    observer.notice("there is no journal to resume from, so the run starts from the beginning");
+  if (exists) {
+    fs::rename(path, path + ".old", error);
+    if (error) reject("cannot keep the earlier journal as '{}.old': {}", path, error.message());
+    claim = load::Journal::claim(path);
+    observer.notice(
+        fmt::format("starting afresh without --resume; the earlier journal is now {}.old", path));
+  }
+  state.journal = std::make_unique<load::Journal>(path, digest.text(observer.secrets()));
+  return claim;
+}
+
+bool has_work_left(std::span<const CaseResult> cases, const LoadPlan& plan) {
+  const auto went_away = [](const ContenderResult& row) {
+    const auto failures = row.requests.value_or(Requests{}).failures;
+    return failures.empty() || std::ranges::any_of(failures, [](const FailureCount& failure) {
+             return load::Reply{failure.cause}.suggests_death();
+           });
+  };
+  bool learned = false;
+  bool cut_short = false;
+  for (const CaseResult& one : cases) {
+    const bool time_left = !plan.time_limit() || one.measuring_time < *plan.time_limit();
+    for (const ContenderResult& row : one.contenders) {
+      learned = learned || (row.requests && row.requests->ok > 0);
+      cut_short = cut_short || row.status == Status::interrupted ||
+                  (row.status == Status::failed && time_left && went_away(row));
+    }
+  }
+  return learned && cut_short;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "load/reply.hpp"
+#include "plan/load_plan.hpp"
+
+namespace infermeter::load {
+
+/// Everything that sets one value of `--api` apart from the others.
+struct ServerApi {
+  std::string name;
+  /// Requests go to this path below "/v1", or without one to the exact URL.
+  std::string path;
+  /// This is JSON in which "{prompt}" marks the prompt. Without it, `--body` is sent.
+  std::string usual_body;
+  /// An API that does not list one of these flags refuses it.
+  std::vector<std::string> flags;
+  /// OpenAI refuses these fields of the usual body, so the advice on one names the others too.
+  std::vector<std::string> unofficial_fields;
+  bool needs_model = false;     ///< Without `--model`, the server is asked for its first.
+  bool generates_text = false;  ///< Replies hold tokens, and can be streamed.
+  /// All contenders get the same `--unique-prompts` tag, so that identical replies can be noticed.
+  bool shares_tags = false;
+  /// Returns what makes the readers for the replies to `body`.
+  MakeReader (*readers)(const nlohmann::ordered_json& body, const LoadPlan& plan) = nullptr;
+
+  [[nodiscard]] bool takes_prompts() const { return !usual_body.empty(); }
+};
+
+[[nodiscard]] std::span<const ServerApi> server_apis();
+[[nodiscard]] std::vector<std::string> api_names();
+/// Refuses a name that no API has.
+[[nodiscard]] const ServerApi& find_api(std::string_view name);
+
+}  // namespace infermeter::load

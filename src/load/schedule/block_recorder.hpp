@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+
+#include "load/journal/load_state.hpp"
+#include "load/schedule/request_list.hpp"
+
+namespace infermeter::load {
+
+/// What all cases of a run share.
+struct LoadContext {
+  const LoadPlan& plan;
+  std::span<const Endpoint> endpoints;
+  std::span<const std::string> prompts;  ///< They are escaped, as in `RequestSource`.
+  Client& client;
+  LoadState& state;
+  const Secrets& secrets;
+  std::int64_t cores = 1;
+  std::uint64_t salt = 0;  ///< Every `RequestList` of the run gets it.
+
+  /// Returns how many requests each contender gets, unless only the clock ends a case.
+  [[nodiscard]] std::optional<std::int64_t> requests() const {
+    constexpr std::int64_t without_prompts = 100;
+    if (plan.requests || plan.duration) return plan.requests;
+    return prompts.empty() ? without_prompts : std::ssize(prompts);
+  }
+};
+
+/// One contender's block: its requests `first` to `first + count`, and the rounds that they fall
+/// in.
+struct BlockSpec {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::optional<Seconds> time_limit;
+  std::int64_t round = 0;
+  std::int64_t slices = 1;  ///< The block is cut into this many rounds.
+  std::int64_t repeat = 0;
+  std::optional<Seconds> max_time;  ///< This much of `--max-time` is left for it.
+};
+
+/// Has the client send `block`, and adds each outcome to its round. `unanswered` counts the
+/// requests in a row that the contender has not answered; after too many, it is given up.
+void send_and_record(const LoadContext& context, const Block& block, const BlockSpec& spec,
+                     std::int64_t& unanswered);
+
+}  // namespace infermeter::load

@@ -52,7 +52,7 @@ endif()
 
 # The C++ tests and the fuzzer need only the core, so their instrumented builds skip the rest.
 set(front_sources ${sources})
-set(front "/src/(cli/|app/|compat/clip_flags|load/http/)")
+set(front "/src/(cli/|app/|compat/clip_flags)")
 list(FILTER front_sources INCLUDE REGEX ${front})
 list(FILTER front_sources EXCLUDE REGEX "/src/app/(compare/|output_formats)")
 list(REMOVE_ITEM sources ${front_sources})

@@ -6,6 +6,16 @@ command -v apt-get >/dev/null || exit 0
 
 installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
 
+# Adds Boost.URL, which brings Boost's headers with it. It came with 1.81, which Debian 12 carries
+# beside its default. A Boost that is installed is never replaced: if it is older, CMake fetches one.
+find_boost_url() {
+  local version package
+  version=$(sed -n 's/^#define BOOST_LIB_VERSION "\(.*\)_\(.*\)"/\1.\2/p' /usr/include/boost/version.hpp 2>/dev/null || true)
+  ! installed "libboost-url$version-dev" || return 0
+  package=$(apt-cache search --names-only "^libboost-url${version:-[0-9.]*}-dev$" | cut -d' ' -f1 | LC_ALL=C sort | sed -n 1p)
+  [ -z "$package" ] || missing+=("$package")
+}
+
 missing=()
 for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfmt-dev \
   nlohmann-json3-dev libssl-dev libutf8proc-dev libprotozero-dev libgmock-dev librapidcheck-dev \
@@ -13,15 +23,13 @@ for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfm
   zlib1g-dev "$@"; do
   installed "$package" || missing+=("$package")
 done
-compgen -G '/usr/lib/*/libboost_url.so' >/dev/null || missing+=(libboost-url-dev)
+find_boost_url
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 echo "Installing ${missing[*]}"
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
 "${as_root[@]}" apt-get update -qq
-# Boost.URL came with Boost 1.81, which may not be the default Boost, as on Debian 12, or may be absent.
-boost_url=$(apt-cache search --names-only '^libboost-url[0-9.]*-dev$' | cut -d' ' -f1 | LC_ALL=C sort | sed -n 1p)
-read -ra missing <<<"${missing[*]/libboost-url-dev/$boost_url}"
+find_boost_url
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
   apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null

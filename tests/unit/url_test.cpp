@@ -39,8 +39,8 @@ TEST(Urls, HoldAPasswordWithOrWithoutEscapes) {
 }
 
 TEST(Urls, AreRefusedWithTheReason) {
-  for (const char* bad : {"", "http://", ":80", "a:0", "a:x", "a:80x", "a:65536", "a:99999", "a:1:2",
-                          "a\r\nb", "a b", "é.org", "[::1", "[::1]x", "[]", "::1"}) {
+  for (const char* bad : {"", "http://", ":80", "a:0", "a:x", "a:80x", "a:65536", "a:99999",
+                          "a:1:2", "a\r\nb", "a b", "é.org", "[::1", "[::1]x", "[]", "::1"}) {
     EXPECT_THAT(refusal([&] { return parse_url(bad); }), HasSubstr("not a URL")) << bad;
   }
   EXPECT_THAT(refusal([] { return parse_url("ftp://a"); }), HasSubstr("not an http:// or"));

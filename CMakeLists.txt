@@ -62,7 +62,7 @@ target_compile_options(infermeter_core PUBLIC
   # GCC 12 reports overlaps in std::string's own code that cannot happen (its bug 105329).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_link_libraries(infermeter_core PUBLIC
-  fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL OpenSSL::Crypto utf8proc
+  fmt::fmt nlohmann_json::nlohmann_json Boost::headers Boost::url OpenSSL::SSL OpenSSL::Crypto utf8proc
   uchardet ZLIB::ZLIB simdjson::simdjson CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
 
 target_compile_definitions(infermeter_core PRIVATE INFERMETER_VERSION="${PROJECT_VERSION}")
@@ -94,7 +94,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${private_di
 install(TARGETS infermeter RUNTIME DESTINATION ${root}bin)
 install(TARGETS infermeter_library LIBRARY DESTINATION ${root}${private_dir})
 install(DIRECTORY python DESTINATION ${root}${private_dir} PATTERN __pycache__ EXCLUDE)
-install_if_shared(${root}${private_dir} fmt::fmt simdjson::simdjson)
+install_if_shared(${root}${private_dir} fmt::fmt simdjson::simdjson Boost::url)
 
 if(NOT INFERMETER_SANITIZE)
   add_subdirectory(src/ops/kernels)

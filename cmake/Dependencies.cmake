@@ -56,11 +56,20 @@ if(NOT CLI11_FOUND)
   fetch_project(cli11 ${github}/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz)
 endif()
 
-find_package(Boost 1.74 QUIET CONFIG)
+# Debian's static Boost.URL is not position-independent, so it cannot go into our shared library.
+find_package(Boost 1.81 QUIET CONFIG COMPONENTS url)
 if(NOT Boost_FOUND)
   fetch_source(boost ${github}/boostorg/boost/releases/download/boost-1.85.0/boost-1.85.0-b2-nodocs.tar.xz)
-  add_library(Boost::headers INTERFACE IMPORTED)
-  target_include_directories(Boost::headers INTERFACE ${boost_SOURCE_DIR})
+  # An installed Boost that lacks the library has already defined this target.
+  if(NOT TARGET Boost::headers)
+    add_library(Boost::headers INTERFACE IMPORTED)
+  endif()
+  set_property(TARGET Boost::headers PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${boost_SOURCE_DIR})
+  file(GLOB_RECURSE boost_url_sources ${boost_SOURCE_DIR}/libs/url/src/*.cpp)
+  add_library(boost_url STATIC ${boost_url_sources})
+  target_compile_definitions(boost_url PRIVATE BOOST_URL_SOURCE)
+  target_link_libraries(boost_url PUBLIC Boost::headers)
+  add_library(Boost::url ALIAS boost_url)
 endif()
 
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)

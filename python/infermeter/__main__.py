@@ -1,4 +1,4 @@
-"""`python -m infermeter`, for where the program is not on PATH."""
+"""Runs `python -m infermeter`, which serves where the program is not on PATH."""
 
 import os
 import sys

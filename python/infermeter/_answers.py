@@ -1,4 +1,4 @@
-"""What a raced function returned, as outputs that the C++ side can compare."""
+"""Turns what a raced function returned into outputs that the C++ side can compare."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ _LOWEST_FIRST = {"bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "floa
 
 
 def fresh(value: Any) -> Any:
-    """A copy of an array or a tensor, in the same layout. Anything else is itself."""
+    """Copies an array or a tensor in the same layout, and returns anything else as it is."""
     if not hasattr(value, "dtype") or not hasattr(value, "shape"):
         return value
     if hasattr(value, "clone"):
@@ -20,7 +20,7 @@ def fresh(value: Any) -> Any:
 
 
 class Answer:
-    """`inputs` count towards the precision."""
+    """Holds a call's outputs, and the lowest precision among them and its `inputs`."""
 
     def __init__(self, name: str, value: Any, inputs: Iterable[Any]) -> None:
         if problem := unfinished_work(value):

@@ -1,4 +1,4 @@
-"""The measuring commands as functions.
+"""Offers the measuring commands as functions.
 
 Keyword arguments are the command's flags, with underscores for dashes: `batch=[1, 8]`,
 `vary={"backend": ["torch", "onnxruntime"]}`, `shape=(1, 3, 224, 224)`, `max_time="5s"`,

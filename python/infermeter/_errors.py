@@ -1,15 +1,12 @@
-"""What the Python API raises, one class for each exit status of the program."""
+"""The Python API raises one of these classes for each exit status of the program."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._result import Result
+from typing import Any
 
 
 class Error(Exception):
-    """`result` holds what was measured all the same, if anything was."""
+    """`result` is the `Result` of what was measured all the same, or None if nothing was."""
 
-    def __init__(self, message: str, result: "Result | None" = None) -> None:
+    def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
 

@@ -73,7 +73,7 @@ def _entry(name: str, key: str, value: Any, reads_json: bool) -> str:
 
 
 def flags(options: Mapping[str, Any], *, reads_json: bool = False) -> dict[str, list[str]]:
-    """Values by flag; a switch that is on has none. None and False leave a flag out."""
+    """Returns values by flag; a switch that is on has none. None and False leave a flag out."""
     found = {}
     for keyword, value in options.items():
         name = _RENAMED.get(keyword, keyword)

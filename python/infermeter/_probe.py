@@ -23,7 +23,7 @@ RUNTIMES = (
 
 
 def version_beside(folder: str, module: str) -> str:
-    """Reads it from the name of the package's record, which is quicker than importlib.metadata."""
+    """Reads a version from its record's name, which is quicker than importlib.metadata."""
     record = re.compile(rf"{module}(?:_gpu|_torch|_cu\d+|_bindings)*-(.+)\.dist-info", re.I)
     for entry in sorted(os.listdir(os.path.dirname(folder))):
         if found := record.fullmatch(entry):

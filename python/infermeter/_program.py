@@ -34,7 +34,7 @@ def program() -> Path:
 
 
 def call(arguments: Sequence[str], *, echo: bool = False) -> tuple[int, str, str]:
-    """The exit status, the standard output and the errors. `echo` also shows the other messages.
+    """Returns the exit status, the standard output and the errors. `echo` shows other messages.
 
     Ctrl-C lets the program save what it has measured before KeyboardInterrupt is raised.
     """
@@ -69,7 +69,7 @@ def call(arguments: Sequence[str], *, echo: bool = False) -> tuple[int, str, str
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
-    process.send_signal(signal.SIGINT)  # in a notebook, only this process was signalled
+    process.send_signal(signal.SIGINT)  # In a notebook, only this process was signalled.
     try:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.communicate(timeout=30)

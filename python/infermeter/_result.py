@@ -1,4 +1,4 @@
-"""A result, as Python values. Its tables and pages come from the program."""
+"""Offers a result as Python values. Its tables and pages come from the program."""
 
 import dataclasses
 import functools
@@ -82,7 +82,7 @@ class Result:
 
     @functools.cached_property
     def data(self) -> dict[str, Any]:
-        """The result file's content, as its JSON Schema describes it."""
+        """Returns the result file's content, as its JSON Schema describes it."""
         data: dict[str, Any] = json.loads(self._text)
         return data
 
@@ -99,7 +99,7 @@ class Result:
         return [found for case in self.cases for found in _comparisons(case)]
 
     def to_records(self) -> list[dict[str, Any]]:
-        """One flat dict for each contender in each case, as `pandas.DataFrame` takes them."""
+        """Returns a flat dict for each contender in each case, as `pandas.DataFrame` takes them."""
         return [_record(case, row) for case in self.cases for row in case["contenders"]]
 
     def check(self) -> "Result":
@@ -122,14 +122,14 @@ class Result:
         return self
 
     def save(self, destination: str | os.PathLike[str]) -> None:
-        """`[FORMAT:]FILE`, as `-o` takes it: "result.json", "report.html", "gbench:out.json"."""
+        """Writes to `[FORMAT:]FILE`, as `-o` does: "report.html" or "gbench:out.json"."""
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json") as file:
             file.write(self._text)
             file.flush()
             _program.output_of(["report", file.name, "-o", os.fspath(destination)])
 
     def render(self, format: str) -> str:
-        """In one of the formats of `-o`, such as "text", "markdown" or "html"."""
+        """Returns the result in one of the formats of `-o`, such as "markdown" or "html"."""
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "rendered")
             self.save(f"{format}:{path}")
@@ -140,7 +140,7 @@ class Result:
         return self.render("text").rstrip()
 
     def _repr_html_(self) -> str:
-        # In a frame, so that the page's styles and the notebook's leave each other alone.
+        # A frame keeps the page's styles and the notebook's apart.
         page = html.escape(self.render("html"))
         style = "width: 100%; height: 40em; border: 0; resize: vertical"
         attributes = f'title="infermeter report" sandbox="allow-scripts" style="{style}"'

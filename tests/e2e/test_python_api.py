@@ -1,3 +1,6 @@
+import ast
+import graphlib
+import importlib.util
 import itertools
 import os
 import signal
@@ -145,3 +148,22 @@ def test_every_released_result_becomes_records(path):
         isinstance(value, str | int | float) for record in records for value in record.values()
     )
     assert any("latency_median" in record for record in records)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions, and those that only type checkers follow, count too."""
+    imports = {}
+    for path in (ROOT / "python").rglob("*.py"):
+        *folders, stem = path.relative_to(ROOT / "python").with_suffix("").parts
+        package = ".".join(folders)
+        found = imports[package if stem == "__init__" else f"{package}.{stem}"] = set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                found.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                for alias in node.names:
+                    file = ROOT / "python" / base.replace(".", "/") / f"{alias.name}.py"
+                    found.add(f"{base}.{alias.name}" if file.exists() else base)
+    assert {"infermeter._errors", "infermeter._program"} <= imports["infermeter._result"]
+    graphlib.TopologicalSorter(imports).prepare()  # It raises CycleError, which names the circle.

@@ -1,4 +1,4 @@
-"""The functions that the C++ side calls. Arguments and results are JSON text."""
+"""The C++ side calls these functions. Arguments and results are JSON text."""
 
 import importlib
 import json
@@ -35,7 +35,7 @@ def timed_callable() -> Callable[[], object]:
 
 
 def summarize(error: BaseException) -> str:
-    """The exception in a line or two, with the last place in the user's own code."""
+    """Describes the exception in a line or two, with the last place in the user's own code."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     # TorchScript puts its own traceback first and the cause last.
     text = lines[-1] if lines and "TorchScript interpreter" in lines[0] else " ".join(lines[:2])

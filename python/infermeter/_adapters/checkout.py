@@ -32,13 +32,13 @@ def _is_package(folder: Path) -> bool:
 
 
 def _is_common_ground(folder: Path) -> bool:
-    """Whether it holds unrelated things, as a home folder or /tmp does."""
+    """Tells whether a folder holds unrelated things, as a home folder or /tmp does."""
     home = Path(os.path.realpath(os.path.expanduser("~")))
     return home.is_relative_to(folder) or bool(folder.stat().st_mode & stat.S_ISVTX)
 
 
 def _tree_of(start: Path) -> list[Path]:
-    """The folders from `start` up to the top of its checkout."""
+    """Lists the folders from `start` up to the top of its checkout."""
     folders = [start]
     for parent in start.parents:
         if os.path.exists(folders[-1] / ".git") or _is_common_ground(parent):
@@ -56,13 +56,13 @@ def _tree_of(start: Path) -> list[Path]:
 
 
 def _holder_of(spec: ModuleSpec) -> Path | None:
-    """The folder in which a top-level module was found."""
+    """Returns the folder in which a top-level module was found."""
     places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
     return next((Path(place).parent.resolve() for place in places), None)
 
 
 def _layouts(holder: Path) -> Iterator[Path]:
-    """Where `holder` may lie within its own checkout, such as "python" or "libs/net/src"."""
+    """Lists where `holder` may lie in its own checkout, such as "python" or "libs/net/src"."""
     for folder in (holder, *holder.parents):
         yield holder.relative_to(folder)
         if os.path.exists(folder / ".git"):
@@ -70,7 +70,7 @@ def _layouts(holder: Path) -> Iterator[Path]:
 
 
 class _TreeFinder:
-    """Comes before Python's finders, and those of editable installs."""
+    """This finder comes before Python's finders, and those of editable installs."""
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -101,7 +101,7 @@ class _TreeFinder:
         return namespace or usual
 
     def _candidates(self, name: str, holder: Path | None) -> Iterator[Path]:
-        """The folders of the tree that come before `holder`, where Python would find `name`."""
+        """Lists the tree's folders that come before `holder`, where Python would find `name`."""
         added_by_target = holder not in self._first_paths and any(
             Path(path).resolve() == holder for path in sys.path
         )
@@ -120,11 +120,11 @@ class _TreeFinder:
                 yield from (folder / layout for layout in layouts)
 
     def _has_twin(self, folder: Path, other: Path) -> bool:
-        """Whether `other` has the target's file too, in the place that it has in `folder`."""
+        """Tells whether `other` has the target's file in the same place as `folder` does."""
         return os.path.exists(other / self.file.relative_to(folder))
 
     def _is_copy(self, folder: Path, other: Path | None) -> bool:
-        """Whether `folder` looks like the top of a checkout, of which `other` may be another."""
+        """Tells whether `folder` looks like the top of a checkout that `other` may copy."""
         return _is_project(folder) or (other is not None and self._has_twin(folder, other))
 
     def _namespace(self, spec: ModuleSpec, usual: ModuleSpec | None) -> ModuleSpec | None:
@@ -141,7 +141,7 @@ class _TreeFinder:
         return spec
 
     def strays(self) -> Iterator[tuple[str, Path]]:
-        """The modules that the tree lacks, and that another copy of it may have supplied."""
+        """Lists the modules that the tree lacks, and that another copy may have supplied."""
         for name, place in _loaded_modules():
             if _is_installed(place) or place.is_relative_to(_ours):
                 continue
@@ -171,7 +171,7 @@ def import_from_tree_of(path: str) -> None:
 
 
 def import_named(module: str) -> ModuleType:
-    """Its package counts as the user's own, even if it is installed."""
+    """Imports a module, whose package counts as the user's own, even if it is installed."""
     global _package
     _package = module.partition(".")[0]
     return importlib.import_module(module)
@@ -192,7 +192,7 @@ def _loaded_modules() -> Iterator[tuple[str, Path]]:
 
 
 def imports() -> dict[str, str]:
-    """Where the user's own packages and modules lie, relative to the current folder."""
+    """Says where the user's own packages and modules lie, relative to the current folder."""
     places: dict[str, str] = {}
     for name, file in _loaded_modules():
         top, *rest = name.split(".")

@@ -24,7 +24,7 @@ def _array(document: Document) -> Any:
 
 
 def _batches(task: Document) -> Iterator[dict[str, Any]]:
-    """All the rows of the inputs, in the batch size of the first case."""
+    """Returns all the rows of the inputs, in the batch size of the first case."""
     inputs = list(zip(task["shapes"][0], map(_array, task["inputs"]), strict=True))
     counts = (-(-len(rows) // info["shape"][0]) for info, rows in inputs if rows.ndim and len(rows))
     for batch in range(min(max(counts, default=1), _MOST_CALIBRATION_BATCHES)):

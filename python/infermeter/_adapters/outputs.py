@@ -1,4 +1,4 @@
-"""A Python result as outputs that the C++ side can compare."""
+"""Turns a Python result into outputs that the C++ side can compare."""
 
 import array
 import concurrent.futures
@@ -46,20 +46,20 @@ def _kind_of(value: Any) -> str:
 
 
 def _counted(text: str | bytes | bytearray) -> bytes:
-    """The text after its length, as ONNX Runtime's strings are also written."""
+    """Writes the text after its length, as ONNX Runtime's strings are also written."""
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
     return b"%d:%s" % (len(data), data)
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether its `repr` is the same just when the value is."""
+    """Tells whether a value's `repr` is the same just when the value is."""
     if type(value) is tuple:
         return all(map(_is_plain, value))
     return type(value) in (str, bytes, int, float, bool, type(None))
 
 
 def _as_text(leaf: Any) -> bytes | None:
-    """For values that must be equal, but are not tensors."""
+    """Writes out values that must be equal, but are not tensors."""
     if isinstance(leaf, str | bytes | bytearray):
         return _counted(leaf)
     if isinstance(leaf, enum.Enum):

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def parse_value(text: str) -> Any:
-    """JSON or a Python literal; anything else is the text itself."""
+    """Reads JSON or a Python literal; anything else is the text itself."""
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(text)

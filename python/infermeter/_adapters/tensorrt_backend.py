@@ -1,4 +1,4 @@
-"""The TensorRT adapter. Its C++ side owns the memory, the copies and the graph."""
+"""Runs TensorRT engines. The C++ side owns the memory, the copies and the graph."""
 
 import ctypes
 import functools
@@ -24,7 +24,7 @@ def _require(success: object, action: str) -> None:
 
 
 class _GrowingOutput(trt.IOutputAllocator):
-    """An output whose shape depends on the data. TensorRT calls this in every call."""
+    """Allocates an output whose shape depends on the data. TensorRT asks it in every call."""
 
     def __init__(self, growing: Document) -> None:
         trt.IOutputAllocator.__init__(self)

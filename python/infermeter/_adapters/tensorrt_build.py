@@ -28,7 +28,7 @@ def _fits(declared: list[int], shape: list[int]) -> bool:
 
 
 def _distinct_cases(inputs: list[Any], task: Document) -> list[Shapes]:
-    """Those that the model can take. The others fail by themselves when they are measured."""
+    """Returns the cases that the model can take. The others fail when they are measured."""
     declared = {tensor.name: list(tensor.shape) for tensor in inputs}
     cases: list[Shapes] = []
     for infos in task["shapes"]:
@@ -66,14 +66,14 @@ class Adapter:
     def convert(self, task: Document) -> str:
         try:
             builder = trt.Builder(log)
-        except TypeError as error:  # how the binding reports a null builder
+        except TypeError as error:  # The binding reports a null builder in this way.
             raise InputError(f"{NAME} cannot build on this GPU: {log.reason()}") from error
         load_plugins(self._settings, builder.get_plugin_registry())
         flags = trt.NetworkDefinitionCreationFlag
         # Strong typing makes the file decide the precision, as it always does from TensorRT 11.
         flag = getattr(flags, "EXPLICIT_BATCH" if BEFORE_10 else "STRONGLY_TYPED", None)
         network = builder.create_network(0 if flag is None else 1 << int(flag))
-        parser = trt.OnnxParser(network, log)  # it owns the weights until the build is over
+        parser = trt.OnnxParser(network, log)  # It owns the weights until the build is over.
         log.errors.clear()
         if not parser.parse_from_file(self._target):
             raise InputError(f"{NAME} cannot read the ONNX model: {self._parser_reason(parser)}")
@@ -123,7 +123,7 @@ class Adapter:
         return config
 
     def _profiles(self, builder: Any, network: Any, task: Document) -> list[Any]:
-        """One for each case, since TensorRT tunes a profile for a single shape."""
+        """Makes one for each case, since TensorRT tunes a profile for a single shape."""
         inputs = map(network.get_input, range(network.num_inputs))
         varying = [t for t in inputs if t.is_shape_tensor or -1 in list(t.shape)]
         if not varying:

@@ -1,4 +1,4 @@
-"""TensorRT's Python package, with its log and its plugins."""
+"""Loads TensorRT's Python package, with its log and its plugins."""
 
 import collections
 import ctypes
@@ -47,7 +47,7 @@ class Log(trt.ILogger):
             self.errors.append(line)
 
     def reason(self) -> str:
-        """The first errors, which the later ones follow from."""
+        """Returns the first errors, which the later ones follow from."""
         return " ".join(self.errors[:2]) or "it gives no reason"
 
 
@@ -56,7 +56,7 @@ log = Log()
 
 
 def load_plugins(settings: dict[str, str], registry: Any) -> None:
-    """The standard plugins, then the libraries that the key `plugins` lists."""
+    """Loads the standard plugins, then the libraries that the key `plugins` lists."""
     trt.init_libnvinfer_plugins(log, "")
     for item in settings.get("plugins", "").strip("[]").split(","):
         if not (path := item.strip("'\" ")):

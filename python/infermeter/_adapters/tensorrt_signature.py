@@ -21,7 +21,7 @@ _DTYPE_NAMES = {
 
 
 def _tells_values(engine: Any, name: str) -> bool:
-    """Whether the range of a shape tensor's values can be read.
+    """Tells whether the range of a shape tensor's values can be read.
 
     The Python binding of 8.6 and 9 exchanges the profile's index with the binding's, and returns as
     many values as the tensor has axes. So it is right only where both are 0 and there is one value.

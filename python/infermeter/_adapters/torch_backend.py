@@ -1,4 +1,4 @@
-"""The PyTorch adapter. Its methods are those of the C++ `Backend`."""
+"""Runs PyTorch models. The adapter's methods are those of the C++ `Backend`."""
 
 import contextlib
 import ctypes
@@ -35,7 +35,7 @@ def state_of(model: Any) -> list[torch.Tensor]:
 
 
 def _digest(model: Any) -> str:
-    """Of the start of each weight, which is enough to tell two random draws apart."""
+    """Hashes the start of each weight, which is enough to tell two random draws apart."""
     digest, exports = 0, Exports()
     for tensor in state_of(model):
         if tensor.layout == torch.strided and tensor.dtype in DTYPE_NAMES and not tensor.is_meta:
@@ -76,7 +76,7 @@ class Adapter:
     def load(self) -> Document:
         self._apply_global_settings()
         self._loaded = loaded = torch_targets.load(self._spec, self._device, self._dtype)
-        # Again, since keys overrule what the model's own code sets.
+        # They are applied again, since keys overrule what the model's own code sets.
         self._apply_global_settings()
         torch.set_grad_enabled(False)
         if loaded.precompiled and (self._dtype or self._compile != "off"):
@@ -92,7 +92,7 @@ class Adapter:
         # A factory may return a bound method; its module must move all the same.
         self._module = getattr(loaded.model, "__self__", loaded.model)
         if isinstance(self._module, torch.nn.Module):
-            with contextlib.suppress(NotImplementedError):  # exported programs have no modes
+            with contextlib.suppress(NotImplementedError):  # Exported programs have no modes.
                 self._module.eval()
             self._module.to(self._device, self._dtype)
 
@@ -132,7 +132,7 @@ class Adapter:
         if self._inputs:
             self.call, self._static_result, self._inputs = object, None, {}
             if self._compile != "off":
-                torch.compiler.reset()  # or the next shape would be compiled as a dynamic one
+                torch.compiler.reset()  # Otherwise the next shape is compiled as a dynamic one.
             gc.collect()
         if self._device.type == "cuda":
             torch.cuda.empty_cache()
@@ -217,7 +217,7 @@ class Adapter:
         return self._outputs.documents
 
     def _uses_tf32(self) -> tuple[bool, bool]:
-        """For matrix products, and for convolutions."""
+        """Answers for matrix products, and for convolutions."""
         if self._device.type != "cuda" or torch.cuda.get_device_capability()[0] < 8:
             return False, False
         if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
@@ -225,7 +225,7 @@ class Adapter:
         matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
         try:
             return matmul.allow_tf32, cudnn.allow_tf32
-        except RuntimeError:  # the model set the newer flags, which makes the older unreadable
+        except RuntimeError:  # The model set the newer flags, so the older are unreadable.
             return matmul.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
 
     def _precision(self) -> str | None:

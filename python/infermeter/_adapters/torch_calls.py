@@ -1,4 +1,4 @@
-"""Wrappers that turn a bound PyTorch call into the one that is timed."""
+"""These wrappers turn a bound PyTorch call into the one that is timed."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ def use_stream(ordinal: int, stream: int) -> torch.device:
 
 
 def capture_graph(call: Call) -> tuple[Call, Any]:
-    """A function that replays `call` as a CUDA graph, and the result that it overwrites."""
+    """Returns a function that replays `call` as a CUDA graph, and the result that it overwrites."""
     # Lazy set-up and autotuning must be over, since they cannot be captured.
     for _ in range(_CALLS_BEFORE_CAPTURE):
         call()
@@ -41,7 +41,7 @@ def capture_graph(call: Call) -> tuple[Call, Any]:
 
 
 def with_copies(call: Call, inputs: Sequence[torch.Tensor]) -> Call:
-    """`call`, from pinned host memory to pinned host memory."""
+    """Wraps `call` to go from pinned host memory to pinned host memory."""
     sources = [(tensor, tensor.cpu().pin_memory()) for tensor in inputs]
     landings: dict[str, torch.Tensor] = {}
 

@@ -27,7 +27,7 @@ class _Flat(torch.nn.Module):
 
     def __init__(self, owner: Any, call: Callable[..., Any]) -> None:
         super().__init__()
-        self.model = owner  # so that its weights are this module's parameters
+        self.model = owner  # Its weights thus become this module's parameters.
         self._call = call
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -35,7 +35,7 @@ class _Flat(torch.nn.Module):
 
 
 def _source_files(model: Any) -> Iterator[str]:
-    """The user's own modules, and the installed ones that define a layer."""
+    """Lists the user's own modules, and the installed ones that define a layer."""
     installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     ours = os.path.dirname(os.path.dirname(__file__))
     for module in list(sys.modules.values()):
@@ -47,7 +47,7 @@ def _source_files(model: Any) -> Iterator[str]:
 
 
 def _open_axes(shapes: list[list[Document]]) -> list[dict[int, str]]:
-    """For each input, names for the axes that differ between the cases."""
+    """Names, for each input, the axes that differ between the cases."""
     return [
         {
             axis: f"{infos[0]['name']}_{axis}" if axis else "batch"
@@ -85,7 +85,7 @@ def _capture(
 
 class Adapter(torch_backend.Adapter):
     def fingerprint(self, task: Document) -> str:
-        """Of the weights and the code, and of an answer, which depends on all that they miss."""
+        """Hashes the weights, the code and an answer, which depends on all that they miss."""
         if self._loaded.precompiled:
             raise InputError("an AOTInductor package is compiled already, and cannot be exported")
         digest = hashlib.sha256()

@@ -1,4 +1,4 @@
-"""What loading any kind of PyTorch target gives."""
+"""Holds what loading any kind of PyTorch target gives."""
 
 import dataclasses
 from typing import Any
@@ -11,9 +11,9 @@ class Loaded:
     model: Any
     example: tuple[tuple[Any, ...], dict[str, Any]] | None = None
     axes: list[list[Document]] | None = None
-    """For each tensor input in order, where the model declares them."""
+    """Each tensor input has a list, in order, if the model declares its axes."""
     method: str = ""
     constants: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """The arguments of `method`."""
+    """These are the arguments of `method`."""
     precompiled: bool = False
     versions: dict[str, str] = dataclasses.field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The operator suite through PyTorch, on matrices that the C++ side owns and checks."""
+"""Runs the operator suite through PyTorch, on matrices that the C++ side owns and checks."""
 
 import functools
 import types

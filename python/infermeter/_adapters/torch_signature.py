@@ -1,4 +1,4 @@
-"""What a PyTorch callable takes: describes its inputs, and puts tensors in their places."""
+"""Describes the inputs of a PyTorch callable, and puts tensors in their places."""
 
 import inspect
 from collections.abc import Callable, Container
@@ -120,7 +120,7 @@ class Signature:
         return inputs
 
     def left_out(self, given: Container[str]) -> list[str]:
-        """The parameters that stay None, which is what a model's optional inputs default to."""
+        """Lists the parameters that stay None, as a model's optional inputs do by default."""
         if self._loaded.example is not None:
             return []
         return [
@@ -142,7 +142,7 @@ class Signature:
         return tuple(args), kwargs | constants
 
     def _place(self, values: dict[str, Any]) -> Arguments:
-        """By position as far as there is no gap, which is how models are usually called."""
+        """Passes by position as far as there is no gap, as models are usually called."""
         args = []
         for parameter in self._all_parameters:
             if parameter.name not in values or parameter.kind is parameter.KEYWORD_ONLY:

@@ -34,7 +34,7 @@ def load(spec: Document, device: torch.device, dtype: torch.dtype | None) -> Loa
     if os.path.isfile(target):
         return load_archive(target, device)
     found = user_code.find(target)
-    seed_all(spec["seed"])  # so that the weights do not depend on what the import drew
+    seed_all(spec["seed"])  # The weights must not depend on what the import drew.
     offers = {"device": device, "dtype": dtype or torch.float32}
     return _build(found, target, family(settings, "init."), offers)
 

@@ -1,4 +1,4 @@
-"""Tensors between PyTorch and the C++ side, which share them by address."""
+"""Passes tensors between PyTorch and the C++ side, which share them by address."""
 
 import ctypes
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 def view(document: Document) -> torch.Tensor:
-    """The C++ side's tensor, without a copy."""
+    """Returns the C++ side's tensor, without a copy."""
     info, (address, size) = document["info"], document["data"]
     if info["dtype"] not in DTYPES:
         raise InputError(f"PyTorch has no type {info['dtype']} for input '{info['name']}'")
@@ -71,10 +71,9 @@ class Exports:
 
 
 def leaves(value: Any) -> Iterator[tuple[str, torch.Tensor]]:
-    """The tensors in a result, with their paths. Numbers and arrays count."""
-    if isinstance(
-        value, torch.Tensor
-    ):  # the usual case, which end-to-end timing meets in each call
+    """Lists the tensors in a result, with their paths. Numbers and arrays count."""
+    # This is the usual case, which end-to-end timing meets in each call.
+    if isinstance(value, torch.Tensor):
         yield "output", value
         return
     for path, leaf in walk(value):

@@ -53,7 +53,7 @@ def load_timm(name: str, settings: dict[str, str]) -> Loaded:
 
 
 def load_open_clip(name: str, settings: dict[str, str]) -> Loaded:
-    """The dense features of its image tower, unless `call` names something else."""
+    """Loads a model for its image tower's dense features, unless `call` names a method."""
     import open_clip
 
     dense = "call" not in settings

@@ -11,7 +11,7 @@ Path = tuple[str, ...]
 
 def holds_numbers(value: Any) -> bool:
     dtype = getattr(value, "dtype", None)
-    if hasattr(dtype, "is_floating_point"):  # PyTorch's
+    if hasattr(dtype, "is_floating_point"):  # PyTorch's types have this.
         return True
     return isinstance(value, int | float) or getattr(dtype, "kind", "O") in "biufc"
 
@@ -21,7 +21,7 @@ def name_of(path: Path) -> str:
 
 
 def children(value: Any) -> list[tuple[str, Any]] | None:
-    """The parts of a container, each with the step to it. Other values have None."""
+    """Lists the parts of a container, each with the step to it. Other values give None."""
     if isinstance(value, Mapping):
         return [(f"{{{key}", child) for key, child in value.items()]
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -34,7 +34,7 @@ def children(value: Any) -> list[tuple[str, Any]] | None:
 
 
 def walk(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Each value that has no parts, with its path. Empty containers are among them."""
+    """Yields each value that has no parts, with its path. Empty containers are among them."""
     parts = children(value)
     if not parts:
         yield path, value

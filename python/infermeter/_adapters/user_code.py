@@ -19,7 +19,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def follow(root: Any, path: str, owner: str) -> Any:
-    """`root.a.b` for the path "a.b"."""
+    """Returns `root.a.b` for the path "a.b"."""
     for name in path.split("."):
         if not hasattr(root, name):
             public = (known for known in dir(root) if not known.startswith("_"))
@@ -58,7 +58,7 @@ def find(target: str) -> Any:
 
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
-    """None where Python cannot tell, as for built-in functions."""
+    """Returns None where Python cannot tell, as for built-in functions."""
     try:
         return list(inspect.signature(function).parameters.values())
     except (ValueError, TypeError):

@@ -15,7 +15,7 @@ from ._result import Result
 
 
 def _current_gpu() -> str:
-    """The GPU that this thread has used, through whatever library."""
+    """Finds the GPU that this thread has used, through whatever library."""
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:
@@ -64,7 +64,7 @@ def race(
     if len({str(name) for name in contenders}) != len(contenders) or not contenders:
         raise InputError("a race needs at least one contender, and each needs its own name")
     kwargs = kwargs or {}
-    # On copies, so that one that overwrites its input does not change what the next is given.
+    # Each is given copies, so that one that overwrites its input does not change the next one's.
     answers = [
         Answer(
             str(name),
@@ -90,11 +90,11 @@ def race(
         "require_agreement": require_agreement,
         "limits": limits,
     }
-    runners = [
+    functions = [
         {"name": str(name), "outputs": answer.outputs.documents, "precision": answer.precision}
         for name, answer in zip(contenders, answers, strict=True)
     ]
-    request = {"flags": _options.flags(options), "versions": _versions(), "runners": runners}
+    request = {"flags": _options.flags(options), "versions": _versions(), "functions": functions}
     calls = [functools.partial(function, *args, **kwargs) for function in contenders.values()]
 
     # PyDLL keeps the GIL, and raises the error that a function left set.

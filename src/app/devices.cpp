@@ -14,20 +14,19 @@ DeviceChoice read_device(const std::string& text, const std::string& what) {
   std::optional<std::int64_t> ordinal;
   if (name == "cuda") ordinal = 0;
   if (name.starts_with("cuda:")) ordinal = to_integer(name.substr(5));
-  if (!ordinal || *ordinal < 0) reject("{}: '{}' is not auto, cpu, cuda or cuda:N", what, text);
+  if (!ordinal || *ordinal < 0) reject_value(what, text, "is not auto, cpu, cuda or cuda:N");
   return {false,
           static_cast<int>(std::min<std::int64_t>(*ordinal, std::numeric_limits<int>::max()))};
 }
 
-DeviceChoice parse_device(const std::string& text, const std::string& what) {
+DeviceChoice require_device(const std::string& text, const std::string& what) {
   const DeviceChoice choice = read_device(text, what);
   if (!choice.gpu) return choice;
   const GpuSurvey& survey = survey_gpus();
   if (survey.gpus.empty())
     reject("{} {}: there is no CUDA GPU to use: {}", what, text, survey.why_none);
-  if (*choice.gpu >= std::ssize(survey.gpus)) {
+  if (*choice.gpu >= std::ssize(survey.gpus))
     reject("{} {}: there is no such GPU; the last is cuda:{}", what, text, survey.gpus.size() - 1);
-  }
   return choice;
 }
 

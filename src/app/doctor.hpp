@@ -4,7 +4,7 @@
 
 namespace infermeter {
 
-/// The devices and runtimes that were found, and how to get the missing ones.
+/// Lists the devices and runtimes that were found, and how to get the missing ones.
 [[nodiscard]] std::string examine_machine(const std::string& python, std::size_t width);
 
 }  // namespace infermeter

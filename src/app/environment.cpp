@@ -29,16 +29,9 @@ Result begin_result(bool with_gpus) {
 void note_runtime(Environment& environment, const std::string& runtime,
                   const std::string& version) {
   std::string& known = environment.runtimes[runtime];
-  for (const std::string& one : listed_versions(version)) {
-    if (std::ranges::count(listed_versions(known), one) == 0)
-      known += (known.empty() ? "" : ", ") + one;
+  for (const std::string& one : split(version, ',')) {
+    if (std::ranges::count(split(known, ','), one) == 0) known += (known.empty() ? "" : ", ") + one;
   }
-}
-
-std::vector<std::string> listed_versions(const std::string& list) {
-  std::vector<std::string> versions;
-  for (const std::string& part : split(list, ',')) versions.emplace_back(trim(part));
-  return versions;
 }
 
 }  // namespace infermeter

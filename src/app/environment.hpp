@@ -6,12 +6,11 @@ namespace infermeter {
 
 [[nodiscard]] const char* version();
 
-/// An empty result for this machine and this moment. Looking for GPUs starts the driver, so it is
-/// done only on request.
+/// Returns an empty result for this machine and this moment. Looking for GPUs starts the driver, so
+/// it is done only on request.
 [[nodiscard]] Result begin_result(bool with_gpus);
 
 /// Contenders may use several versions of one runtime, which are then listed together.
 void note_runtime(Environment& environment, const std::string& runtime, const std::string& version);
-[[nodiscard]] std::vector<std::string> listed_versions(const std::string& list);
 
 }  // namespace infermeter

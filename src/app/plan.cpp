@@ -7,6 +7,7 @@
 #include "app/run/run_models.hpp"
 #include "device/gpu.hpp"
 #include "judge/gates.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 
@@ -30,8 +31,26 @@ Judging& judging_of(Plan& plan) {
   return std::visit([](auto& one) -> Judging& { return one.judging; }, plan);
 }
 
+void require_outputs_to_compare(const Gates& gates, bool there_are) {
+  if (gates.agreement && !there_are)
+    reject_at(
+        {"--require-agreement"},
+        "--require-agreement needs a baseline and a contender; name two targets, or use --vary");
+}
+
+void set_comparisons(Gates& gates, std::int64_t comparisons) {
+  const char* flag = gates.slowdown ? "--fail-if-slower" : "--fail-if-inconclusive";
+  if (comparisons == 0 && (gates.slowdown || gates.conclusive))
+    reject_at({flag}, "{} needs a baseline and a contender; name two targets, or use --vary", flag);
+  gates.comparisons = comparisons;
+}
+
 std::string check_plan(const Plan& plan, Observer& observer) {
-  if (const auto* load = std::get_if<LoadPlan>(&plan)) return check_load(*load, observer);
+  if (const auto* load = std::get_if<LoadPlan>(&plan)) {
+    if (!load->body_file.empty())
+      blaming({"--body"}, [&] { std::ignore = MappedFile(load->body_file, "the body").bytes(); });
+    return check_load(*load, observer);
+  }
   const auto* models = std::get_if<RunPlan>(&plan);
   if (models == nullptr) return {};
   std::ignore = read_device(models->device, "--device");

@@ -9,10 +9,9 @@
 
 namespace infermeter {
 
-/// What any measuring command is asked to do.
 using Plan = std::variant<RunPlan, OpsPlan, LoadPlan>;
 
-/// The names that a plan's result will have.
+/// Lists the names that a plan's result will have.
 struct Outline {
   CaseKind kind{};
   std::vector<std::string> cases;
@@ -29,6 +28,11 @@ struct Outline {
 
 [[nodiscard]] Outline outline_of(const Plan& plan);
 [[nodiscard]] Judging& judging_of(Plan& plan);
+
+/// Refuses gates that have nothing to compare, and so would always pass.
+void set_comparisons(Gates& gates, std::int64_t comparisons);
+/// Refuses `--require-agreement` where it would pass without having checked anything.
+void require_outputs_to_compare(const Gates& gates, bool there_are);
 
 /// Refuses the bad input that can be found without measuring, and returns a digest of the files
 /// that the plan reads.

@@ -8,9 +8,9 @@
 
 namespace infermeter {
 
-ProcessBench::ProcessBench(std::vector<ResolvedContender> contenders_resolved, Result header,
+ProcessBench::ProcessBench(std::vector<ResolvedContender> resolved, Result header,
                            Observer& observer)
-    : resolved_(std::move(contenders_resolved)), header_(std::move(header)), observer_(observer) {
+    : resolved_(std::move(resolved)), header_(std::move(header)), observer_(observer) {
   if (resolved_.size() == 1) resolved_[0].launch.alone = true;
 }
 

@@ -9,15 +9,13 @@
 
 namespace infermeter {
 
-/// The bench of real workers and the real clock. What the contenders are given is left to
-/// subclasses.
+/// Measures with real workers and the real clock. Subclasses say what the contenders are given.
 class ProcessBench : public Bench {
  public:
   /// `header` is the result without its cases.
-  ProcessBench(std::vector<ResolvedContender> contenders_resolved, Result header,
-               Observer& observer);
+  ProcessBench(std::vector<ResolvedContender> resolved, Result header, Observer& observer);
 
-  /// Carries out `study` with these starters as its contenders. After Ctrl-C the result is partial.
+  /// Carries out `study` with the resolved contenders. After Ctrl-C the result is partial.
   [[nodiscard]] Result run(Study study, const std::vector<ContenderPlan>& contenders);
 
   Seconds now() override;
@@ -26,12 +24,12 @@ class ProcessBench : public Bench {
   void report(const std::string& activity, std::optional<double> done) override;
 
  protected:
-  /// A contender's row before anything is measured.
+  /// Returns a contender's row as it is before anything is measured.
   [[nodiscard]] StudyContender study_contender(std::size_t index, const ContenderPlan& plan) const;
   [[nodiscard]] Result& header() { return header_; }
   /// Adds what only the subclass knows to a result that is about to be saved or returned.
   virtual void complete(Result& /*result*/) {}
-  /// A moment at which the result so far could be saved.
+  /// Marks a moment at which the result so far could be saved.
   virtual void checkpoint(const std::function<Result()>& so_far) { observer_.checkpoint(so_far); }
   [[nodiscard]] Observer& observer() const { return observer_; }
 

@@ -13,21 +13,21 @@
 namespace infermeter {
 namespace {
 
-/// A starter whose device may still be open.
-struct Draft {
+/// Holds a contender whose device may still be open.
+struct Candidate {
   ResolvedContender resolved;
   Runtime runtime;
   bool automatic = false;
 };
 
 /// Keys such as `provider=cpu` overrule `--device`, as keys overrule flags everywhere.
-void choose_device(const RunPlan& plan, const BackendKind& kind, Draft& draft) {
-  BackendSpec& spec = draft.resolved.launch.spec;
+void choose_device(const RunPlan& plan, const BackendKind& kind, Candidate& candidate) {
+  BackendSpec& spec = candidate.resolved.launch.spec;
   const bool own = spec.settings.contains("device");
   const DeviceChoice choice =
-      parse_device(setting(spec.settings, "device", plan.device), own ? "device" : "--device");
+      require_device(setting(spec.settings, "device", plan.device), own ? "device" : "--device");
   const std::optional<bool> wants_gpu = kind.wants_gpu(spec.settings);
-  draft.automatic = choice.automatic && !wants_gpu;
+  candidate.automatic = choice.automatic && !wants_gpu;
   if (wants_gpu == false) return;
   spec.gpu = choice.gpu;
   if (wants_gpu != true || spec.gpu) return;
@@ -37,36 +37,39 @@ void choose_device(const RunPlan& plan, const BackendKind& kind, Draft& draft) {
   spec.gpu = 0;
 }
 
-Draft draft_for(const RunPlan& plan, const ContenderPlan& contender) {
+Candidate candidate_for(const RunPlan& plan, const ContenderPlan& contender) {
   const BackendKind& kind = backend_named(convert::backend_of(contender));
-  Draft draft;
-  Launch& launch = draft.resolved.launch;
+  Candidate candidate;
+  Launch& launch = candidate.resolved.launch;
   launch.spec = {kind.name, contender.target, contender.settings, {}, plan.timing, plan.seed, {},
                  {}};
   const PythonEnvironment* python = find_python(setting(contender.settings, "python", plan.python));
-  draft.resolved.python = python;
+  candidate.resolved.python = python;
   try {
-    draft.resolved.route = convert::route_for(contender);
-    choose_device(plan, kind, draft);
-    draft.runtime = kind.locate(contender.settings, python);
+    candidate.resolved.route = convert::route_for(contender);
+    choose_device(plan, kind, candidate);
+    candidate.runtime = kind.locate(contender.settings, python);
   } catch (const Error& error) {
-    draft.resolved.obstacle = error;
-    return draft;
+    candidate.resolved.obstacle = error;
+    return candidate;
   }
-  launch.spec.library = draft.runtime.location;
+  launch.spec.library = candidate.runtime.location;
   if (python != nullptr) launch.spec.paths = python->paths;
   launch.command = worker_command(
       kind.runs_in_python && python != nullptr ? std::optional(python->executable) : std::nullopt);
-  return draft;
+  return candidate;
 }
 
 /// `auto` means the GPU if every contender that it applies to can use it, so that like meets like.
-void settle_automatic(std::vector<Draft>& drafts, std::vector<Warning>& warnings) {
-  const auto open = [](const Draft& draft) { return draft.automatic && !draft.resolved.obstacle; };
-  if (std::ranges::none_of(drafts, open) || survey_gpus().gpus.empty()) return;
-  const auto unable = std::ranges::find_if(
-      drafts, [&](const Draft& draft) { return open(draft) && !draft.runtime.has_cuda; });
-  if (unable != drafts.end()) {
+void settle_automatic(std::vector<Candidate>& candidates, std::vector<Warning>& warnings) {
+  const auto open = [](const Candidate& candidate) {
+    return candidate.automatic && !candidate.resolved.obstacle;
+  };
+  if (std::ranges::none_of(candidates, open) || survey_gpus().gpus.empty()) return;
+  const auto unable = std::ranges::find_if(candidates, [&](const Candidate& candidate) {
+    return open(candidate) && !candidate.runtime.has_cuda;
+  });
+  if (unable != candidates.end()) {
     warnings.push_back(
         {WarningCode::gpu_unused,
          fmt::format("there is a GPU, but this {} cannot use it, so --device auto means "
@@ -74,12 +77,12 @@ void settle_automatic(std::vector<Draft>& drafts, std::vector<Warning>& warnings
                      unable->resolved.launch.spec.backend, unable->runtime.how_to_get_cuda)});
     return;
   }
-  for (Draft& draft : drafts) {
-    if (open(draft)) draft.resolved.launch.spec.gpu = 0;
+  for (Candidate& candidate : candidates) {
+    if (open(candidate)) candidate.resolved.launch.spec.gpu = 0;
   }
 }
 
-/// Why the contender's keys rule each other out, if they do and `--vary` chose one of them.
+/// Says why the contender's keys rule each other out, if they do and `--vary` chose one of them.
 std::optional<std::string> varied_conflict(const ContenderPlan& contender) {
   const std::set<std::string>& varied = contender.varied;
   if (auto conflict = convert::precision_conflict(contender))
@@ -139,30 +142,32 @@ std::vector<std::string> model_files(const RunPlan& plan) {
         std::filesystem::is_regular_file(weights, ignored))
       files.insert(weights);
     if (!checked.insert(contender.target).second) continue;
-    for (std::string& file : backend_for(contender.target).check(contender.target))
-      files.insert(std::move(file));
+    const std::string& target = contender.target;
+    const auto parts =
+        blaming({.value = target}, [&] { return backend_for(target).check(target); });
+    files.insert(parts.begin(), parts.end());
   }
   return {files.begin(), files.end()};
 }
 
 Resolution resolve_contenders(const RunPlan& plan) {
-  std::ignore = parse_device(plan.device, "--device");
+  std::ignore = require_device(plan.device, "--device");
   Resolution resolution;
   for (const std::string& sentence : plan.skipped)
     resolution.warnings.push_back({WarningCode::skipped, sentence});
-  std::vector<Draft> drafts;
-  drafts.reserve(plan.contenders.size());
+  std::vector<Candidate> candidates;
+  candidates.reserve(plan.contenders.size());
   for (const ContenderPlan& contender : plan.contenders)
-    drafts.push_back(draft_for(plan, contender));
-  settle_automatic(drafts, resolution.warnings);
-  for (Draft& draft : drafts) {
-    const BackendSpec& spec = draft.resolved.launch.spec;
-    if (spec.gpu && !draft.resolved.obstacle && !draft.runtime.has_cuda) {
-      draft.resolved.obstacle.emplace(
+    candidates.push_back(candidate_for(plan, contender));
+  settle_automatic(candidates, resolution.warnings);
+  for (Candidate& candidate : candidates) {
+    const BackendSpec& spec = candidate.resolved.launch.spec;
+    if (spec.gpu && !candidate.resolved.obstacle && !candidate.runtime.has_cuda) {
+      candidate.resolved.obstacle.emplace(
           Cause::input, fmt::format("this {} cannot use a GPU; {}, or pass --device cpu",
-                                    spec.backend, draft.runtime.how_to_get_cuda));
+                                    spec.backend, candidate.runtime.how_to_get_cuda));
     }
-    resolution.contenders_resolved.push_back(std::move(draft.resolved));
+    resolution.contenders.push_back(std::move(candidate.resolved));
   }
   return resolution;
 }

@@ -13,7 +13,7 @@
 
 namespace infermeter {
 
-/// A contender with its runtime and device decided, or the reason why it cannot start.
+/// Holds a contender with its runtime and device decided, or the reason why it cannot start.
 struct ResolvedContender {
   Launch launch;
   std::optional<Error> obstacle;
@@ -23,27 +23,27 @@ struct ResolvedContender {
 };
 
 struct Resolution {
-  std::vector<ResolvedContender> contenders_resolved;
+  std::vector<ResolvedContender> contenders;
   std::vector<Warning> warnings;
 };
 
-/// The keys that a target of `infermeter run` accepts.
+/// Lists the keys that a target of `infermeter run` accepts.
 [[nodiscard]] std::vector<Key> model_keys(const std::string& target);
 
-/// Whether a target without keys, such as `a.onnx` or `a.py:NAME`, names a file that exists.
+/// Tells whether a target without keys, such as `a.onnx` or `a.py:NAME`, names a file that exists.
 [[nodiscard]] bool names_model_file(const std::string& target);
 
 /// Leaves out the contenders that `--vary` made and that cannot exist on any machine, unless no
 /// other is left. One that was asked for by itself stays, and fails with its reason.
 void skip_impossible(RunPlan& plan);
 
-/// The files that the models are made of. Refuses those that are not models.
+/// Lists the files that the models are made of. Refuses those that are not models.
 [[nodiscard]] std::vector<std::string> model_files(const RunPlan& plan);
 
-/// An absent runtime costs only the contenders that need it.
+/// Decides each contender's runtime and device. An absent runtime costs only those that need it.
 [[nodiscard]] Resolution resolve_contenders(const RunPlan& plan);
 
-/// The command that starts a worker: this program, or `python` with our library loaded into it.
+/// Returns the command that starts a worker: this program, or `python` with our library.
 [[nodiscard]] std::vector<std::string> worker_command(const std::optional<std::string>& python);
 
 }  // namespace infermeter

@@ -12,9 +12,8 @@ Saver::Saver(const std::vector<std::string>& outputs, std::string_view command) 
     const Destination destination = parse_destination(output);
     destination.format->require_command(command);
     for (const Destination& earlier : destinations_) {
-      if (earlier.format != destination.format && same_file(earlier.path, destination.path)) {
+      if (earlier.format != destination.format && same_file(earlier.path, destination.path))
         reject("'{}' is named as two different outputs", destination.path);
-      }
     }
     require_writable(destination.path);
     destinations_.push_back(destination);
@@ -38,7 +37,7 @@ void Saver::save_if_due(const std::function<Result()>& so_far) {
       if (destination.format->appends || is_stream(destination.path)) continue;
       write_atomically(destination.path, destination.format->render(result));
     } catch (const std::exception&) {
-      continue;  // the final save tries again, and reports it
+      continue;  // The final save tries again, and reports it.
     }
   }
   const auto end = Clock::now();
@@ -60,11 +59,9 @@ std::vector<Error> Saver::save(Sources sources) const {
       content = destination.format->render(sources);
       (destination.format->appends ? append_to_file : write_atomically)(destination.path, *content);
     } catch (const std::exception& error) {
-      const auto* ours = dynamic_cast<const Error*>(&error);
-      errors.emplace_back(
-          ours != nullptr ? ours->cause() : Cause::runtime,
-          content ? std::string(error.what())
-                  : fmt::format("'{}' was not written: {}", destination.path, error.what()));
+      errors.emplace_back(cause_of(error), content ? std::string(error.what())
+                                                   : fmt::format("'{}' was not written: {}",
+                                                                 destination.path, error.what()));
     }
   }
   return errors;

@@ -12,7 +12,7 @@ namespace infermeter {
 /// Writes a result to the `--output` files.
 class Saver {
  public:
-  /// Refuses any that cannot be written, before there is something to lose, and any whose
+  /// Refuses any output that cannot be written, before there is something to lose, and any whose
   /// format cannot hold what the subcommand `command` measures.
   explicit Saver(const std::vector<std::string>& outputs, std::string_view command = {});
 

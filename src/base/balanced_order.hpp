@@ -6,7 +6,7 @@
 
 namespace infermeter {
 
-/// The order of turns. In every `count` rounds, each contender has each place once.
+/// Draws the order of turns. In every `count` rounds, each contender has each place once.
 class BalancedOrder {
  public:
   BalancedOrder(std::size_t count, Random& random) : count_(count), random_(random) {}

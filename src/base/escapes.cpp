@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <map>
 #include <optional>
 
 #include <utf8proc.h>
@@ -22,7 +23,7 @@ std::optional<std::uint32_t> escaped_number(std::string_view digits, int base) {
   return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
 }
 
-/// The number that `digits` hexadecimal digits spell, if `text` starts with `mark` and those.
+/// Reads the number that `digits` hexadecimal digits spell, if `text` starts with `mark` and those.
 std::optional<std::uint32_t> hex_after(std::string_view text, std::string_view mark,
                                        std::size_t digits) {
   if (!text.starts_with(mark) || text.size() < mark.size() + digits) return std::nullopt;
@@ -49,16 +50,9 @@ std::optional<Escape> escape_at(std::string_view text) {
                                        : escaped_number(text.substr(2, end - 2), 10);
     if (number) return escaped_character(end + 1, *number);
   }
-  static constexpr std::array<std::pair<std::string_view, char>, 10> named{{{"\\\\", '\\'},
-                                                                            {"\\\"", '"'},
-                                                                            {"\\'", '\''},
-                                                                            {"\\/", '/'},
-                                                                            {"\\n", '\n'},
-                                                                            {"\\t", '\t'},
-                                                                            {"&amp;", '&'},
-                                                                            {"&lt;", '<'},
-                                                                            {"&gt;", '>'},
-                                                                            {"&quot;", '"'}}};
+  static const std::map<std::string_view, char> named{
+      {"\\\\", '\\'}, {"\\\"", '"'},  {"\\'", '\''}, {"\\/", '/'},  {"\\n", '\n'},
+      {"\\t", '\t'},  {"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&quot;", '"'}};
   for (const auto& [spelling, meaning] : named) {
     if (text.starts_with(spelling)) return Escape{spelling.size(), {meaning}};
   }

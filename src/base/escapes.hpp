@@ -9,7 +9,7 @@ namespace infermeter {
 
 struct Unescaped {
   std::string text;
-  /// Where each byte of `text` came from, and lastly the size of the original.
+  /// These are the offsets that the bytes of `text` came from, and lastly the original's size.
   std::vector<std::size_t> origins;
 };
 

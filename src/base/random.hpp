@@ -9,18 +9,18 @@
 
 namespace infermeter {
 
-/// Seeded randomness that is the same with every standard library, which the distributions in
+/// Draws seeded numbers that are the same with every standard library, which the distributions in
 /// <random> are not.
 class Random {
  public:
   explicit Random(std::uint64_t seed, std::uint64_t stream = 0)
       : engine_(seed ^ (stream * 0x9E3779B97F4A7C15ULL)) {}
 
-  /// In [0, 1).
+  /// Returns a number in [0, 1).
   double uniform() { return static_cast<double>(engine_() >> 11U) * 0x1p-53; }
-  /// In [0, bound).
+  /// Returns a number in [0, bound).
   std::uint64_t below(std::uint64_t bound) { return engine_() % bound; }
-  /// Standard normal (Box and Muller, 1958).
+  /// Draws from the standard normal distribution (Box and Muller, 1958).
   double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());

@@ -8,15 +8,18 @@
 
 namespace infermeter {
 
-/// The credentials in a command line, so that they can be kept out of all that is saved or printed.
+/// Holds the credentials of a command line, to keep them out of all that is saved or printed.
 class Secrets {
  public:
+  /// A piece of a secret that is shorter than this could be in a text by chance.
+  static constexpr std::size_t distinctive_length = 8;
+
   Secrets() = default;
   /// Finds the values of keys named like credentials (`init.token=...`), of headers, and passwords
   /// in URLs.
   explicit Secrets(std::span<const std::string> arguments);
 
-  void add(std::string_view secret);
+  void add(std::string_view secret) { add(secret, Match::parts); }
   /// Adds the members that are named like credentials, from JSON or a Python dict, valid or not.
   void scan_members(std::string_view text);
 
@@ -24,8 +27,8 @@ class Secrets {
   /// or its end is left.
   [[nodiscard]] std::string scrub(std::string text) const;
 
-  /// Every set of the secrets in `text`, each with its longest first. Journals of version 1 have a
-  /// digest of text in which fewer kinds were masked, and that was one of these sets.
+  /// Returns every set of the secrets in `text`, each with its longest first. Journals of version 1
+  /// have a digest of text in which fewer kinds were masked, and that was one of these sets.
   [[nodiscard]] std::vector<std::vector<std::string>> subsets_in(std::string_view text) const;
 
  private:

@@ -9,8 +9,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-// Enumerations as words in files and on the command line. Beside each, a function `spellings` lists
-// its words in the order of its values.
+// Enumerations are words in files and on the command line. Beside each, a function `spellings`
+// lists its words in the order of its values.
 namespace infermeter {
 
 template <class Enum>
@@ -28,7 +28,7 @@ template <Spelled Enum>
     if (lower(text) == name) return static_cast<Enum>(names.size());
     names.emplace_back(name);
   }
-  reject("{}: unknown value '{}'; {}", what, text, suggest(text, names));
+  reject_choice(what, text, names);
 }
 
 /// A value of an enumeration that later releases may add to. A word that this release does not know

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cctype>
 
+#include <fmt/ranges.h>
+
 #include "base/error.hpp"
 
 namespace infermeter {
 namespace {
 
-/// Edits between two words, where swapping neighbours counts as one (Damerau, 1964).
+/// Counts the edits between two words, where swapping neighbours counts as one (Damerau, 1964).
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector table(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {
@@ -57,12 +59,7 @@ bool has_extension(std::string_view path, std::string_view extension) {
 }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {
-  std::string result;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) result += separator;
-    result += parts[i];
-  }
-  return result;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string replace_all(std::string_view text, std::string_view part, std::string_view with) {
@@ -109,10 +106,11 @@ std::vector<std::string> split_list(std::string_view text) {
   if (quote != 0 || depth > 0) {
     const char* open = quote != 0 ? "quote" : "bracket";
     // A key's value is not quoted, since it may hold a credential.
-    if (const auto equals = text.find('=', start); equals != std::string_view::npos)
-      reject("the value of '{}' has an unclosed {}", trim(text.substr(start, equals - start)),
-             open);
-    reject("'{}' has an unclosed {}", text, open);
+    const auto equals = text.find('=', start);
+    const bool keyed = equals != std::string_view::npos;
+    const std::string shown(keyed ? trim(text.substr(start, equals - start)) : text);
+    reject_at({.value = shown}, "{}'{}' has an unclosed {}", keyed ? "the value of " : "", shown,
+              open);
   }
   parts.emplace_back(trim(text.substr(start)));
   return parts;
@@ -147,6 +145,12 @@ std::string suggest(std::string_view word, std::span<const std::string> candidat
     return fmt::format("did you mean '{}'? Choose from: {}", *near, all);
   }
   return "choose from: " + all;
+}
+
+void reject_choice(std::string_view what, std::string_view text,
+                   std::span<const std::string> choices) {
+  reject_at({std::string(what), std::string(text)}, "{}: unknown value '{}'; {}", what, text,
+            suggest(text, choices));
 }
 
 }  // namespace infermeter

@@ -1,9 +1,9 @@
 #include "base/units.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -41,25 +41,19 @@ std::optional<std::int64_t> to_integer(std::string_view text) {
 }
 
 Seconds parse_duration(std::string_view text, std::string_view what) {
-  static constexpr std::array<std::pair<std::string_view, double>, 9> units{{{"ns", 1e-9},
-                                                                             {"us", 1e-6},
-                                                                             {"µs", 1e-6},
-                                                                             {"ms", 1e-3},
-                                                                             {"s", 1},
-                                                                             {"min", 60},
-                                                                             {"m", 60},
-                                                                             {"h", 3600},
-                                                                             {"", 1}}};
+  static const std::vector<std::pair<std::string_view, double>> units{
+      {"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"ms", 1e-3}, {"s", 1},
+      {"min", 60},  {"m", 60},    {"h", 3600},  {"", 1}};
   const std::string_view typed = trim(text);
   for (const auto& [suffix, scale] : units) {
     if (!typed.ends_with(suffix)) continue;
     const auto number = to_number(trim(typed.substr(0, typed.size() - suffix.size())));
     if (!number || *number <= 0) break;
     const Seconds time{*number * scale};
-    if (time > limits::duration) reject("{}: '{}' is longer than a year", what, text);
+    if (time > limits::duration) reject_value(what, text, "is longer than a year");
     return std::max<Seconds>(time, limits::least_duration);
   }
-  reject("{}: '{}' is not a positive duration such as 500ms, 10s or 5m", what, text);
+  reject_value(what, text, "is not a positive duration such as 500ms, 10s or 5m");
 }
 
 double parse_percent(std::string_view text, std::string_view what) {
@@ -68,25 +62,20 @@ double parse_percent(std::string_view text, std::string_view what) {
     const auto number = to_number(trim(typed.substr(0, typed.size() - 1)));
     if (number && *number >= 0) return *number / 100;
   }
-  reject("{}: '{}' is not a percentage such as 0.5% or 2%", what, text);
+  reject_value(what, text, "is not a percentage such as 0.5% or 2%");
 }
 
 double parse_share(std::string_view text, std::string_view what) {
   if (text.ends_with('%')) return parse_percent(text, what);
   const double share = to_number(text).value_or(-1);
-  if (share < 0) reject("{}: '{}' is not a share such as 1% or 0.01", what, text);
+  if (share < 0) reject_value(what, text, "is not a share such as 1% or 0.01");
   return share;
 }
 
 std::size_t parse_size(std::string_view text, std::string_view what) {
-  static constexpr std::array<std::pair<std::string_view, double>, 8> units{{{"kib", 0x1p10},
-                                                                             {"mib", 0x1p20},
-                                                                             {"gib", 0x1p30},
-                                                                             {"kb", 1e3},
-                                                                             {"mb", 1e6},
-                                                                             {"gb", 1e9},
-                                                                             {"b", 1},
-                                                                             {"", 1}}};
+  static const std::vector<std::pair<std::string_view, double>> units{
+      {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"kb", 1e3},
+      {"mb", 1e6},     {"gb", 1e9},     {"b", 1},        {"", 1}};
   const std::string typed = lower(trim(text));
   const auto [suffix, scale] =
       *std::ranges::find_if(units, [&](auto& unit) { return typed.ends_with(unit.first); });
@@ -94,15 +83,14 @@ std::size_t parse_size(std::string_view text, std::string_view what) {
       to_number(trim(std::string_view(typed).substr(0, typed.size() - suffix.size()))).value_or(0) *
       scale;
   if (bytes < 1 || bytes > limits::typed_bytes)
-    reject("{}: '{}' is not a size such as 500KB or 64MiB", what, text);
+    reject_value(what, text, "is not a size such as 500KB or 64MiB");
   return static_cast<std::size_t>(bytes);
 }
 
 std::int64_t parse_count(std::string_view text, std::string_view what, std::int64_t least) {
   const auto value = to_integer(trim(text));
-  if (!value || *value < least) {
-    reject("{}: '{}' is not a whole number of at least {}", what, text, least);
-  }
+  if (!value || *value < least)
+    reject_value(what, text, fmt::format("is not a whole number of at least {}", least));
   return *value;
 }
 

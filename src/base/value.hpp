@@ -10,9 +10,9 @@
 namespace infermeter {
 
 using Value = std::variant<bool, std::int64_t, double, std::string>;
-/// Named scalars: a case's parameters, or facts that a runtime reports.
+/// These hold a case's parameters, or facts that a runtime reports.
 using Params = std::map<std::string, Value>;
-/// A contender's keys, with their values as typed.
+/// These hold a contender's keys, with their values as typed.
 using Settings = std::map<std::string, std::string>;
 
 [[nodiscard]] inline std::string setting(const Settings& settings, const std::string& key,
@@ -25,7 +25,7 @@ using Settings = std::map<std::string, std::string>;
   return std::visit([](const auto& item) { return fmt::format("{}", item); }, value);
 }
 
-/// As text, which is empty if there is none of that name.
+/// Returns a parameter as text, which is empty if there is none of that name.
 [[nodiscard]] inline std::string param(const Params& params, const std::string& name) {
   const auto found = params.find(name);
   return found == params.end() ? "" : value_text(found->second);

@@ -36,20 +36,13 @@ void read_worker_flags(const Arguments& arguments, WorkerPlan& plan) {
   plan.seed = read_seed(arguments, "--seed", 0);
   plan.judging = read_judging(arguments);
   Schedule& schedule = plan.schedule;
-  const auto count = [&](const char* flag, std::optional<std::int64_t>& field, std::int64_t least) {
-    if (const auto text = arguments.last(flag)) field = parse_count(*text, flag, least);
-  };
-  const auto duration = [&](const char* flag, Seconds& field) {
-    if (const auto text = arguments.last(flag)) field = parse_duration(*text, flag);
-  };
-  count("--warmup", schedule.warmup, 0);
-  count("--iterations", schedule.iterations, 1);
-  count("--repeats", schedule.repeats, 1);
-  duration("--max-time", schedule.max_time);
-  duration("--timeout", schedule.timeout);
-  duration("--load-timeout", schedule.load_timeout);
-  if (const auto text = arguments.last("--ci-width"))
-    schedule.ci_width = parse_percent(*text, "--ci-width");
+  arguments.read("--warmup", schedule.warmup, parse_count, 0);
+  arguments.read("--iterations", schedule.iterations, parse_count, 1);
+  arguments.read("--repeats", schedule.repeats, parse_count, 1);
+  arguments.read("--max-time", schedule.max_time, parse_duration);
+  arguments.read("--timeout", schedule.timeout, parse_duration);
+  arguments.read("--load-timeout", schedule.load_timeout, parse_duration);
+  arguments.read("--ci-width", schedule.ci_width, parse_percent);
   schedule.ci_width_is_typed = arguments.has("--ci-width");
   schedule.max_time_is_strict = arguments.has("--max-time");
   schedule.trace = !arguments.has("--no-trace");
@@ -70,19 +63,15 @@ FlagGroup judging_flags() {
 
 Judging read_judging(const Arguments& arguments) {
   Judging judging;
-  if (const auto text = arguments.last("--statistic"))
-    judging.statistic = parse_name<Statistic>(*text, "--statistic");
-  if (const auto text = arguments.last("--threshold"))
-    judging.threshold = parse_percent(*text, "--threshold");
-  if (const auto text = arguments.last("--tolerance"))
-    judging.tolerance = parse_share(*text, "--tolerance");
+  arguments.read("--statistic", judging.statistic, parse_name<Statistic>);
+  arguments.read("--threshold", judging.threshold, parse_percent);
+  arguments.read("--tolerance", judging.tolerance, parse_share);
   Gates& gates = judging.gates;
-  if (const auto text = arguments.last("--fail-if-slower"))
-    gates.slowdown = parse_percent(*text, "--fail-if-slower");
+  arguments.read("--fail-if-slower", gates.slowdown, parse_percent);
   gates.conclusive = arguments.has("--fail-if-inconclusive");
   gates.agreement = arguments.has("--require-agreement");
   for (const std::string& text : arguments.list("--assert"))
-    gates.assertions.push_back(parse_assertion(text));
+    gates.assertions.push_back(blaming({"--assert"}, [&] { return parse_assertion(text); }));
   return judging;
 }
 
@@ -93,19 +82,6 @@ FlagGroup gate_flags() {
        {"--fail-if-inconclusive", "", "Fail if that is undecided or, without it, any verdict is"},
        {"--require-agreement", "", "Fail unless all outputs agree with the baseline's"},
        {"--assert", "LIMIT", "Such as 'p95<20ms', 'ttft.p99<1s' or 'throughput>100'", true}}};
-}
-
-void require_outputs_to_compare(const Gates& gates, bool there_are) {
-  if (gates.agreement && !there_are)
-    reject("--require-agreement needs a baseline and a contender; name two targets, or use --vary");
-}
-
-void set_comparisons(Gates& gates, std::int64_t comparisons) {
-  if (comparisons == 0 && (gates.slowdown || gates.conclusive)) {
-    reject("{} needs a baseline and a contender; name two targets, or use --vary",
-           gates.slowdown ? "--fail-if-slower" : "--fail-if-inconclusive");
-  }
-  gates.comparisons = comparisons;
 }
 
 FlagGroup output_flags() {

@@ -4,7 +4,6 @@
 #include "plan/contenders.hpp"
 #include "plan/plan.hpp"
 
-// The flags that measuring commands share.
 namespace infermeter {
 
 [[nodiscard]] std::vector<Flag> contender_flags();
@@ -17,12 +16,8 @@ void read_worker_flags(const Arguments& arguments, WorkerPlan& plan);
 
 [[nodiscard]] FlagGroup judging_flags();
 [[nodiscard]] FlagGroup gate_flags();
-/// The gates too.
+/// Reads the gates too.
 [[nodiscard]] Judging read_judging(const Arguments& arguments);
-/// Refuses gates that have nothing to compare, and so would always pass.
-void set_comparisons(Gates& gates, std::int64_t comparisons);
-/// Refuses `--require-agreement` where it would pass without having checked anything.
-void require_outputs_to_compare(const Gates& gates, bool there_are);
 
 [[nodiscard]] FlagGroup output_flags();
 

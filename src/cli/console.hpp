@@ -7,15 +7,15 @@
 
 namespace infermeter {
 
-/// The terminal's width, or 100 in a pipe.
+/// Returns the terminal's width, or 100 in a pipe.
 [[nodiscard]] std::size_t output_width();
 void print_out(std::string_view text);
 void print_err(std::string_view text);
-/// The errno of the first write to standard output that failed, or zero. A closed pipe is the
-/// reader's choice, and no failure.
+/// Returns the errno of the first write to standard output that failed, or zero. A closed pipe is
+/// the reader's choice, and no failure.
 [[nodiscard]] int output_failure();
 
-/// One line on standard error that is redrawn in place. It stays silent unless that is a terminal.
+/// Redraws one line of standard error in place. It stays silent unless that is a terminal.
 class ProgressBar {
  public:
   explicit ProgressBar(bool wanted);

@@ -3,36 +3,12 @@
 #include "app/worker_main.hpp"
 #include "base/error.hpp"
 #include "base/secrets.hpp"
+#include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/parser.hpp"
 #include "report/render/terminal_text.hpp"
 #include "sys/files.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/process.hpp"
-
-namespace infermeter {
-
-std::vector<Subcommand> subcommands() {
-  return {run_command(),    ops_command(),     load_command(),   suite_command(),
-          report_command(), compare_command(), doctor_command(), completion_command()};
-}
-
-namespace {
-
-int dispatch(const std::vector<std::string>& command_line) {
-  // How the program starts its own helpers; these are not for users.
-  if (command_line.size() == 2 && command_line[1] == "__worker") return worker_main();
-  if (command_line.size() == 3 && command_line[1] == "__reap") {
-    return reap_when_orphaned(static_cast<pid_t>(parse_count(command_line[2], "group")));
-  }
-  const std::vector<Subcommand> commands = subcommands();
-  const auto invocation = parse_command_line(command_line, commands);
-  return invocation ? invocation->subcommand->execute(invocation->arguments)
-                    : exit_status::measured;
-}
-
-}  // namespace
-}  // namespace infermeter
 
 int infermeter_main(int argc, char** argv) {
   using namespace infermeter;
@@ -40,7 +16,11 @@ int infermeter_main(int argc, char** argv) {
   if (argc > 1) command_line.insert(command_line.end(), argv + 1, argv + argc);
   survive_file_size_limit();
   try {
-    const int status = dispatch(command_line);
+    // The program starts its own workers and reapers in this way, which is not for users.
+    if (argc == 2 && command_line[1] == "__worker") return worker_main();
+    if (argc == 3 && command_line[1] == "__reap")
+      return reap_when_orphaned(static_cast<pid_t>(parse_count(command_line[2], "group")));
+    const int status = run_command_line(command_line);
     if (output_failure() == 0) return status;
     print_err(fmt::format("error: cannot write to standard output: {}\n",
                           explain_errno(output_failure())));
@@ -49,9 +29,7 @@ int infermeter_main(int argc, char** argv) {
     return exit_status::interrupted;
   } catch (const std::exception& error) {
     print_err(fmt::format("error: {}\n", printable(Secrets(command_line).scrub(error.what()))));
-    const auto* ours = dynamic_cast<const Error*>(&error);
-    return ours != nullptr && ours->cause() == Cause::input ? exit_status::bad_input
-                                                            : exit_status::not_measured;
+    return cause_of(error) == Cause::input ? exit_status::bad_input : exit_status::not_measured;
   }
 }
 

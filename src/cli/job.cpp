@@ -6,7 +6,6 @@
 #include "app/saver.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "formats/result_file.hpp"
 #include "report/gate_summary.hpp"
@@ -21,29 +20,29 @@ class CommandObserver final : public Observer {
  public:
   explicit CommandObserver(const Arguments& arguments)
       : arguments_(arguments),
-        secrets_(arguments.command_line),
         saver_(arguments.all("--output"), arguments.command_line.at(1)),
-        bar_(!arguments.has("--quiet")) {}
+        bar_(!arguments.has("--quiet")) {
+    secrets() = Secrets(arguments.command_line);
+  }
 
   void progress(const std::string& activity, std::optional<double> done) override {
-    bar_.update(secrets_.scrub(activity), done);
+    bar_.update(secrets().scrub(activity), done);
   }
   void tick() override { bar_.refresh(); }
   void notice(const std::string& text) override {
-    if (!arguments_.has("--quiet")) say(wrap("note: ", secrets_.scrub(text), output_width()));
+    if (!arguments_.has("--quiet")) say(wrap("note: ", secrets().scrub(text), output_width()));
   }
   void model_printed(const std::string& text) override {
-    if (arguments_.has("--verbose")) say(secrets_.scrub(text));
+    if (arguments_.has("--verbose")) say(secrets().scrub(text));
   }
   void reads(const std::string& path) override { saver_.protect(path); }
-  Secrets& secrets() override { return secrets_; }
   void checkpoint(const std::function<Result()>& so_far) override {
     saver_.save_if_due([&] { return publishable(so_far()); });
   }
 
-  [[nodiscard]] Result publishable(Result result) const {
+  [[nodiscard]] Result publishable(Result result) {
     result.command = arguments_.command_line;
-    return scrubbed(std::move(result), secrets_);
+    return scrubbed(std::move(result), secrets());
   }
   [[nodiscard]] Saver& saver() { return saver_; }
   void say(std::string_view text) {
@@ -53,7 +52,6 @@ class CommandObserver final : public Observer {
 
  private:
   const Arguments& arguments_;
-  Secrets secrets_;
   Saver saver_;
   ProgressBar bar_;
 };
@@ -133,8 +131,9 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
 }
 
 int carry_out(const Arguments& arguments, Plan plan, const FinishHook& on_finish) {
-  set_comparisons(judging_of(plan).gates, outline_of(plan).comparisons());
-  require_outputs_to_compare(judging_of(plan).gates, outline_of(plan).checks_outputs());
+  const Outline outline = outline_of(plan);
+  set_comparisons(judging_of(plan).gates, outline.comparisons());
+  require_outputs_to_compare(judging_of(plan).gates, outline.checks_outputs());
   return carry_out(
       arguments, [&](Observer& observer) { return run_plan(plan, observer); }, on_finish);
 }

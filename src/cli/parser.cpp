@@ -1,5 +1,4 @@
-#include "cli/parser.hpp"
-
+#include <span>
 #include <sstream>
 
 #include <CLI/App.hpp>
@@ -9,21 +8,12 @@
 #include "app/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "compat/flags.hpp"
 
 namespace infermeter {
 namespace {
-
-/// `--image-size 560 560`, as clip_backends.py takes it, becomes `--image-size 560x560`.
-std::vector<std::string> join_image_size(std::vector<std::string> words) {
-  for (std::size_t i = 0; i + 2 < words.size(); ++i) {
-    if (words[i] != "--image-size" || !to_integer(words[i + 1]) || !to_integer(words[i + 2]))
-      continue;
-    words[i + 1] += "x" + words[i + 2];
-    words.erase(words.begin() + static_cast<std::ptrdiff_t>(i) + 2);
-  }
-  return words;
-}
 
 bool takes_value(const std::string& word, std::span<const Subcommand> commands) {
   for (const Subcommand& command : commands) {
@@ -39,8 +29,8 @@ void declare(CLI::App& parent, const Subcommand& command) {
   app->footer(command.examples);
   for (const FlagGroup& group : command.groups) {
     for (const Flag& flag : group.flags) {
-      const bool positional = !flag.names.starts_with('-');
-      CLI::Option* option = flag.value.empty() && !positional
+      const bool positional = flag.is_positional();
+      CLI::Option* option = flag.is_switch()
                                 ? app->add_flag(flag.names, flag.help)->disable_flag_override()
                                 : app->add_option(flag.names, flag.help)
                                       ->option_text(positional ? "..." : flag.value);
@@ -62,8 +52,13 @@ void declare(CLI::App& parent, const Subcommand& command) {
 
 }  // namespace
 
-std::optional<Invocation> parse_command_line(const std::vector<std::string>& command_line,
-                                             std::span<const Subcommand> commands) {
+std::vector<Subcommand> subcommands() {
+  return {run_command(),    ops_command(),     load_command(),   suite_command(),
+          report_command(), compare_command(), doctor_command(), completion_command()};
+}
+
+int run_command_line(const std::vector<std::string>& command_line) {
+  const std::vector<Subcommand> commands = subcommands();
   CLI::App app(
       "Says whether B is really faster than A, by how much, and whether its answer is still right.",
       "infermeter");
@@ -90,7 +85,7 @@ std::optional<Invocation> parse_command_line(const std::vector<std::string>& com
     std::ostringstream text;
     app.exit(request, text);
     print_out(text.str());
-    return std::nullopt;
+    return exit_status::measured;
   } catch (const CLI::ParseError& error) {
     reject("{}", error.what());
   }
@@ -103,17 +98,17 @@ std::optional<Invocation> parse_command_line(const std::vector<std::string>& com
     const CLI::App* parsed = app.get_subcommand(command.name);
     if (!parsed->parsed()) continue;
     for (const std::string& extra : parsed->remaining()) reject_extra(extra, command);
-    Invocation invocation{&command, {command_line, {}}};
+    Arguments arguments{command_line};
     std::vector<std::string> rest(end_of_flags + (end_of_flags != command_line.end() ? 1 : 0),
                                   command_line.end());
     for (const Flag& flag : command.flags()) {
       std::vector<std::string> values = parsed->get_option(flag.long_name())->results();
-      if (!flag.names.starts_with('-'))
+      if (flag.is_positional())
         std::ranges::move(std::exchange(rest, {}), std::back_inserter(values));
-      if (!values.empty()) invocation.arguments.values[flag.long_name()] = std::move(values);
+      if (!values.empty()) arguments.values[flag.long_name()] = std::move(values);
     }
     if (!rest.empty()) reject_extra(rest[0], command);
-    return invocation;
+    return command.execute(arguments);
   }
   print_err(app.help());
   reject("name a command: {}", join(names, ", "));

@@ -8,7 +8,7 @@
 
 namespace infermeter {
 
-INFERMETER_FIELDS(Runner, name, outputs, precision)
+INFERMETER_FIELDS(RacedFunction, name, outputs, precision)
 
 namespace {
 
@@ -21,7 +21,7 @@ Result race_callables(const Json& request, python::Object* const* callables) {
   from_document(request.at("flags"), arguments.values);
   RacePlan plan;
   read_worker_flags(arguments, plan);
-  plan.gpu = parse_device(plan.device, "device").gpu;
+  plan.gpu = require_device(plan.device, "device").gpu;
   plan.timing = parse_name<Timing>(arguments.last("--timing").value_or("compute"), "timing");
   if (plan.timing == Timing::end_to_end)
     reject("timing: a race cannot add copies; put them in the functions");
@@ -29,11 +29,11 @@ Result race_callables(const Json& request, python::Object* const* callables) {
   from_document(request.at("versions"), plan.versions);
 
   python::Addresses addresses;
-  std::vector<Runner> runners;
-  from_document(request.at("runners"), runners, &addresses);
-  set_comparisons(plan.judging.gates, std::ssize(runners) - 1);
-  for (Runner& runner : runners) {
-    runner.call = [&api, callable = *callables++] {
+  std::vector<RacedFunction> functions;
+  from_document(request.at("functions"), functions, &addresses);
+  set_comparisons(plan.judging.gates, std::ssize(functions) - 1);
+  for (RacedFunction& function : functions) {
+    function.call = [&api, callable = *callables++] {
       python::Object* result = api.call(callable);
       if (result == nullptr) throw PythonRaised();
       api.release(result);
@@ -41,7 +41,7 @@ Result race_callables(const Json& request, python::Object* const* callables) {
   }
   // Functions written in C never look for Ctrl-C themselves.
   auto* check_signals = api.library.get<int()>("PyErr_CheckSignals");
-  return race(plan, runners, [&] {
+  return race(plan, functions, [&] {
     if (check_signals() != 0) throw PythonRaised();
   });
 }
@@ -58,9 +58,7 @@ const char* infermeter_race(const char* request, void* const* callables) {
   } catch (const PythonRaised&) {
     return nullptr;
   } catch (const std::exception& error) {
-    const auto* ours = dynamic_cast<const Error*>(&error);
-    answer = to_text({{"error", error.what()},
-                      {"cause", name_of(ours != nullptr ? ours->cause() : Cause::runtime)}});
+    answer = to_text({{"error", error.what()}, {"cause", name_of(cause_of(error))}});
   }
   return answer.c_str();
 }

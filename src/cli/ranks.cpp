@@ -3,7 +3,6 @@
 #include <future>
 
 #include "base/error.hpp"
-#include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cluster/mpi_cluster.hpp"
 #include "report/render/terminal_text.hpp"
@@ -25,7 +24,7 @@ std::unique_ptr<MpiCluster> join_ranks() {
 
 /// A follower's exit status is 0 whatever happens, so that the launcher passes on the leader's.
 int follow(const Arguments& arguments, const Plan& plan, MpiCluster& cluster) {
-  SilentObserver observer;
+  Observer observer;
   observer.secrets() = Secrets(arguments.command_line);
   try {
     if (!run_plan(plan, observer, &cluster).complete) throw Interrupted();

@@ -48,7 +48,7 @@ std::string timestamped_result(const std::string& stem) {
     std::string name =
         fmt::format("{}{}{}.json", stem, stamp, copy > 1 ? fmt::format("-{}", copy) : "");
     std::error_code ignored;
-    // In this order, because a run gives up its name only after it has saved its result.
+    // The order matters, because a run gives up its name only after it has saved its result.
     if (!until_exit.emplace(name).refused() && !std::filesystem::exists(name, ignored) &&
         !std::filesystem::exists(journal_path(name), ignored))
       return name;

@@ -27,7 +27,7 @@ struct CsvRow {
   bool stray_quote = false;
 };
 
-/// RFC 4180, and as people type it: a quote that does not enclose a whole cell is just a quote.
+/// Reads RFC 4180, also as people type it: a quote that does not enclose a whole cell is just text.
 class CsvReader {
  public:
   CsvReader(std::string_view text, char delimiter) : rest_(text), ends_{delimiter, '\n'} {}
@@ -88,7 +88,7 @@ class CsvReader {
   std::size_t line_ = 1;
 };
 
-/// The first rows that are not blank.
+/// Returns the first rows that are not blank.
 std::vector<CsvRow> first_rows(std::string_view text, char delimiter) {
   std::vector<CsvRow> rows;
   CsvReader reader(text, delimiter);
@@ -109,8 +109,8 @@ bool is_title_above(const CsvHeader& first, const CsvRow& later) {
           (first.column == 0 && filled_cells(first.headings) == 1));
 }
 
-/// Whether each line of a row would be a whole row without the quotes. Only tabs show that, since
-/// prose holds commas, and has tabs only at the starts of its lines.
+/// Tells whether each line of a row would be a whole row without the quotes. Only tabs show that,
+/// since prose holds commas, and has tabs only at the starts of its lines.
 bool swallows_rows(const CsvRow& row, const CsvHeader& header) {
   if (header.delimiter != '\t' || row.last_line == row.line || contains(row.text, "\n\t"))
     return false;
@@ -124,7 +124,7 @@ bool swallows_rows(const CsvRow& row, const CsvHeader& header) {
   return tabs > 0;
 }
 
-/// Rows that are odd in one way.
+/// Counts the rows that are odd in one way.
 struct OddRows {
   std::string remark;
   std::size_t count = 0;
@@ -152,7 +152,7 @@ void require_sound(const CsvRow& row, const CsvHeader& header, const std::string
 
 std::optional<CsvHeader> find_csv_header(std::string_view text, std::string_view heading,
                                          std::string_view delimiters) {
-  // The delimiter that splits the heading's row the most; a lone heading leaves it to the first.
+  // The delimiter that splits the heading's row the most wins, and the first one wins a tie.
   std::optional<CsvHeader> best;
   for (const char delimiter : delimiters) {
     std::optional<CsvHeader> header;

@@ -12,19 +12,19 @@ struct CsvHeader {
   char delimiter = ',';
   std::size_t line = 1;
   std::vector<std::string> headings;
-  std::size_t column = 0;  ///< The one that was looked for.
+  std::size_t column = 0;  ///< This column has the heading that was looked for.
 };
 
-/// The row that has `heading` for a cell, and whichever of `delimiters` makes it one. Titles above
-/// it are passed over.
+/// Finds the row that has `heading` for a cell, and whichever of `delimiters` makes it one. Titles
+/// above it are passed over.
 [[nodiscard]] std::optional<CsvHeader> find_csv_header(std::string_view text,
                                                        std::string_view heading,
                                                        std::string_view delimiters = ",;\t|");
 
-/// The first row, if the table has only one column.
+/// Returns the first row, if the table has only one column.
 [[nodiscard]] std::optional<CsvHeader> lone_csv_header(std::string_view text);
 
-/// Whether `delimiter` splits most of the first rows.
+/// Tells whether `delimiter` splits most of the first rows.
 [[nodiscard]] bool has_csv_columns(std::string_view text, char delimiter);
 
 using TakeCell = std::function<void(std::string_view)>;

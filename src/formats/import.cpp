@@ -1,5 +1,8 @@
 #include "formats/import.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "base/limits.hpp"
 #include "formats/importers.hpp"
 #include "formats/result_file.hpp"
@@ -9,18 +12,71 @@
 namespace infermeter {
 namespace {
 
-[[noreturn]] void reject_foreign(const std::string& path, std::string_view reason = {}) {
-  reject(
-      "'{}' is not an infermeter result, nor the JSON of clip_backends.py, image_ab.py or "
-      "trtexec --exportTimes{}",
-      path, reason);
+/// Says what a document that is not a result is, and what to do with it.
+std::optional<ForeignKind> recognise_document(const Json& document, const ExtraFormats& extra) {
+  if (const auto kind = extra.recognise_document(document)) return kind;
+  if (first_item_has(document, "computeMs"))
+    return ForeignKind{.what = "the times of trtexec --exportTimes", .importer = import_trtexec};
+  if (document.contains("Layers") ||
+      (document.is_array() && document.size() > 1 && document[1].contains("averageMs"))) {
+    return ForeignKind{"trtexec's list of layers",
+                       "Save its times with --exportTimes, which `infermeter compare` reads"};
+  }
+  if (document.contains("benchmarks")) {
+    if (document.contains("machine_info"))
+      return ForeignKind{"the JSON of pytest-benchmark", "`pytest-benchmark compare` reads it"};
+    if (document.contains("devices"))
+      return ForeignKind{"the JSON of nvbench", "Its nvbench_compare.py reads it"};
+    if (document.contains("context")) {
+      return ForeignKind{"in Google Benchmark's format, which infermeter only writes",
+                         "That project's compare.py reads it; if it is our export, name the "
+                         "result that it was made from"};
+    }
+  }
+  if (document.contains("results") && first_item_has(document["results"], "command"))
+    return ForeignKind{"the JSON of hyperfine",
+                       "Measure with `infermeter run ... -o result.json` to get a result"};
+  if (document.contains("mean_ttft_ms") || document.contains("request_throughput")) {
+    return ForeignKind{"the summary of vLLM's or SGLang's serving benchmark",
+                       "Measure with `infermeter load URL -o result.json` to get a result"};
+  }
+  return std::nullopt;
+}
+
+/// Says what a file that is not JSON is, and what to do with it.
+std::optional<ForeignKind> recognise_text(std::string_view text, const ExtraFormats& extra) {
+  constexpr const char* name_the_json = "Name the JSON result, which `-o result.json` saves";
+  const std::string_view start = text.substr(0, 4096);
+  if (start.starts_with("infermeter journal ")) {
+    return ForeignKind{"the journal of an unfinished `load`",
+                       "Run the same command with --resume, and name the result that it saves"};
+  }
+  if (start.starts_with("result,complete,")) return ForeignKind{"our CSV export", name_the_json};
+  if (start.starts_with('<')) return ForeignKind{"an HTML or XML page", name_the_json};
+  if (contains(start, "&&&& RUNNING TensorRT.trtexec")) {
+    return ForeignKind{"trtexec's log",
+                       "Save its times with --exportTimes, which `infermeter compare` reads"};
+  }
+  if (const auto kind = extra.recognise_text(start)) return kind;
+  if (std::ranges::any_of(std::array{"[[run]]", "[[ops]]", "[[load]]"},
+                          [&](const char* table) { return contains(start, table); })) {
+    return ForeignKind{"a suite",
+                       "Measure it with `infermeter suite FILE -o result.json` to get a result"};
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void reject_foreign(const std::string& path, const ExtraFormats& extra,
+                                 std::string_view reason = {}) {
+  reject("'{}' is not an infermeter result, nor the JSON of {} or trtexec --exportTimes{}", path,
+         extra.tools, reason);
 }
 
 std::string decode_result(std::string_view bytes, const std::string& path) {
   try {
     return decode_text(bytes, {}, path).text;
   } catch (const Error&) {
-    // Of one that was cut inside a character, or saved in a code page, the parser says where.
+    // If the file was cut inside a character, or saved in a code page, the parser says where.
     return std::string(bytes);
   }
 }
@@ -47,13 +103,15 @@ std::string how_it_starts(std::string_view text) {
 }
 
 /// Returns if `bytes` are meant as a result of ours, however damaged.
-void reject_unless_ours(std::string_view bytes, const std::string& path) {
+void reject_unless_ours(std::string_view bytes, const std::string& path,
+                        const ExtraFormats& extra) {
   const std::string decoded = decode_result(bytes, path);
   const std::string_view text = strip(decoded);
   if (claims_our_format(text)) return;
   const bool json = starts_as_json(text);
-  if (const auto kind = json ? recognise_document(parse_json(decoded, fmt::format("'{}'", path)))
-                             : recognise_text(text))
+  if (const auto kind =
+          json ? recognise_document(parse_json(decoded, fmt::format("'{}'", path)), extra)
+               : recognise_text(text, extra))
     reject_kind(path, *kind);
   reject(
       "'{}' is not an infermeter result{}. Name a file that run, ops, load or suite saved with "
@@ -63,92 +121,37 @@ void reject_unless_ours(std::string_view bytes, const std::string& path) {
 
 }  // namespace
 
-Result read_own_result(const std::string& path) {
+Result read_own_result(const std::string& path, const ExtraFormats& extra) {
   const MappedFile file(path, "the result");
   require_content(path, file.bytes());
   require_size(path, file.bytes(), limits::result_file_bytes);
   try {
     return parse_result(file.bytes(), path);
   } catch (const Error&) {
-    reject_unless_ours(file.bytes(), path);
+    reject_unless_ours(file.bytes(), path, extra);
     throw;
   }
 }
 
-Result import_result(std::string_view bytes, const std::string& path) {
+Result import_result(std::string_view bytes, const std::string& path, const ExtraFormats& extra) {
   require_content(path, bytes);
   require_size(path, bytes, limits::result_file_bytes);
   const std::string decoded = decode_result(bytes, path);
   const std::string_view text = strip(decoded);
   if (!starts_as_json(text)) {
-    if (const auto kind = recognise_text(text)) reject_kind(path, *kind);
-    reject_foreign(path, how_it_starts(text));
+    if (const auto kind = recognise_text(text, extra)) reject_kind(path, *kind);
+    reject_foreign(path, extra, how_it_starts(text));
   }
   if (claims_our_format(text)) return parse_result(decoded, path);
   const Json document = parse_json(decoded, fmt::format("'{}'", path));
   if (document.is_array() && document.empty()) reject("'{}' holds no measurements", path);
-  const auto kind = recognise_document(document);
-  if (!kind) reject_foreign(path);
+  const auto kind = recognise_document(document, extra);
+  if (!kind) reject_foreign(path, extra);
   if (kind->importer == nullptr) reject_kind(path, *kind);
   Result result;
   result.complete = true;
   result.cases = kind->importer(document, path);
   return result;
-}
-
-ForeignRecord::ForeignRecord(const Json& json, std::string where)
-    : json_(&json), where_(std::move(where)) {
-  if (!json.is_object()) reject("{} is not an object", where_);
-}
-
-bool ForeignRecord::has(const char* name) const {
-  return json_->contains(name) && !json_->at(name).is_null();
-}
-
-const Json& ForeignRecord::field(const char* name) const {
-  if (!has(name)) reject("{} has no '{}'", where_, name);
-  return json_->at(name);
-}
-
-ForeignRecord ForeignRecord::record(const char* name) const {
-  return {field(name), fmt::format("{}, '{}',", where_, name)};
-}
-
-void ForeignRecord::refuse(const char* name, std::string_view expected) const {
-  reject("{} has {:.60} for '{}', which is not {}", where_, to_text(field(name)), name, expected);
-}
-
-std::string ForeignRecord::text(const char* name) const {
-  if (!field(name).is_string()) refuse(name, "text");
-  return field(name);
-}
-
-std::int64_t ForeignRecord::count(const char* name, std::int64_t least) const {
-  const double value = field(name).is_number() ? field(name).get<double>() : -1;
-  if (value < static_cast<double>(least) || value > static_cast<double>(limits::requests) ||
-      value != std::floor(value)) {
-    refuse(name, fmt::format("a count of at least {}", least));
-  }
-  return static_cast<std::int64_t>(value);
-}
-
-Seconds ForeignRecord::time(const char* name, Seconds unit) const {
-  const Seconds value = unit * (field(name).is_number() ? field(name).get<double>() : -1);
-  if (value < Seconds{} || value > limits::duration) refuse(name, "a time");
-  return value;
-}
-
-Averages ForeignRecord::averages(std::int64_t samples, const char* min, const char* mean,
-                                 const char* max, Seconds unit) const {
-  const double centre = time(mean, unit).count();
-  Averages figures{samples, centre, std::nullopt, time(min, unit).count(), time(max, unit).count(),
-                   {centre}};
-  if (centre <= 0) refuse(mean, "a time above zero");
-  // The mean of equal values can come out a rounding error beyond them.
-  constexpr double slack = 1 + 1e-9;
-  if (figures.min > centre * slack || centre > figures.max * slack)
-    refuse(mean, fmt::format("between '{}' and '{}'", min, max));
-  return figures;
 }
 
 }  // namespace infermeter

@@ -1,4 +1,4 @@
-// The list that `trtexec --exportTimes` saves: one object for each query, with times in
+// Reads the list that `trtexec --exportTimes` saves: one object for each query, with times in
 // milliseconds. computeMs lies between two events around the engine, and latencyMs adds the
 // intervals of the copies in and out. It says nothing of the model, its inputs or the machine.
 #include <algorithm>

@@ -17,7 +17,7 @@ namespace {
   reject("'{}' has a damaged .npy header", path);
 }
 
-/// The entries of the header, which is the text of a Python dict.
+/// Reads the entries of the header, which is the text of a Python dict.
 std::map<std::string, std::string> parse_header(std::string_view text, const std::string& path) {
   text = trim(text);
   if (text.size() < 2 || text.front() != '{' || text.back() != '}') reject_header(path);
@@ -54,7 +54,7 @@ Shape parse_sizes(std::string_view tuple, const std::string& path) {
   Shape shape;
   for (std::string part : split(tuple.substr(1, tuple.size() - 2), ',')) {
     if (part.empty()) continue;
-    if (part.ends_with('L')) part.pop_back();  // Python 2 wrote its long integers so
+    if (part.ends_with('L')) part.pop_back();  // Python 2 wrote its long integers so.
     const auto size = to_integer(part);
     if (!size || *size < 0 || shape.size() == limits::tensor_rank) reject_header(path);
     shape.push_back(*size);
@@ -122,7 +122,8 @@ Tensor parse_npy(std::string_view bytes, const std::string& path) {
 }
 
 Tensor read_npy(const std::string& path) {
-  return parse_npy(MappedFile(path, "input").bytes(), path);
+  return blaming({.value = path},
+                 [&] { return parse_npy(MappedFile(path, "input").bytes(), path); });
 }
 
 }  // namespace infermeter

@@ -14,7 +14,7 @@
 namespace infermeter {
 namespace {
 
-/// An object's member by its name in any case, or a list's item by its number. Null if it has none.
+/// Finds an object's member by its name in any case, or a list's item by its number, or else null.
 const Json* member_of(const Json& holder, std::string_view name) {
   if (const auto index = to_integer(name);
       holder.is_array() && index >= 0 && index < std::ssize(holder))
@@ -82,7 +82,7 @@ std::string_view first_line(std::string_view text) {
   return strip(text).substr(0, strip(text).find('\n'));
 }
 
-/// In lower case, and from before a final ".gz".
+/// Returns the extension in lower case, and from before a final ".gz".
 std::string inner_extension(const std::string& path) {
   const std::filesystem::path name(lower(path));
   return (name.extension() == ".gz" ? name.stem() : name).extension().string();
@@ -155,7 +155,7 @@ class PromptReader {
     });
   }
 
-  /// Nothing for a file of one prompt a line.
+  /// Returns nothing for a file of one prompt a line.
   std::optional<CsvHeader> table_header() {
     if (extension_ != ".csv" && extension_ != ".tsv" && source_.column.empty())
       return header_in_plain_text();
@@ -230,8 +230,10 @@ Prompts parse_prompts(std::string_view bytes, const PromptSource& source) {
 }
 
 Prompts read_prompts(const PromptSource& source) {
-  if (is_pipe(source.file)) return parse_prompts(piped_bytes(source.file), source);
-  return parse_prompts(MappedFile(source.file, "the prompt file").bytes(), source);
+  return blaming({.value = source.file}, [&] {
+    if (is_pipe(source.file)) return parse_prompts(piped_bytes(source.file), source);
+    return parse_prompts(MappedFile(source.file, "the prompt file").bytes(), source);
+  });
 }
 
 }  // namespace infermeter

@@ -11,7 +11,7 @@ namespace infermeter {
 struct Prompts {
   std::vector<std::string> texts;
   std::string encoding;
-  /// Sentences for the user, on what was guessed or left out.
+  /// These sentences tell the user what was guessed or left out.
   std::vector<std::string> notes;
 };
 

@@ -4,7 +4,6 @@
 
 #include "base/limits.hpp"
 #include "formats/archive.hpp"
-#include "formats/result_check.hpp"
 #include "formats/text_file.hpp"
 #include "formats/typed_reader.hpp"
 #include "sys/files.hpp"
@@ -87,6 +86,49 @@ simdjson::dom::element parse_any_encoding(simdjson::dom::parser& parser, std::st
   reject("cannot read '{}': {}", path, simdjson::error_message(error));
 }
 
+/// Says what is wrong, or returns null.
+const char* flaw_of(const Metric& metric) {
+  // This is far beyond any run, and small enough that sums and changes of unit stay finite.
+  const auto impossible = [](double time) { return time < 0 || time > 1e12; };
+  const auto impossible_round = [&](const Round& round) {
+    return impossible(round.median) || impossible(round.mean) || round.count < 0;
+  };
+  if (metric.count < 0) return "has a negative count";
+  if (std::ranges::any_of(std::array{metric.mean, metric.median, metric.min, metric.max, metric.p90,
+                                     metric.p95, metric.p99},
+                          impossible) ||
+      std::ranges::any_of(metric.samples, impossible) ||
+      std::ranges::any_of(metric.rounds, impossible_round))
+    return "holds a negative or impossibly large figure";
+  if (metric.min > metric.max) return "has a minimum above its maximum";
+  if (const auto& histogram = metric.histogram;
+      histogram && (histogram->bins.size() != histogram->counts.size() || histogram->ratio <= 1))
+    return "has a histogram whose parts do not match";
+  return nullptr;
+}
+
+/// Describes the first thing in a case that no measurement could have produced.
+std::optional<std::string> contradiction_in(const CaseResult& one) {
+  for (const Comparison& comparison : one.comparisons) {
+    for (const std::string& name : {comparison.baseline, comparison.contender}) {
+      if (std::ranges::find(one.contenders, name, &ContenderResult::name) == one.contenders.end())
+        return fmt::format("a comparison names '{}', which is not among its contenders", name);
+    }
+    const auto [low, high] =
+        comparison.ci95.value_or(std::array{comparison.speedup, comparison.speedup});
+    if (comparison.speedup <= 0 || low < 0 || low > comparison.speedup || high < comparison.speedup)
+      return fmt::format("the speed-up of '{}' is not a positive ratio within its interval",
+                         comparison.contender);
+  }
+  for (const ContenderResult& row : one.contenders) {
+    for (const auto& [name, metric] : row.metrics) {
+      if (const char* flaw = flaw_of(metric))
+        return fmt::format("the {} of '{}' {}", name, row.name, flaw);
+    }
+  }
+  return std::nullopt;
+}
+
 /// Indents the structure but keeps each list of numbers, and each round, on one line.
 void append_indented(const Json& json, std::size_t depth, std::string& text) {
   if (!json.is_structured() || std::ranges::none_of(json, &Json::is_structured)) {
@@ -162,7 +204,10 @@ Result parse_result(std::string_view text, const std::string& path) {
     reject("'{}' is damaged: {} {}", path, fault.place.empty() ? "it" : fault.place.substr(1),
            fault.problem);
   }
-  if (const auto found = find_contradiction(result)) reject("'{}' is damaged: {}", path, *found);
+  for (const CaseResult& one : result.cases) {
+    if (const auto found = contradiction_in(one))
+      reject("'{}' is damaged: in case '{}', {}", path, one.name, *found);
+  }
   return result;
 }
 

@@ -16,7 +16,7 @@ inline constexpr int result_version = 1;
 /// Refuses a file that is missing, foreign, cut short, newer or at odds with itself.
 [[nodiscard]] Result read_result(const std::string& path);
 
-/// `result` with the secrets masked wherever text of the user or a runtime can appear.
+/// Masks the secrets in `result` wherever text of the user or a runtime can appear.
 [[nodiscard]] Result scrubbed(Result result, const Secrets& secrets);
 
 }  // namespace infermeter

@@ -54,7 +54,7 @@ class SuiteReader {
     reject("{}, line {}: {}", path_, node.source().begin.line, why);
   }
 
-  /// In the order of the file, which decides the baseline; the library sorts them by name.
+  /// Lists them in the file's order, which decides the baseline. The library sorts them by name.
   static std::vector<Member> members(const toml::table& table) {
     std::vector<Member> list;
     for (const auto& [key, node] : table) list.emplace_back(key.str(), &node);
@@ -80,8 +80,8 @@ class SuiteReader {
     return json;
   }
 
-  /// A value for a contender's key. Text is quoted where it would otherwise be split, or be taken
-  /// for a number by a key that reads JSON.
+  /// Writes a value for a contender's key. Text is quoted where it would otherwise be split, or be
+  /// taken for a number by a key that reads JSON.
   [[nodiscard]] std::string key_value(const std::string& key, const toml::node& node) const {
     const auto* text = node.as_string();
     const bool reads_json = command_ == "load" || command_ == "defaults" ||
@@ -166,7 +166,7 @@ void refuse_deep_keys(std::string_view text, const std::string& path) {
 std::string with_plain_spaces(std::string_view text) {
   constexpr std::string_view no_break_space = "\u00A0";
   std::string plain;
-  std::string_view closing;  // of the string or comment that is open
+  std::string_view closing;  // This ends the string or comment that is open.
   while (!text.empty()) {
     std::size_t size = 1;
     if (closing.empty() && text.starts_with(no_break_space)) {
@@ -192,7 +192,7 @@ std::string with_plain_spaces(std::string_view text) {
   return plain;
 }
 
-/// The library's message, without what it quotes of the line's value, which may be a credential.
+/// Returns the library's message without the line's value, which may be a credential.
 std::string describe_fault(const toml::parse_error& error, std::string_view text) {
   for (std::size_t line = 1; line < error.source().begin.line; ++line)
     text.remove_prefix(text.find('\n') + 1);

@@ -9,11 +9,11 @@ namespace infermeter {
 
 inline constexpr int suite_version = 1;
 
-/// One key of a suite file, with its values as they would be typed on a command line.
+/// Holds one key of a suite file, with its values as they would be typed on a command line.
 struct SuiteField {
   enum class Form : std::uint8_t { text, boolean, integers };
 
-  std::string key;  ///< With dashes for underscores.
+  std::string key;  ///< Its underscores have become dashes.
   std::vector<std::string> values;
   Form form = Form::text;
   std::size_t line = 0;
@@ -28,7 +28,7 @@ struct SuiteTable {
 struct SuiteFile {
   std::vector<std::string> outputs;
   std::vector<SuiteField> defaults;
-  std::vector<SuiteTable> entries;  ///< In the order of the file.
+  std::vector<SuiteTable> entries;  ///< They are in the order of the file.
   std::string encoding;
 };
 

@@ -21,10 +21,10 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
+using Iconv = std::unique_ptr<void, int (*)(iconv_t)>;
 
-/// Takes iconv's names and Python's, which differ mostly in their dashes. Null for any other.
-Converter open_converter(const std::string& encoding) {
+/// Takes iconv's names and Python's, which differ mostly in their dashes. Returns null for others.
+Iconv open_converter(const std::string& encoding) {
   std::string bare = lower(encoding);
   std::erase_if(bare, [](char c) { return c == '-' || c == '_' || c == ' '; });
   // iconv's own Shift JIS turns each backslash into a yen sign.
@@ -48,11 +48,11 @@ bool is_utf8(std::string_view bytes) { return simdjson::validate_utf8(bytes.data
 
 /// Gives nothing unless all of `bytes` is valid.
 std::optional<std::string> convert(std::string_view bytes, const std::string& encoding) {
-  const Converter converter = open_converter(encoding);
+  const Iconv converter = open_converter(encoding);
   if (!converter) return std::nullopt;
   std::string text;
   std::array<char, 1U << 16U> block{};
-  char* from = const_cast<char*>(bytes.data());  // iconv does not write to it
+  char* from = const_cast<char*>(bytes.data());  // iconv does not write to it.
   // The last call has no input, and gives up a letter that was waiting for an accent.
   std::size_t left = bytes.size();
   for (bool last = false; !last;) {
@@ -120,7 +120,7 @@ std::string normalize_lines(std::string_view text) {
       result += '\n';
     }
   }
-  if (result.ends_with('\x1A')) result.pop_back();  // DOS's end of file
+  if (result.ends_with('\x1A')) result.pop_back();  // DOS ended its files with this.
   return result;
 }
 
@@ -129,7 +129,7 @@ std::string normalize_lines(std::string_view text) {
 DecodedText decode_text(std::string_view bytes, const std::string& encoding,
                         const std::string& path) {
   if (!encoding.empty() && !open_converter(encoding))
-    reject("--encoding: unknown encoding '{}'; `iconv -l` lists them", encoding);
+    reject_at({"--encoding"}, "--encoding: unknown encoding '{}'; `iconv -l` lists them", encoding);
   const std::string name = !encoding.empty() ? encoding
                            : bytes.empty()   ? "UTF-8"
                                              : guess_encoding(bytes);
@@ -143,8 +143,7 @@ DecodedText decode_text(std::string_view bytes, const std::string& encoding,
     reject("'{}' is not valid {} text; name another --encoding", path, encoding);
   reject(
       "'{}' is not UTF-8, and its encoding is not recognised; save it as UTF-8 or, for prompts, "
-      "name "
-      "the encoding, as in --encoding windows-1252",
+      "name the encoding, as in --encoding windows-1252",
       path);
 }
 

@@ -6,7 +6,7 @@
 namespace infermeter {
 
 struct DecodedText {
-  std::string text;  ///< UTF-8 with "\n" between lines and no byte-order mark.
+  std::string text;  ///< It is UTF-8, with "\n" between lines and no byte-order mark.
   std::string encoding;
 };
 
@@ -14,10 +14,10 @@ struct DecodedText {
 [[nodiscard]] DecodedText decode_text(std::string_view bytes, const std::string& encoding,
                                       const std::string& path);
 
-/// `text` without the Markdown fence that it was copied with. Its lines keep their numbers.
+/// Removes the Markdown fence that `text` was copied with. Its lines keep their numbers.
 [[nodiscard]] std::string_view without_code_fence(std::string_view text);
 
-/// `text` without white space at its ends, Unicode's included.
+/// Removes white space, Unicode's included, from both ends.
 [[nodiscard]] std::string_view strip(std::string_view text);
 
 }  // namespace infermeter

@@ -1,7 +1,7 @@
 #pragma once
 
-// toml++, without its promises to the optimiser that a malformed file can break: it marks as
-// unreachable what a letter such as "é" outside quotes reaches, and asserts on some bad keys.
+// Includes toml++ without its promises to the optimiser that a malformed file can break: it marks
+// as unreachable what a letter such as "é" outside quotes reaches, and asserts on some bad keys.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define TOML_ENABLE_FORMATTERS 0
 #if __has_include(<toml++/impl/preprocessor.hpp>)

@@ -14,11 +14,11 @@ namespace infermeter::typed_reader {
 
 struct Fault : std::exception {
   explicit Fault(std::string what) : problem(std::move(what)) {}
-  std::string place;  ///< ".cases[2].name"
+  std::string place;  ///< It is a path such as ".cases[2].name".
   std::string problem;
 };
 
-/// The fields of `T` that have no default, because it would pass for a measurement.
+/// These fields of `T` have no default, because one would pass for a measurement.
 template <class T>
 inline constexpr std::array<std::string_view, 0> required_fields{};
 

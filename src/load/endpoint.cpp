@@ -37,7 +37,8 @@ Json* holder_of(Json& body, const std::vector<std::string>& path, bool create) {
 void set_field(Json& body, const std::string& key, Json value) {
   const std::vector<std::string> path = split(key, '.');
   Json* holder = path.size() <= limits::json_depth ? holder_of(body, path, true) : nullptr;
-  if (holder == nullptr) reject("the request has no place for a field '{}'", key);
+  if (holder == nullptr)
+    reject_at({.value = key}, "the request has no place for a field '{}'", key);
   (holder->is_array() ? (*holder)[std::stoul(path.back())] : (*holder)[path.back()]) =
       std::move(value);
 }
@@ -48,7 +49,7 @@ void unset_field(Json& body, const std::string& key) {
   if (holder == nullptr) {
     std::vector<std::string> names;
     for (const auto& item : body.items()) names.push_back(item.key());
-    reject("--unset: the request has no field '{}'; {}", key, suggest(key, names));
+    reject_at({"--unset"}, "--unset: the request has no field '{}'; {}", key, suggest(key, names));
   }
   if (holder->is_array()) return holder->erase(std::stoul(path.back()));
   holder->erase(path.back());

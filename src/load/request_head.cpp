@@ -30,7 +30,8 @@ std::string key_from_environment(const std::string& named, std::string& source) 
   }
   // The name is not shown, in case the key itself was typed there.
   if (!named.empty())
-    reject("--api-key-env takes the name of an environment variable, and that one is not set");
+    reject_at({"--api-key-env"},
+              "--api-key-env takes the name of an environment variable, and that one is not set");
   return {};
 }
 
@@ -73,10 +74,10 @@ Headers headers_for(const LoadPlan& plan, const Route& route, Secrets& secrets) 
     };
     if (colon == std::string::npos || name.empty() || !std::ranges::all_of(name, in_name) ||
         has_control_character(header)) {
-      reject("--header takes 'Name: value' on one line");
+      reject_at({"--header"}, "--header takes 'Name: value' on one line");
     }
     if (lower(name) == "content-length" || lower(name) == "transfer-encoding")
-      reject("--header cannot set {}", name);
+      reject_at({"--header"}, "--header cannot set {}", name);
     if (lower(name) == "authorization") key_variable.clear();
     std::erase_if(headers, [&](const auto& usual) { return lower(usual.first) == lower(name); });
     // As in curl, an empty value takes a usual header away.

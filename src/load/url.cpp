@@ -88,7 +88,7 @@ Url parse_url(std::string_view text) {
   if (const auto mark = rest.find("://"); mark != std::string_view::npos) {
     const std::string scheme = lower(rest.substr(0, mark));
     if (scheme != "http" && scheme != "https")
-      reject("'{}' is not an http:// or https:// URL", text);
+      reject_at({.value = std::string(text)}, "'{}' is not an http:// or https:// URL", text);
     url.tls = scheme == "https";
     rest.remove_prefix(mark + 3);
   }
@@ -113,7 +113,8 @@ Url parse_url(std::string_view text) {
     // What was taken for the host and port is then a user and the start of a password.
     if (url.credentials.empty() && contains(text, "@") && !url.host.empty())
       reject("a URL's password cannot hold /, ? or # as they are; write them as %2F, %3F and %23");
-    reject("'{}' is not a URL such as http://localhost:8000 or http://[::1]:8000", text);
+    reject_at({.value = std::string(text)},
+              "'{}' is not a URL such as http://localhost:8000 or http://[::1]:8000", text);
   }
   url.port = std::to_string(number);
   return url;

@@ -9,7 +9,7 @@
 namespace infermeter {
 namespace {
 
-/// The alternatives for one input.
+/// A sweep lists the alternatives for one input.
 using Sweep = std::vector<InputRequest>;
 
 InputRequest parse_shape_item(std::string_view item) {
@@ -23,9 +23,8 @@ InputRequest parse_shape_item(std::string_view item) {
     item = item.substr(0, colon);
   }
   request.shape = parse_shape(item);
-  if (!request.shape.empty() && request.shape.front() == 0) {
+  if (!request.shape.empty() && request.shape.front() == 0)
     reject("--shape {}: the first axis cannot be 0", item);
-  }
   return request;
 }
 
@@ -43,7 +42,7 @@ std::vector<Sweep> parse_sweeps(const CaseFlags& flags) {
   for (const std::string& flag : flags.shapes) {
     Sweep* current = nullptr;
     for (const std::string& item : split_list(flag)) {
-      InputRequest request = parse_shape_item(item);
+      InputRequest request = blaming({"--shape"}, [&] { return parse_shape_item(item); });
       if (current != nullptr && request.name.empty()) {
         request.name = current->front().name;
         request.position = current->front().position;
@@ -65,11 +64,12 @@ std::vector<Sweep> parse_sweeps(const CaseFlags& flags) {
     const auto equals = flag.find('=');
     InputRequest request;
     request.file = equals == std::string::npos ? flag : flag.substr(equals + 1);
-    if (request.file.empty()) reject("--input {}: expected NAME=file.npy", flag);
+    if (request.file.empty()) reject_at({"--input"}, "--input {}: expected NAME=file.npy", flag);
     if (equals != std::string::npos) request.name = flag.substr(0, equals);
     if (request.name.empty()) request.position = unnamed++;
     Sweep& sweep = sweep_for(sweeps, request.name);
-    if (!sweep.empty()) reject("input '{}' is given more than once", request.name);
+    if (!sweep.empty())
+      reject_at({.value = request.name}, "input '{}' is given more than once", request.name);
     sweep.push_back(request);
   }
   return sweeps;
@@ -83,8 +83,8 @@ std::vector<CasePlan> shape_cases(const std::vector<Sweep>& sweeps) {
   std::size_t count = 1;
   for (const Sweep& sweep : sweeps) {
     if (count > 1 && sweep.size() > 1 && sweep.size() != count) {
-      reject("--shape lists advance together, but one has {} shapes and another {}", count,
-             sweep.size());
+      reject_at({"--shape"}, "--shape lists advance together, but one has {} shapes and another {}",
+                count, sweep.size());
     }
     count = std::max(count, sweep.size());
   }
@@ -125,11 +125,10 @@ void cross(std::vector<CasePlan>& cases, const std::vector<std::string>& flags, 
 std::vector<CasePlan> expand_cases(const CaseFlags& flags) {
   std::vector<CasePlan> cases = shape_cases(parse_sweeps(flags));
   cross(cases, flags.image_sizes, [](CasePlan& plan, const std::string& item) {
-    Shape size = parse_shape(item);
+    Shape size = blaming({"--image-size"}, [&] { return parse_shape(item); });
     if (size.size() == 1) size.push_back(size.front());
-    if (size.size() != 2 || std::ranges::min(size) < 1) {
-      reject("--image-size: '{}' is not a size such as 224x224", item);
-    }
+    if (size.size() != 2 || std::ranges::min(size) < 1)
+      reject_value("--image-size", item, "is not a size such as 224x224");
     plan.image_size = size;
     plan.params["image_size"] = format_shape(size);
     add_to_name(plan, "image_size=" + format_shape(size));

@@ -7,7 +7,6 @@
 
 namespace infermeter {
 
-/// The flags that describe inputs, as typed; each may be repeated.
 struct CaseFlags {
   std::vector<std::string> shapes;
   std::vector<std::string> files;

@@ -17,7 +17,7 @@ struct Key {
   std::string name;
   Type type = Type::text;
   std::vector<std::string> choices;
-  std::vector<std::string> backends;  ///< That it applies to; empty for all.
+  std::vector<std::string> backends;  ///< The key applies to these, or to all if there are none.
 };
 
 struct Target {
@@ -31,7 +31,6 @@ using NamesFile = std::function<bool(const std::string& target)>;
 /// that too, so a reading that names a file comes first.
 [[nodiscard]] Target parse_target(std::string_view text, const NamesFile& names_file = {});
 
-/// The targets and the `--vary` and `--set` flags, as typed.
 struct ContenderFlags {
   std::vector<std::string> targets;
   std::vector<std::string> vary;
@@ -41,13 +40,13 @@ struct ContenderFlags {
 
 using KeysOf = std::function<std::vector<Key>(const std::string& target)>;
 
-/// Every target with every combination of the varied keys that apply to it, under names that
+/// Crosses each target with every combination of the varied keys that apply to it, under names that
 /// are distinct with their secrets masked. A choice that only other targets offer is passed over.
 /// Values are checked, and toggles come back as "on" or "off".
 [[nodiscard]] std::vector<ContenderPlan> expand_contenders(const ContenderFlags& flags,
                                                            const KeysOf& keys_of);
 
-/// A target without its folders: "resnet18.onnx", "mlp.py:MLP".
+/// Returns a target without its folders, such as "resnet18.onnx" or "mlp.py:MLP".
 [[nodiscard]] std::string short_name(std::string_view target);
 
 }  // namespace infermeter

@@ -1,26 +1,25 @@
-#include "plan/input_slots.hpp"
-
 #include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "plan/inputs.hpp"
 
 namespace infermeter {
 namespace {
 
-Slot* find_named(std::vector<Slot>& slots, const std::string& name) {
-  const auto found = std::ranges::find_if(slots, [&](const Slot& slot) {
+InputSlot* find_named(std::vector<InputSlot>& slots, const std::string& name) {
+  const auto found = std::ranges::find_if(slots, [&](const InputSlot& slot) {
     return std::ranges::any_of(slot.specs, [&](auto* s) { return s && s->name == name; });
   });
   return found == slots.end() ? nullptr : &*found;
 }
 
-void add_model(std::vector<Slot>& slots, const ModelInfo& model, std::size_t index,
+void add_model(std::vector<InputSlot>& slots, const ModelInfo& model, std::size_t index,
                std::size_t model_count) {
   std::vector<const InputSpec*> unmatched;
   for (const InputSpec& spec : model.inputs) {
-    if (Slot* slot = find_named(slots, spec.name)) {
+    if (InputSlot* slot = find_named(slots, spec.name)) {
       slot->specs[index] = &spec;
     } else {
       unmatched.push_back(&spec);
@@ -35,9 +34,9 @@ void add_model(std::vector<Slot>& slots, const ModelInfo& model, std::size_t ind
   }
 }
 
-std::vector<std::string> names_in(const std::vector<Slot>& slots) {
+std::vector<std::string> names_in(const std::vector<InputSlot>& slots) {
   std::vector<std::string> names;
-  for (const Slot& slot : slots) {
+  for (const InputSlot& slot : slots) {
     for (const InputSpec* spec : slot.specs) {
       if (spec != nullptr && std::ranges::count(names, spec->name) == 0)
         names.push_back(spec->name);
@@ -48,15 +47,15 @@ std::vector<std::string> names_in(const std::vector<Slot>& slots) {
 
 }  // namespace
 
-std::vector<Slot> line_up_inputs(std::span<const ModelInfo* const> models,
-                                 std::span<const InputRequest> requests) {
-  std::vector<Slot> slots;
+std::vector<InputSlot> line_up_inputs(std::span<const ModelInfo* const> models,
+                                      std::span<const InputRequest> requests) {
+  std::vector<InputSlot> slots;
   for (std::size_t i = 0; i < models.size(); ++i) {
     if (models[i] != nullptr) add_model(slots, *models[i], i, models.size());
   }
   for (const InputRequest& request : requests) {
     if (request.name.empty()) continue;
-    Slot* slot = find_named(slots, request.name);
+    InputSlot* slot = find_named(slots, request.name);
     if (slots.empty()) reject("no input is named '{}': the model takes none", request.name);
     if (slot == nullptr) {
       reject("no input is named '{}'; {}", request.name, suggest(request.name, names_in(slots)));
@@ -67,7 +66,7 @@ std::vector<Slot> line_up_inputs(std::span<const ModelInfo* const> models,
   // Requests without a name take the remaining inputs in order.
   for (const InputRequest& request : requests) {
     if (!request.name.empty()) continue;
-    const auto slot = std::ranges::find(slots, nullptr, &Slot::request);
+    const auto slot = std::ranges::find(slots, nullptr, &InputSlot::request);
     if (slot == slots.end()) {
       reject(
           "{} inputs were given, but the model takes {}. To measure several shapes, separate "

@@ -22,14 +22,14 @@ long double exact_scalar(const Tensor& tensor, std::size_t i) {
              : static_cast<long double>(static_cast<std::int64_t>(raw));
 }
 
-/// Infinity, if the type has one.
+/// Returns the type's largest value, which is infinity if it has that.
 double largest_of(DType type) {
   Tensor one = Tensor::zeros({{}, type, {}});
   one.set(0, std::numeric_limits<double>::infinity());
   return one.get(0);
 }
 
-[[noreturn]] void reject_value(const Tensor& source, const Tensor& tensor, long double value,
+[[noreturn]] void reject_unfit(const Tensor& source, const Tensor& tensor, long double value,
                                std::string_view cure) {
   reject("input '{}' is {}, which cannot hold the value {} in {}; {}", tensor.info.name,
          name_of(tensor.info.dtype),
@@ -58,7 +58,7 @@ void convert_source(const Tensor& source, Tensor& tensor) {
     const bool rounded = may_round && std::isfinite(held) && std::abs(value) <= largest;
     if (held != value && !rounded && !(std::isnan(held) && std::isnan(value))) {
       const bool too_precise = !may_round && is_float(tensor.info.dtype) && std::isfinite(held);
-      reject_value(source, tensor, value,
+      reject_unfit(source, tensor, value,
                    too_precise ? "save the data as floats if it may be rounded"
                                : "scale the data, or use a model with a wider type");
     }
@@ -66,7 +66,7 @@ void convert_source(const Tensor& source, Tensor& tensor) {
     all_zero = all_zero && held == 0;
   }
   if (all_zero && peak > 0)
-    reject_value(source, tensor, peak, "all the values would become zero, so scale the data");
+    reject_unfit(source, tensor, peak, "all the values would become zero, so scale the data");
 }
 
 void repeat_source(const Tensor& source, Tensor& tensor) {

@@ -4,16 +4,14 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "plan/input_slots.hpp"
 
 namespace infermeter {
 namespace {
 
 using Sizes = std::vector<std::optional<std::int64_t>>;
 
-/// One input on its way to a shape.
-struct Pending {
-  const Slot* slot;
+struct PendingInput {
+  const InputSlot* slot;
   const InputSpec* spec;
   std::size_t slot_index;
   const Tensor* file = nullptr;
@@ -31,9 +29,9 @@ std::string describe(const std::vector<Axis>& axes) {
   return "[" + join(parts, ", ") + "]";
 }
 
-/// The first thing that `get` finds, looking at the model's own spec before the others'.
+/// Returns the first thing that `get` finds, looking at the model's own spec before the others'.
 template <class Get>
-auto first_known(const Pending& input, Get get) {
+auto first_known(const PendingInput& input, Get get) {
   auto found = get(*input.spec);
   for (const InputSpec* other : input.slot->specs) {
     if (!found && other != nullptr) found = get(*other);
@@ -46,12 +44,12 @@ bool mentions(const std::string& name, std::initializer_list<const char*> words)
   return std::ranges::any_of(words, [&](const char* word) { return contains(text, word); });
 }
 
-bool slot_mentions(const Pending& input, std::initializer_list<const char*> words) {
+bool slot_mentions(const PendingInput& input, std::initializer_list<const char*> words) {
   return first_known(input, [&](const InputSpec& spec) { return mentions(spec.name, words); });
 }
 
-/// Whether its name or its use says that it holds token ids, or a mask for them.
-bool holds_tokens(const Pending& input) {
+/// Tells whether an input's name or use says that it holds token ids, or a mask for them.
+bool holds_tokens(const PendingInput& input) {
   const auto type = first_known(input, [](const InputSpec& spec) { return spec.dtype; });
   if ((type && is_float(*type)) || slot_mentions(input, {"pixel", "image", "img", "embed"}))
     return false;
@@ -59,7 +57,7 @@ bool holds_tokens(const Pending& input) {
          first_known(input, [](const InputSpec& spec) { return spec.index_bound; });
 }
 
-[[noreturn]] void reject_unknown_shape(const Pending& input) {
+[[noreturn]] void reject_unknown_shape(const PendingInput& input) {
   const InputSpec& spec = *input.spec;
   const std::string problem =
       spec.required
@@ -76,9 +74,9 @@ bool holds_tokens(const Pending& input) {
          spec.name);
 }
 
-Pending start_input(const Slot& slot, std::size_t index, std::size_t which,
-                    const InputFiles& files) {
-  Pending input{&slot, slot.specs[which], index, nullptr, {}, {}};
+PendingInput start_input(const InputSlot& slot, std::size_t index, std::size_t which,
+                         const InputFiles& files) {
+  PendingInput input{&slot, slot.specs[which], index, nullptr, {}, {}};
   const InputRequest* request = slot.request;
   if (request != nullptr && !request->file.empty()) input.file = &files.at(request->file);
   if (request != nullptr) {
@@ -111,9 +109,9 @@ Pending start_input(const Slot& slot, std::size_t index, std::size_t which,
 }
 
 /// Axis 0 is the batch axis of the first input that has axes, and of those that resemble it.
-void mark_batched(std::vector<Pending>& inputs) {
-  const Pending* lead = nullptr;
-  for (Pending& input : inputs) {
+void mark_batched(std::vector<PendingInput>& inputs) {
+  const PendingInput* lead = nullptr;
+  for (PendingInput& input : inputs) {
     if (input.axes.empty() || input.sizes[0] == 0) continue;
     const Axis& axis = input.axes[0];
     if (lead == nullptr) {
@@ -131,9 +129,9 @@ void mark_batched(std::vector<Pending>& inputs) {
   }
 }
 
-void apply_image_size(std::vector<Pending>& inputs, const Shape& size) {
+void apply_image_size(std::vector<PendingInput>& inputs, const Shape& size) {
   bool applied = false;
-  for (Pending& input : inputs) {
+  for (PendingInput& input : inputs) {
     if (input.axes.size() != 4) continue;
     const auto channels = [&](std::size_t i) {
       const auto known = input.sizes[i] ? input.sizes[i] : input.axes[i].size;
@@ -148,15 +146,15 @@ void apply_image_size(std::vector<Pending>& inputs, const Shape& size) {
 }
 
 /// Gives open axes the size that their symbol has elsewhere.
-void share_symbols(std::vector<Pending>& inputs) {
+void share_symbols(std::vector<PendingInput>& inputs) {
   std::map<std::string, std::int64_t> known;
-  for (const Pending& input : inputs) {
+  for (const PendingInput& input : inputs) {
     for (std::size_t i = 0; i < input.axes.size(); ++i) {
       const std::string& symbol = input.axes[i].symbol;
       if (const auto size = input.sizes[i]; size && !symbol.empty()) known.emplace(symbol, *size);
     }
   }
-  for (Pending& input : inputs) {
+  for (PendingInput& input : inputs) {
     for (std::size_t i = 0; i < input.axes.size(); ++i) {
       const auto found = known.find(input.axes[i].symbol);
       if (!input.sizes[i] && found != known.end()) input.sizes[i] = found->second;
@@ -164,8 +162,8 @@ void share_symbols(std::vector<Pending>& inputs) {
   }
 }
 
-void take_declared_sizes(std::vector<Pending>& inputs, bool fixed_only) {
-  for (Pending& input : inputs) {
+void take_declared_sizes(std::vector<PendingInput>& inputs, bool fixed_only) {
+  for (PendingInput& input : inputs) {
     for (std::size_t i = 0; i < input.axes.size(); ++i) {
       if (input.sizes[i]) continue;
       input.sizes[i] = first_known(input, [&](const InputSpec& spec) {
@@ -178,7 +176,7 @@ void take_declared_sizes(std::vector<Pending>& inputs, bool fixed_only) {
   share_symbols(inputs);
 }
 
-Shape finish_shape(const Pending& input) {
+Shape finish_shape(const PendingInput& input) {
   Shape shape;
   std::vector<std::string> open;
   const bool is_image = input.axes.size() == 4 && !holds_tokens(input) &&
@@ -204,7 +202,7 @@ Shape finish_shape(const Pending& input) {
   return shape;
 }
 
-DType choose_dtype(const Pending& input) {
+DType choose_dtype(const PendingInput& input) {
   const InputSpec& spec = *input.spec;
   const auto adapted = [&](DType type) {
     return is_float(type) && scalars_of(type) == 1 ? spec.float_type.value_or(type) : type;
@@ -237,7 +235,7 @@ bool same_but_for_batch(const Shape& a, const Shape& b) {
          (a.size() == b.size() && a[0] > 0 && std::equal(a.begin() + 1, a.end(), b.begin() + 1));
 }
 
-void choose_fill(const Pending& input, InputRecipe& recipe) {
+void choose_fill(const PendingInput& input, InputRecipe& recipe) {
   const TensorInfo& info = recipe.info;
   if (input.file != nullptr && !same_but_for_batch(input.file->info.shape, info.shape)) {
     reject("{} has shape {}, which cannot become {}", input.slot->request->file,
@@ -258,7 +256,7 @@ void choose_fill(const Pending& input, InputRecipe& recipe) {
   if (recipe.source != nullptr) {
     recipe.fill = Fill::copy;
   } else if (slot_mentions(input, {"padding_mask"})) {
-    recipe.fill = Fill::zeros;  // PyTorch's padding masks mark what to ignore
+    recipe.fill = Fill::zeros;  // PyTorch's padding masks mark what to ignore.
   } else if (slot_mentions(input, {"mask"})) {
     recipe.fill = Fill::ones;
   } else if (is_float(info.dtype)) {
@@ -280,8 +278,8 @@ void choose_fill(const Pending& input, InputRecipe& recipe) {
 
 ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
                               std::span<const ModelInfo* const> models, std::size_t which) {
-  const std::vector<Slot> slots = line_up_inputs(models, plan.inputs);
-  std::vector<Pending> inputs;
+  const std::vector<InputSlot> slots = line_up_inputs(models, plan.inputs);
+  std::vector<PendingInput> inputs;
   for (const InputSpec& spec : models[which]->inputs) {
     const auto slot = std::ranges::find(slots, &spec, [&](auto& s) { return s.specs[which]; });
     const bool needed_by_namesake = std::ranges::any_of(slot->specs, [&](const InputSpec* other) {
@@ -295,9 +293,9 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
   }
 
   mark_batched(inputs);
-  const auto lead = std::ranges::find(inputs, true, &Pending::batched);
+  const auto lead = std::ranges::find(inputs, true, &PendingInput::batched);
   if (plan.batch && lead == inputs.end()) reject("--batch needs an input with a batch axis");
-  for (Pending& input : inputs) {
+  for (PendingInput& input : inputs) {
     if (plan.batch && input.batched) input.sizes[0] = plan.batch;
   }
   if (plan.image_size) apply_image_size(inputs, *plan.image_size);
@@ -310,11 +308,11 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
     resolved.batch_defaulted = !lead->sizes[0];
     resolved.items = lead->sizes[0].value_or(1);
   }
-  for (Pending& input : inputs) {
+  for (PendingInput& input : inputs) {
     if (input.batched && !input.sizes[0]) input.sizes[0] = resolved.items;
   }
   share_symbols(inputs);
-  for (const Pending& input : inputs) {
+  for (const PendingInput& input : inputs) {
     InputRecipe& recipe = resolved.recipes.emplace_back();
     recipe.info = {input.spec->name, choose_dtype(input), finish_shape(input)};
     recipe.slot = input.slot_index;

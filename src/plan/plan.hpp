@@ -14,30 +14,31 @@
 
 namespace infermeter {
 
-/// How a difference becomes a verdict.
 struct Judging {
   Statistic statistic = Statistic::median;
   double threshold = 0.01;
-  std::optional<double> tolerance;  ///< For outputs; by default it follows the precision.
+  /// It applies to outputs, and by default follows the precision.
+  std::optional<double> tolerance;
   Gates gates;
 };
 
-/// How long to measure, and in what order.
 struct Schedule {
-  std::optional<std::int64_t> warmup;      ///< Absent: until stable.
-  std::optional<std::int64_t> iterations;  ///< Absent: until `ci_width` or `max_time`.
-  std::optional<std::int64_t> repeats;     ///< Absent: as many as the cost of a restart allows.
+  /// Without these three, warm-up lasts until the times are stable, measuring until `ci_width` or
+  /// `max_time`, and there are as many repeats as the cost of a restart allows.
+  std::optional<std::int64_t> warmup;
+  std::optional<std::int64_t> iterations;
+  std::optional<std::int64_t> repeats;
   double ci_width = 0.005;
-  bool ci_width_is_typed = false;  ///< Then a gate that is decided does not end a case before it.
+  bool ci_width_is_typed = false;  ///< If so, a decided gate does not end a case early.
   Seconds max_time{10};
-  bool max_time_is_strict = false;  ///< Typed by the user, so it also cuts the least rounds short.
+  bool max_time_is_strict = false;  ///< A typed limit also cuts the least rounds short.
   Seconds timeout{600};
   Seconds load_timeout{1800};
-  /// For the first calls of a contender that is not known to compile.
+  /// This bounds the first calls of a contender that is not known to compile.
   Seconds first_call_timeout{1800};
   std::uint64_t order_seed = 0;
   bool interleave = true;
-  bool trace = true;  ///< Off when another profiler is attached, since CUPTI serves only one.
+  bool trace = true;  ///< It is off beside another profiler, since CUPTI serves only one.
 
   // No flags set these.
   Seconds turn_length{0.008};
@@ -50,11 +51,11 @@ struct ContenderPlan {
   std::string name;
   std::string target;
   Settings settings;
-  std::set<std::string> varied;  ///< The keys whose values come from `--vary`.
+  std::set<std::string> varied;  ///< These keys have their values from `--vary`.
   std::string unmasked_name;     ///< It may hold a secret, and serves only to match old digests.
 };
 
-/// One `--shape` or `--input`. Without a name it stands for the input at `position`.
+/// Describes one `--shape` or `--input`. Without a name it stands for the input at `position`.
 struct InputRequest {
   std::string name;
   std::size_t position = 0;
@@ -71,7 +72,7 @@ struct CasePlan {
   std::optional<Shape> image_size;
 };
 
-/// What the plans that are carried out by workers have in common.
+/// Holds what the plans that workers carry out have in common.
 struct WorkerPlan {
   std::vector<ContenderPlan> contenders;
   std::string device = "auto";
@@ -79,19 +80,18 @@ struct WorkerPlan {
   std::uint64_t seed = 0;
   Schedule schedule;
   Judging judging;
-  std::set<std::string> finished;  ///< Cases that an earlier run measured, and that are left out.
+  std::set<std::string> finished;  ///< An earlier run measured these cases, so they are left out.
 };
 
-/// What `infermeter run` is asked to do.
 struct RunPlan : WorkerPlan {
   std::vector<CasePlan> cases;
   Timing timing = Timing::compute;
-  std::string keep_folder;  ///< Gets copies of converted models.
-  /// A sentence for each combination of `--vary` that cannot exist, and is left out.
+  std::string keep_folder;  ///< It gets copies of converted models.
+  /// Each sentence explains a combination of `--vary` that cannot exist, and is left out.
   std::vector<std::string> skipped;
 };
 
-/// What `infermeter ops` is asked to do. Empty lists stand for the device's defaults.
+/// Empty lists stand for the device's defaults.
 struct OpsPlan : WorkerPlan {
   std::vector<std::string> ops;
   std::vector<std::int64_t> dims;

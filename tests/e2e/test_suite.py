@@ -85,6 +85,68 @@ def test_a_mistake_is_named_with_its_line_before_anything_runs(
     assert not server.requests
 
 
+RUN = "[[run]]\ntarget = 'a.onnx'\n"
+OPS = "[[ops]]\nname = 'n'\n"
+LOAD = "[[load]]\nurl = '{url}'\nprompt = 'hi'\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (RUN + "batch-size = 'q'", 3),
+        (RUN + "statistic = 'mode'", 3),
+        (RUN + "shape = '1x3:fp7'", 3),
+        (RUN + "shape = '(1'", 3),
+        (RUN + "shape = ['u=1x2,1x3', 'v=1,2,3']", 3),
+        (RUN + "image-size = 'q'", 3),
+        (RUN + "input = 'x=gone.npy'", 3),
+        (RUN + "vary = 'threads=1,,2'", 3),
+        (RUN + "set.cuda_graph = 'maybe'", 3),
+        (RUN + "set.threads = 1\nvary.optimization = ['lots']", 4),
+        (RUN + "assert = 'p96<1s'", 3),
+        (RUN + "require-agreement = true", 3),
+        (RUN + "pytorch-model = 'gone.pt'", 3),
+        (RUN + "fp16 = true", 3),
+        ("[defaults]\nbatch = 0\n" + RUN, 2),
+        ("[[run]]\ntarget = 's.toml'", 2),
+        ("[[run]]\ntarget = 'a.onnx@threads=1,zz'", 2),
+        ("[[run]]\nname = 'n'", 1),
+        (OPS + "dtype = 'fp8'", 3),
+        (OPS + "dims = [8, 16]\nsoak = '1s'", 4),
+        (LOAD + "arrivals = 'even'", 4),
+        (LOAD + "concurrency = 1000000", 4),
+        (LOAD + "rate = 'q'", 4),
+        (LOAD + "max-tokens = 3", 4),
+        (LOAD + "guidance-scale = 'q'", 4),
+        (LOAD + "slo = 'q'", 4),
+        (LOAD + "slo = 'ttft=1s'", 4),
+        (LOAD + "threads = 5000", 4),
+        (LOAD + "max-error-rate = 2", 4),
+        (LOAD + "header = 'nocolon'", 4),
+        (LOAD + "api-key-env = 'NOT_SET_ANYWHERE'", 4),
+        (LOAD + "unset = 'zzz'", 4),
+        (LOAD + "set = 'size.a.b=1'", 4),
+        (LOAD + "cacert = 'gone.pem'", 4),
+        (LOAD + "prompt-file = 'gone.txt'", 4),
+        (LOAD + "prompt-file = 's.toml'\nencoding = 'zzz'", 5),
+        (LOAD + "server-url = 'ftp://127.0.0.1'", 4),
+        (LOAD + "server-url = 'http://[::1'", 4),
+        ("[[load]]\nurl = '{url}'\nbody = 'gone.json'", 3),
+    ],
+)
+def test_an_error_from_any_layer_is_traced_to_its_line(infermeter, folder, text, line):
+    # A dry run sends nothing, so no server is needed.
+    (folder / "models/s.toml").write_text(text.replace("{url}", "http://127.0.0.1:9"))
+    outcome = infermeter("suite", "suites/models/s.toml", "--dry-run", save=False)
+    assert outcome.refused(f"s.toml, line {line}: ")
+
+
+def test_a_value_is_not_looked_for_in_the_random_order_seed(infermeter, folder):
+    (folder / "models/s.toml").write_text(RUN + "set.threads = 0")
+    for _ in range(10):
+        assert infermeter("suite", "suites/models/s.toml").refused("line 3: threads")
+
+
 def test_resuming_keeps_finished_cases_and_measures_changed_ones_again(folder, server, infermeter):
     (folder / "s.toml").write_text(f"""
         defaults = {{ device = "cpu", iterations = 10 }}

@@ -1,4 +1,4 @@
-// What is typed on a command line.
+// Fuzzes what is typed on a command line.
 #include <algorithm>
 #include <cmath>
 #include <set>

@@ -1,4 +1,4 @@
-// The files that a measurement reads.
+// Fuzzes the files that a measurement reads.
 #include <array>
 
 #include "backends/onnxruntime/model_file.hpp"
@@ -96,7 +96,7 @@ const Target engine{"engine", {"\x0B\0\0\0{\"batch\":1}ftrt\0\0\0\0"s}, [](std::
                       require(bytes.ends_with(trt::engine_within(bytes, "m.engine")));
                     }};
 
-/// A field of a protocol buffer, of under 128 bytes.
+/// Encodes a field of a protocol buffer, of under 128 bytes.
 std::string field(int number, const std::string& content) {
   return std::string{static_cast<char>((number << 3) | 2), static_cast<char>(content.size())} +
          content;

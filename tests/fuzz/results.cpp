@@ -7,8 +7,8 @@
 #include "app/output_formats.hpp"
 #include "base/text.hpp"
 #include "compat/export_op_costs.hpp"
+#include "compat/imports.hpp"
 #include "formats/archive.hpp"
-#include "formats/import.hpp"
 #include "fuzz.hpp"
 #include "report/render/terminal.hpp"
 #include "sys/files.hpp"
@@ -51,13 +51,14 @@ void check_comparison(std::span<const compare::SavedResult> before,
 }
 
 const Target result_files{"result-files", all_results(), [](std::string_view bytes) {
-                            require_plain_text(import_result(bytes, "r.json"));
+                            require_plain_text(import_result(bytes, "r.json", script_formats));
                           }};
 
-const Target imports{"imports", foreign_files, [](std::string_view bytes) {
-                       const std::array side{compare::SavedResult{"r", import_result(bytes, "r")}};
-                       check_comparison(side, side);
-                     }};
+const Target imports{
+    "imports", foreign_files, [](std::string_view bytes) {
+      const std::array side{compare::SavedResult{"r", import_result(bytes, "r", script_formats)}};
+      check_comparison(side, side);
+    }};
 
 void collect_values(Json& json, std::vector<Json*>& values) {
   values.push_back(&json);
@@ -73,7 +74,7 @@ std::array<compare::SavedResult, 2> spoil(std::string_view bytes) {
   static const auto originals = [] {
     std::vector<std::pair<Json, Result>> all;
     for (const std::string& text : all_results())
-      all.emplace_back(Json::parse(text), import_result(text, "r"));
+      all.emplace_back(Json::parse(text), import_result(text, "r", script_formats));
     return all;
   }();
   if (bytes.empty()) reject("no document is chosen");
@@ -84,7 +85,7 @@ std::array<compare::SavedResult, 2> spoil(std::string_view bytes) {
     collect_values(document, values);
     *values[((at(i) << 8U) | at(i + 1)) % values.size()] = odd[at(i + 2) % odd.size()];
   }
-  return {{{"a", import_result(document.dump(), "a")}, {"b", original}}};
+  return {{{"a", import_result(document.dump(), "a", script_formats)}, {"b", original}}};
 }
 
 const std::vector<std::string> edits{"0abc", "3defghi", "5jklmno", "6pqr", "7stuvwx"};

@@ -1,9 +1,9 @@
-// Inputs at the edges of what the parsers take, and past the limits.
+// Tests inputs at the edges of what the parsers take, and past the limits.
 #include <filesystem>
 
 #include "base/limits.hpp"
 #include "base/secrets.hpp"
-#include "formats/import.hpp"
+#include "compat/imports.hpp"
 #include "formats/npy.hpp"
 #include "formats/prompts.hpp"
 #include "load/apis/base64.hpp"
@@ -99,8 +99,9 @@ TEST(Limits, AHugeFileIsRefusedUnread) {
   write_atomically(path, "{");
   std::filesystem::resize_file(path,
                                std::max(limits::result_file_bytes, limits::prompt_file_bytes) + 1);
-  EXPECT_THAT(refusal([&] { return import_result(MappedFile(path, "it").bytes(), path); }),
-              HasSubstr("larger than 1.00 GiB"));
+  EXPECT_THAT(
+      refusal([&] { return import_result(MappedFile(path, "it").bytes(), path, script_formats); }),
+      HasSubstr("larger than 1.00 GiB"));
   EXPECT_THAT(refusal([&] { return read_prompts({path}); }), HasSubstr("larger than 1.00 GiB"));
   std::filesystem::remove(path);
 }

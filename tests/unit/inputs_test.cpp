@@ -129,7 +129,7 @@ TEST(Inputs, TokenIdsWithoutAShapeAreNotTakenForAnImage) {
   EXPECT_THAT(message(), HasSubstr("1x3x224x224"));
 }
 
-/// What a model with an input of `type` gets from a file that holds `data`.
+/// Returns what a model with an input of `type` gets from a file that holds `data`.
 Tensor fed_as(DType type, const Tensor& data) {
   ModelInfo model;
   model.inputs = {spec_of("x", type)};

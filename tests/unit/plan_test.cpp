@@ -111,5 +111,19 @@ TEST(Contenders, KeysCollapseByBackendAndChoicesByTarget) {
               HasSubstr("onnxruntime"));
 }
 
+TEST(Errors, BlameWhatTheCodeClosestToTheFaultNames) {
+  const auto blamed = [](auto step) -> std::string {
+    try {
+      blaming({"--outer"}, step);
+    } catch (const Error& error) {
+      return error.culprit()->flag + "|" + error.culprit()->value;
+    }
+    return "no error";
+  };
+  EXPECT_EQ(blamed([] { reject("--batch: '{}' is only a message", 0); }), "--outer|");
+  EXPECT_EQ(blamed([] { return parse_count("x", "--batch"); }), "--batch|x");
+  EXPECT_EQ(blamed([] { return expand_cases({.shapes = {"1xq"}}); }), "--shape|");
+}
+
 }  // namespace
 }  // namespace infermeter

@@ -6,7 +6,7 @@
 #include "app/compare/judging.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "formats/import.hpp"
+#include "compat/imports.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter::compare {
@@ -25,7 +25,8 @@ std::vector<SavedResult> read_sources(std::span<const std::string> paths) {
     reject("a side has more than {} files", limits::compared_files);
   std::vector<SavedResult> sources;
   for (const std::string& path : paths)
-    sources.push_back({path, import_result(MappedFile(path, "the result").bytes(), path)});
+    sources.push_back(
+        {path, import_result(MappedFile(path, "the result").bytes(), path, script_formats)});
   return sources;
 }
 

@@ -24,20 +24,19 @@ Schedule schedule_for_ops(Schedule schedule, bool on_gpu, bool compares) {
 }
 
 /// The table's own columns say these things, and better.
-void drop_idle_warnings(CaseResult& result) {
-  static const std::set<OpenEnum<WarningCode>> idle{
+void drop_redundant_warnings(CaseResult& result) {
+  static const std::set<OpenEnum<WarningCode>> redundant{
       WarningCode::launch_bound, WarningCode::copy_bound, WarningCode::few_samples,
       WarningCode::unsettled, WarningCode::drifting};
   std::erase_if(result.warnings,
-                [](const Warning& warning) { return idle.contains(warning.code); });
+                [](const Warning& warning) { return redundant.contains(warning.code); });
 }
 
 class OpsBench final : public ProcessBench {
  public:
-  OpsBench(const OpsPlan& plan, std::optional<int> gpu,
-           std::vector<ResolvedContender> contenders_resolved, Result header, Observer& observer,
-           OpsRank* rank)
-      : ProcessBench(std::move(contenders_resolved), std::move(header), observer),
+  OpsBench(const OpsPlan& plan, std::optional<int> gpu, std::vector<ResolvedContender> resolved,
+           Result header, Observer& observer, OpsRank* rank)
+      : ProcessBench(std::move(resolved), std::move(header), observer),
         plan_(plan),
         gpu_(gpu),
         rank_(rank) {
@@ -111,7 +110,7 @@ class OpsBench final : public ProcessBench {
   void share(std::size_t case_index, const std::function<CaseResult()>& so_far) override {
     if (rank_ == nullptr || case_index >= asked_) return;
     CaseResult result = so_far();
-    drop_idle_warnings(result);
+    drop_redundant_warnings(result);
     rank_->share(result);
   }
   bool any_goes_on(bool this_one_does) override {
@@ -126,7 +125,7 @@ class OpsBench final : public ProcessBench {
   void complete(Result& result) override {
     ops::add_efficiency(result.cases, cache_bytes_);
     result.cases.resize(asked_);
-    std::ranges::for_each(result.cases, drop_idle_warnings);
+    std::ranges::for_each(result.cases, drop_redundant_warnings);
   }
 
   const OpsPlan& plan_;
@@ -141,9 +140,9 @@ class OpsBench final : public ProcessBench {
 }  // namespace
 
 Result measure_ops(const OpsPlan& plan, std::optional<int> gpu,
-                   std::vector<ResolvedContender> contenders_resolved, Result header,
-                   Observer& observer, OpsRank* rank) {
-  OpsBench bench(plan, gpu, std::move(contenders_resolved), std::move(header), observer, rank);
+                   std::vector<ResolvedContender> resolved, Result header, Observer& observer,
+                   OpsRank* rank) {
+  OpsBench bench(plan, gpu, std::move(resolved), std::move(header), observer, rank);
   return plan.soak ? bench.soak(*plan.soak) : bench.measure();
 }
 

@@ -8,7 +8,7 @@ namespace infermeter {
 /// Measures the plan's operations, or its soak, on one device. `header` is the result without its
 /// cases, and `rank` is null unless others measure beside this.
 [[nodiscard]] Result measure_ops(const OpsPlan& plan, std::optional<int> gpu,
-                                 std::vector<ResolvedContender> contenders_resolved, Result header,
+                                 std::vector<ResolvedContender> resolved, Result header,
                                  Observer& observer, OpsRank* rank);
 
 }  // namespace infermeter

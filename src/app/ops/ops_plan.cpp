@@ -32,7 +32,7 @@ std::vector<ContenderPlan> expand_ops_contenders(ContenderFlags flags) {
 std::vector<Point> list_points(const OpsPlan& plan, bool on_gpu) {
   std::vector<const ops::OpInfo*> chosen;
   for (const std::string& name : plan.ops) {
-    const ops::OpInfo& op = ops::op_named(name);
+    const ops::OpInfo& op = *blaming({"--ops"}, [&] { return &ops::op_named(name); });
     if (op.uses_pinned && !on_gpu) reject("{} has no meaning without a GPU", op.name);
     chosen.push_back(&op);
   }
@@ -59,7 +59,8 @@ std::string case_name(const Point& point) {
 std::int64_t soak_dim(const OpsPlan& plan, bool on_gpu) {
   if (plan.contenders.size() > 1 || setting(plan.contenders[0].settings, "backend") == "torch" ||
       plan.dims.size() > 1 || !plan.ops.empty()) {
-    reject(
+    reject_at(
+        {"--soak"},
         "--soak repeats one chain of our own kernels at one size, so it takes no --ops, no --vary "
         "and at most one size in --dims");
   }

@@ -4,10 +4,9 @@
 #include "plan/contenders.hpp"
 #include "plan/plan.hpp"
 
-// What a plan for `ops` comes to on a device.
 namespace infermeter {
 
-/// The contenders that `--vary` and `--set` make of the operator suite.
+/// Returns the contenders that `--vary` and `--set` make of the operator suite.
 [[nodiscard]] std::vector<ContenderPlan> expand_ops_contenders(ContenderFlags flags);
 
 [[nodiscard]] std::vector<ops::Point> list_points(const OpsPlan& plan, bool on_gpu);

@@ -34,12 +34,16 @@ OpsRank::OpsRank(Cluster& cluster, Observer& observer) : cluster_(cluster), obse
   for (const std::string& host : hosts) ranks_.push_back({host, {}});
 }
 
-void OpsRank::begin(const Result& header, const std::string& job) {
-  cluster_.require_same(job, "other cases or contenders");
-  cluster_.confer(format_result(header), [&](Texts& all) {
+void OpsRank::collect(const Result& own) {
+  cluster_.confer(format_result(own), [&](Texts& all) {
     for (std::size_t i = 0; i < all.size(); ++i) ranks_[i].result = result_from(all, i);
     return "";
   });
+}
+
+void OpsRank::begin(const Result& header, const std::string& job) {
+  cluster_.require_same(job, "other cases or contenders");
+  collect(header);
 }
 
 bool OpsRank::any(bool own) {
@@ -72,11 +76,11 @@ void OpsRank::gather_soaks(const Result& own) {
   // A launcher that ends the job leaves about a second.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(600);
   for (int heard = 0; cluster_.leads() && heard < cluster_.size(); ++heard) {
-    const std::optional<Message> letter = cluster_.hear_follower_by(deadline);
-    if (!letter) break;
-    if (!letter->text.empty())
-      ranks_.at(static_cast<std::size_t>(letter->from)).result =
-          parse_result(letter->text, "a rank's soak");
+    const std::optional<Message> message = cluster_.hear_follower_by(deadline);
+    if (!message) break;
+    if (!message->text.empty())
+      ranks_.at(static_cast<std::size_t>(message->from)).result =
+          parse_result(message->text, "a rank's soak");
   }
   ranks_[0].result = own;
   ranks_[0].result.complete = false;
@@ -85,10 +89,7 @@ void OpsRank::gather_soaks(const Result& own) {
 Result OpsRank::finish(const Result& own) {
   try {
     if (!own.complete) throw Interrupted();
-    cluster_.confer(format_result(own), [&](Texts& all) {
-      for (std::size_t i = 0; i < all.size(); ++i) ranks_[i].result = result_from(all, i);
-      return "";
-    });
+    collect(own);
   } catch (const Interrupted&) {
     if (!own.cases.empty() && own.cases[0].kind == CaseKind::soak) gather_soaks(own);
     return ops::merge_ranks(ranks_);

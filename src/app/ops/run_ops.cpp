@@ -17,7 +17,7 @@ namespace infermeter {
 namespace {
 
 std::optional<int> choose_ops_device(const std::string& text) {
-  const DeviceChoice choice = parse_device(text, "--device");
+  const DeviceChoice choice = require_device(text, "--device");
   const auto gpu = choice.automatic && !survey_gpus().gpus.empty() ? std::optional(0) : choice.gpu;
   if (gpu && !ops::has_gpu_kernels()) {
     reject(
@@ -27,8 +27,8 @@ std::optional<int> choose_ops_device(const std::string& text) {
   return gpu;
 }
 
-ResolvedContender starter_for(const OpsPlan& plan, const ContenderPlan& contender,
-                              std::optional<int> gpu) {
+ResolvedContender resolve_ops_contender(const OpsPlan& plan, const ContenderPlan& contender,
+                                        std::optional<int> gpu) {
   const std::string backend = setting(contender.settings, "backend", "native");
   ResolvedContender resolved;
   resolved.launch = {
@@ -49,7 +49,7 @@ ResolvedContender starter_for(const OpsPlan& plan, const ContenderPlan& contende
 }
 
 Result run_on(OpsPlan plan, std::optional<int> gpu, Observer& observer, OpsRank* rank) {
-  std::vector<ResolvedContender> contenders_resolved;
+  std::vector<ResolvedContender> resolved;
   std::string job = join(ops_case_names(plan), "\n");
   for (ContenderPlan& contender : plan.contenders) {
     contender.settings.try_emplace("dtype", gpu ? "bf16" : "fp32");
@@ -61,12 +61,12 @@ Result run_on(OpsPlan plan, std::optional<int> gpu, Observer& observer, OpsRank*
           1, std::min(machine, cpu_quota().value_or(machine)) / rank->local_size());
       contender.settings.try_emplace("threads", std::to_string(std::min(share, usable_threads())));
     }
-    contenders_resolved.push_back(starter_for(plan, contender, gpu));
+    resolved.push_back(resolve_ops_contender(plan, contender, gpu));
   }
   Result header = begin_result(gpu.has_value());
   header.seed = plan.seed;
   if (rank != nullptr) rank->begin(header, job);
-  return measure_ops(plan, gpu, std::move(contenders_resolved), std::move(header), observer, rank);
+  return measure_ops(plan, gpu, std::move(resolved), std::move(header), observer, rank);
 }
 
 Result run_as_rank(const OpsPlan& plan, Observer& observer, Cluster& cluster) {
@@ -93,10 +93,11 @@ Result run_ops(const OpsPlan& plan, Observer& observer, Cluster* cluster) {
   if (cluster != nullptr) return run_as_rank(plan, observer, *cluster);
   const std::optional<int> gpu = choose_ops_device(plan.device);
   if (!plan.all_gpus) return run_on(plan, gpu, observer, nullptr);
-  std::ignore = find_python(plan.python);  // once, before the threads would each look for it
+  // It is found once, before the threads would each look for it.
+  std::ignore = find_python(plan.python);
   Result result;
   run_as_threads(static_cast<int>(survey_gpus().gpus.size()), [&](Cluster& rank) {
-    SilentObserver silent;
+    Observer silent;
     Result own = run_as_rank(plan, rank.leads() ? observer : silent, rank);
     if (rank.leads()) result = std::move(own);
   });

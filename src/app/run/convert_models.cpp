@@ -14,7 +14,7 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
   const auto is_due = [](const ResolvedContender& resolved) {
     return !resolved.obstacle && resolved.route.converts();
   };
-  if (std::ranges::none_of(resolution.contenders_resolved, is_due)) return {};
+  if (std::ranges::none_of(resolution.contenders, is_due)) return {};
   convert::Converter converter(
       {plan, files,
        [&](const PythonEnvironment& python, const BackendSpec& spec) {
@@ -27,8 +27,8 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
 
   std::vector<ModelInfo> sources;
   std::set<std::string> kept;
-  for (std::size_t i = 0; i < resolution.contenders_resolved.size(); ++i) {
-    ResolvedContender& resolved = resolution.contenders_resolved[i];
+  for (std::size_t i = 0; i < resolution.contenders.size(); ++i) {
+    ResolvedContender& resolved = resolution.contenders[i];
     if (!is_due(resolved)) continue;
     try {
       convert::Converted converted =
@@ -38,7 +38,7 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
       for (const convert::Artefact& artefact : converted.steps) {
         const std::string name = std::filesystem::path(artefact.file).filename();
         resolved.launch.spec.target = artefact.file;
-        // By name alone, since results are shared and the cache lies in the user's home.
+        // Only its name is kept, since results are shared and the cache lies in the user's home.
         steps.emplace_back(artefact.conversion).file = name;
         environment.models.insert(artefact.digests.begin(), artefact.digests.end());
         if (!plan.keep_folder.empty() && kept.insert(name).second)

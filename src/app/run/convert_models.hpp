@@ -6,7 +6,7 @@
 
 namespace infermeter {
 
-/// Points each starter that needs it at its converted model, or gives it the reason why there is
+/// Points each contender that needs it at its converted model, or gives it the reason why there is
 /// none. Returns what the exported PyTorch models said of their inputs.
 [[nodiscard]] std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& files,
                                                     Resolution& resolution,

@@ -12,25 +12,25 @@ namespace {
 
 class CallBackend final : public Backend {
  public:
-  explicit CallBackend(const Runner& runner) : runner_(runner) {}
+  explicit CallBackend(const RacedFunction& function) : function_(function) {}
 
   void use_gpu(Gpu& /*gpu*/) override {}
   ModelInfo load() override { return {}; }
   void unbind() override {}
   void bind(Workload /*workload*/) override {}
-  void call() override { runner_.call(); }
-  std::vector<Tensor> outputs() override { return runner_.outputs; }
-  BackendStatus status() override { return {runner_.precision}; }
+  void call() override { function_.call(); }
+  std::vector<Tensor> outputs() override { return function_.outputs; }
+  BackendStatus status() override { return {function_.precision}; }
 
  private:
-  const Runner& runner_;
+  const RacedFunction& function_;
 };
 
 /// Nothing can stop a call in this process, so it has no use for time-outs.
 class LocalWorker final : public Worker {
  public:
-  LocalWorker(const Runner& runner, Gpu* gpu, Timing timing)
-      : backend_(runner), loop_(backend_, gpu, timing) {}
+  LocalWorker(const RacedFunction& function, Gpu* gpu, Timing timing)
+      : backend_(function), loop_(backend_, gpu, timing) {}
 
   void await_start(Limit /*limit*/) override {}
   ModelInfo load(Limit /*limit*/) override { return backend_.load(); }
@@ -49,16 +49,16 @@ class LocalWorker final : public Worker {
 
 class LocalBench final : public Bench {
  public:
-  LocalBench(const RacePlan& plan, const std::vector<Runner>& runners,
+  LocalBench(const RacePlan& plan, const std::vector<RacedFunction>& functions,
              const std::function<void()>& between_rounds)
       : plan_(plan),
-        runners_(runners),
+        functions_(functions),
         between_rounds_(between_rounds),
         gpu_(plan.gpu ? open_gpu(*plan.gpu) : nullptr) {}
 
   Seconds now() override { return std::chrono::steady_clock::now().time_since_epoch(); }
   std::unique_ptr<Worker> start(std::size_t contender) override {
-    return std::make_unique<LocalWorker>(runners_[contender], gpu_.get(), plan_.timing);
+    return std::make_unique<LocalWorker>(functions_[contender], gpu_.get(), plan_.timing);
   }
   void review(std::span<const ModelInfo* const> /*models*/) override {}
   Assignment assign(std::size_t /*case_index*/, std::size_t /*contender*/) override {
@@ -70,33 +70,32 @@ class LocalBench final : public Bench {
 
  private:
   const RacePlan& plan_;
-  const std::vector<Runner>& runners_;
+  const std::vector<RacedFunction>& functions_;
   const std::function<void()>& between_rounds_;
   std::unique_ptr<Gpu> gpu_;
 };
 
 }  // namespace
 
-Result race(const RacePlan& plan, const std::vector<Runner>& runners,
+Result race(const RacePlan& plan, const std::vector<RacedFunction>& functions,
             const std::function<void()>& between_rounds) {
   Study study{{}, {CaseResult{"default"}}, plan.timing, plan.schedule, plan.judging};
   study.schedule.repeats = 1;
-  // A turn costs no switch of process here, and the shorter they are, the less drift gets between
-  // them.
+  // A turn costs no switch of process here, and shorter turns let less drift between them.
   study.schedule.turn_length = std::chrono::milliseconds(2);
   study.schedule.warmup_budget =
       std::min(study.schedule.warmup_budget, study.schedule.max_time / 10);
   // Our events would be on another stream than the calls, and tracing would slow the caller for
   // good.
   study.schedule.host_only = true;
-  for (const Runner& runner : runners)
+  for (const RacedFunction& function : functions)
     study.contenders.push_back(
-        {{runner.name, "python", runner.name, {}, device_name(plan.gpu)}, plan.gpu});
+        {{function.name, "python", function.name, {}, device_name(plan.gpu)}, plan.gpu});
 
   Result result = begin_result(plan.gpu.has_value());
   result.environment.runtimes = plan.versions;
   result.order_seed = plan.schedule.order_seed;
-  LocalBench bench(plan, runners, between_rounds);
+  LocalBench bench(plan, functions, between_rounds);
   Scheduler scheduler(study, bench);
   scheduler.run();
   result.complete = true;

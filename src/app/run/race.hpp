@@ -7,8 +7,8 @@
 
 namespace infermeter {
 
-/// A function in this process, which has been called once already.
-struct Runner {
+/// Holds a function in this process, which has been called once already.
+struct RacedFunction {
   std::string name;
   std::function<void()> call;
   std::vector<Tensor> outputs;
@@ -16,15 +16,15 @@ struct Runner {
 };
 
 struct RacePlan : WorkerPlan {
-  std::optional<int> gpu;  ///< That the calls queue their work on.
+  std::optional<int> gpu;  ///< The calls queue their work on this GPU.
   Timing timing = Timing::compute;
   std::int64_t items = 1;
   Settings versions;
 };
 
-/// Has the runners take turns on this thread. `between_rounds` and the calls may throw anything but
-/// `Error` to end it.
-[[nodiscard]] Result race(const RacePlan& plan, const std::vector<Runner>& runners,
+/// Has the functions take turns on this thread. `between_rounds` and the calls may throw anything
+/// but `Error` to end it.
+[[nodiscard]] Result race(const RacePlan& plan, const std::vector<RacedFunction>& functions,
                           const std::function<void()>& between_rounds);
 
 }  // namespace infermeter

@@ -33,8 +33,8 @@ void require_room(const ResolvedInputs& inputs) {
 class ModelBench final : public ProcessBench {
  public:
   ModelBench(const RunPlan& plan, InputFiles files, std::vector<ModelInfo> sources,
-             std::vector<ResolvedContender> contenders_resolved, Result header, Observer& observer)
-      : ProcessBench(std::move(contenders_resolved), std::move(header), observer),
+             std::vector<ResolvedContender> resolved, Result header, Observer& observer)
+      : ProcessBench(std::move(resolved), std::move(header), observer),
         plan_(plan),
         files_(std::move(files)),
         sources_(std::move(sources)) {}
@@ -75,7 +75,7 @@ class ModelBench final : public ProcessBench {
  private:
   const RunPlan& plan_;
   InputFiles files_;
-  std::vector<ModelInfo> sources_;  ///< Of exported models, which lose their examples on the way.
+  std::vector<ModelInfo> sources_;  ///< Exported models lose their examples, so these keep them.
   std::vector<const CasePlan*> cases_;
   std::vector<const ModelInfo*> models_;
   bool said_batch_ = false;
@@ -118,16 +118,14 @@ Result run_models(const RunPlan& plan, Observer& observer) {
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
   if (!plan.keep_folder.empty()) require_writable(plan.keep_folder + "/model");
-  Result header =
-      begin_result(std::ranges::any_of(resolution.contenders_resolved, [](auto& resolved) {
-        return resolved.launch.spec.gpu.has_value();
-      }));
+  Result header = begin_result(std::ranges::any_of(
+      resolution.contenders, [](auto& resolved) { return resolved.launch.spec.gpu.has_value(); }));
   header.seed = plan.seed;
   header.environment.models = std::move(digests);
   std::vector<ModelInfo> sources =
       convert_models(plan, files, resolution, header.environment, observer);
-  return ModelBench(plan, std::move(files), std::move(sources),
-                    std::move(resolution.contenders_resolved), std::move(header), observer)
+  return ModelBench(plan, std::move(files), std::move(sources), std::move(resolution.contenders),
+                    std::move(header), observer)
       .measure(resolution.warnings);
 }
 

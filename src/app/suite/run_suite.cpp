@@ -1,10 +1,12 @@
 #include "app/suite/run_suite.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "app/environment.hpp"
-#include "app/installed_runtimes.hpp"
+#include "app/load/run_load.hpp"
+#include "app/suite/installed_runtimes.hpp"
 #include "base/error.hpp"
 #include "judge/gates.hpp"
 
@@ -31,7 +33,7 @@ void absorb(Environment& whole, const Environment& part) {
 bool lists_the_same_versions(const Environment& earlier, const InstalledRuntimes& now) {
   return std::ranges::all_of(earlier.runtimes, [&](const auto& listed) {
     return !now.uses(listed.first) ||
-           std::ranges::any_of(listed_versions(listed.second),
+           std::ranges::any_of(split(listed.second, ','),
                                [&](auto& version) { return now.has(listed.first, version); });
   });
 }
@@ -40,8 +42,9 @@ bool lists_the_same_versions(const Environment& earlier, const InstalledRuntimes
 Environment without_old_versions(Environment earlier, const InstalledRuntimes& replaced,
                                  const InstalledRuntimes& kept) {
   for (const auto& [runtime, list] : std::exchange(earlier.runtimes, {})) {
-    const std::string owner = runtime.substr(0, runtime.find('.'));  // torch, of torch.cuda
-    for (const std::string& version : listed_versions(list)) {
+    // `torch.cuda` belongs to `torch`.
+    const std::string owner = runtime.substr(0, runtime.find('.'));
+    for (const std::string& version : split(list, ',')) {
       if (!replaced.uses(owner) || (owner == runtime ? kept.has(owner, version) : kept.uses(owner)))
         note_runtime(earlier, runtime, version);
     }
@@ -153,7 +156,7 @@ class SuiteRun final : public Observer {
       apply_gates(kept->second, judging_of(plan));
       if (auto* models = std::get_if<RunPlan>(&plan)) models->finished.insert(name);
       if (auto* ops = std::get_if<OpsPlan>(&plan)) ops->finished.insert(name);
-      return true;  // `load` passes over its own, by its journal
+      return true;  // `load` passes over its own cases, by its journal.
     });
     if (left.cases.empty()) return true;
     Result part;
@@ -193,7 +196,7 @@ class SuiteRun final : public Observer {
   }
 
   std::span<const SuiteEntry> entries_;
-  std::vector<std::optional<InstalledRuntimes>> installed_;  ///< For each entry.
+  std::vector<std::optional<InstalledRuntimes>> installed_;
   Observer& observer_;
   Result header_;
   Cases cases_;
@@ -202,10 +205,35 @@ class SuiteRun final : public Observer {
 
 }  // namespace
 
+void place_journals(std::span<SuiteEntry> entries, const std::string& result_file, bool resume) {
+  for (SuiteEntry& entry : entries) {
+    auto* plan = std::get_if<LoadPlan>(&entry.plan);
+    if (plan == nullptr) continue;
+    plan->result_file = result_file + "." + entry.digest.substr(0, 8);
+    plan->resume = resume;
+  }
+}
+
 Result run_suite(std::span<const SuiteEntry> entries, const Result* earlier, Observer& observer) {
   SuiteRun suite(entries, observer);
   if (earlier != nullptr) suite.resume_from(*earlier);
   return suite.run();
+}
+
+std::vector<std::string> finish_loads(std::span<const SuiteEntry> entries, const Result& result,
+                                      bool saved) {
+  std::vector<std::string> faults;
+  for (const SuiteEntry& entry : entries) {
+    const auto* plan = std::get_if<LoadPlan>(&entry.plan);
+    if (plan == nullptr) continue;
+    std::vector<CaseResult> cases;
+    std::ranges::copy_if(result.cases, std::back_inserter(cases),
+                         [&](auto& one) { return one.plan_digest == entry.digest; });
+    if (std::error_code ignored; saved && result.complete && !has_work_left(cases, *plan))
+      std::filesystem::remove(journal_path(plan->result_file), ignored);
+    std::ranges::move(check_error_rates(cases, plan->max_error_rate), std::back_inserter(faults));
+  }
+  return faults;
 }
 
 }  // namespace infermeter

@@ -16,7 +16,7 @@ std::vector<LoadCase> read_load_cases(const Arguments& arguments) {
   for (const std::string& item : arguments.list("--concurrency")) {
     const std::int64_t count = parse_count(item, "--concurrency");
     if (std::cmp_greater(count, limits::connections))
-      reject("--concurrency: {} is more than {}", count, limits::connections);
+      reject_at({"--concurrency"}, "--concurrency: {} is more than {}", count, limits::connections);
     by_concurrency.push_back(
         {count, {}, fmt::format("concurrency={}", count), {{"concurrency", count}}});
   }
@@ -25,7 +25,7 @@ std::vector<LoadCase> read_load_cases(const Arguments& arguments) {
       limits::cases)
     reject("more than {} cases", limits::cases);
   if (rates.empty()) {
-    if (arguments.has("--arrivals")) reject("--arrivals needs --rate");
+    if (arguments.has("--arrivals")) reject_at({"--arrivals"}, "--arrivals needs --rate");
     if (by_concurrency.empty())
       by_concurrency.push_back({1, {}, "concurrency=1", {{"concurrency", 1}}});
     return by_concurrency;
@@ -35,8 +35,9 @@ std::vector<LoadCase> read_load_cases(const Arguments& arguments) {
   for (const std::string& item : rates) {
     const double rate = to_number(item).value_or(0);
     if (rate < limits::lowest_rate || rate > limits::highest_rate) {
-      reject("--rate: '{}' is not a positive number of requests a second, from {:g} to {:g}", item,
-             limits::lowest_rate, limits::highest_rate);
+      reject_at({"--rate"},
+                "--rate: '{}' is not a positive number of requests a second, from {:g} to {:g}",
+                item, limits::lowest_rate, limits::highest_rate);
     }
     for (LoadCase point : by_concurrency) {
       point.rate = rate;
@@ -53,7 +54,7 @@ void refuse_flags_of_other_apis(const Arguments& arguments, Api api) {
                             std::initializer_list<const char*> flags) {
     for (const char* flag : flags) {
       if (!applies && arguments.has(flag))
-        reject("{} is for --api {}, not {}", flag, apis, name_of(api));
+        reject_at({flag}, "{} is for --api {}, not {}", flag, apis, name_of(api));
     }
   };
   only_for(api == Api::images, "images",
@@ -79,7 +80,7 @@ Settings read_fields(const Arguments& arguments) {
     fields["seed"] = std::to_string(parse_count(*seed, "--seed", -1));
   if (const auto text = arguments.last("--guidance-scale")) {
     const auto scale = to_number(*text);
-    if (!scale) reject("--guidance-scale: '{}' is not a number", *text);
+    if (!scale) reject_at({"--guidance-scale"}, "--guidance-scale: '{}' is not a number", *text);
     fields["guidance_scale"] = fmt::format(
         "{}{}", *scale, *scale == std::floor(*scale) && std::abs(*scale) < 1e15 ? ".0" : "");
   }
@@ -108,9 +109,10 @@ std::map<std::string, Seconds> read_objectives(const Arguments& arguments, Api a
   for (const std::string& item : arguments.list("--slo")) {
     const std::vector<std::string> parts = split(item, '=');
     if (parts.size() != 2 || (parts[0] != "latency" && parts[0] != "ttft" && parts[0] != "tpot")) {
-      reject("--slo: '{}' is not latency=TIME, ttft=TIME or tpot=TIME", item);
+      reject_at({"--slo"}, "--slo: '{}' is not latency=TIME, ttft=TIME or tpot=TIME", item);
     }
-    if (parts[0] != "latency" && !streams) reject("--slo {} needs streamed text", parts[0]);
+    if (parts[0] != "latency" && !streams)
+      reject_at({"--slo"}, "--slo {} needs streamed text", parts[0]);
     objectives[parts[0]] = parse_duration(parts[1], "--slo");
   }
   return objectives;
@@ -157,14 +159,16 @@ LoadPlan read_load_plan(const Arguments& arguments) {
   read("--warmup", plan.warmup, at_least(0));
   read("--arrivals", plan.arrivals, parse_name<Arrivals>);
   if (plan.threads > limits::client_threads)
-    reject("--threads: {} is more than {}", *plan.threads, limits::client_threads);
+    reject_at({"--threads"}, "--threads: {} is more than {}", *plan.threads,
+              limits::client_threads);
   if (plan.requests > limits::requests)
-    reject("--requests: {} is more than {}", *plan.requests, limits::requests);
+    reject_at({"--requests"}, "--requests: {} is more than {}", *plan.requests, limits::requests);
   plan.order_seed = read_seed(arguments, "--order-seed", std::random_device{}());
   plan.judging = read_judging(arguments);
   read("--max-error-rate", plan.max_error_rate, parse_share);
   if (plan.max_error_rate > 1)
-    reject("--max-error-rate: '{}' is more than all", *arguments.last("--max-error-rate"));
+    reject_at({"--max-error-rate"}, "--max-error-rate: '{}' is more than all",
+              *arguments.last("--max-error-rate"));
   // With only a time to go by, the prompts are repeated until the gate is decided.
   plan.until_decided = plan.judging.gates.slowdown && plan.max_time && !plan.requests &&
                        !plan.duration && plan.contenders.size() > 1;

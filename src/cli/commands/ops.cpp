@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/ranks.hpp"
+#include "compat/flags.hpp"
 
 namespace infermeter {
 namespace {
@@ -11,7 +12,8 @@ OpsPlan read_ops_plan(const Arguments& arguments) {
   for (const std::string key : {"dtype", "cache"}) {
     if (const auto value = arguments.last("--" + key)) {
       if (contains(*value, ","))
-        reject("--{0} takes one value; compare several with --vary {0}={1}", key, *value);
+        reject_at({"--" + key}, "--{0} takes one value; compare several with --vary {0}={1}", key,
+                  *value);
       flags.set.insert(flags.set.begin(), key + "=" + *value);
     }
   }
@@ -20,21 +22,16 @@ OpsPlan read_ops_plan(const Arguments& arguments) {
   plan.ops = arguments.list("--ops");
   for (const std::string& dim : arguments.list("--dims"))
     plan.dims.push_back(parse_count(dim, "--dims"));
-  if (const auto soak = arguments.last("--soak")) plan.soak = parse_duration(*soak, "--soak");
+  arguments.read("--soak", plan.soak, parse_duration);
   read_worker_flags(arguments, plan);
   plan.all_gpus = lower(plan.device) == "all";
   if (plan.all_gpus) plan.device = "cuda";
   return plan;
 }
 
-int execute_ops(const Arguments& typed) {
-  const OpsPlan plan = read_ops_plan(typed);
-  Arguments arguments = typed;
-  if (const auto log = arguments.last("--log")) {
-    if (plan.soak) reject("--log is a table of single operations, which --soak does not measure");
-    arguments.values["--output"].push_back("op-costs:" + *log);
-  }
-  return carry_out_together(arguments, plan);
+int execute_ops(const Arguments& arguments) {
+  const OpsPlan plan = read_ops_plan(arguments);
+  return carry_out_together(translate_cost_log(arguments), plan);
 }
 
 }  // namespace
@@ -58,13 +55,12 @@ Subcommand ops_command() {
     if (flag.names == "--repeats")
       flag.help = "Sets of fresh workers (1; at least 3 for a comparison)";
   }
-  const FlagGroup gates = gate_flags();
   FlagGroup output = output_flags();
-  output.flags.push_back({"--log", "FILE", "Append a table of CPU and GPU cost for each size"});
+  output.flags.push_back(cost_log_flag());
   return {
       "ops",
       "Measure what basic operations cost on this GPU or CPU",
-      {cases, contenders, measuring, judging_flags(), gates, output},
+      {cases, contenders, measuring, judging_flags(), gate_flags(), output},
       R"(Operations: rand_pinned rand_device alloc_pinned h2d silu sigmoid matmul normalize d2h copy
 Keys:       backend=native|torch  dtype=bf16|fp16|fp32  cache=warm|cold  threads=N
 

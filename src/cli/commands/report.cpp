@@ -4,7 +4,7 @@
 #include "app/saver.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "formats/import.hpp"
+#include "compat/imports.hpp"
 #include "report/render/terminal.hpp"
 #include "report/render/terminal_text.hpp"
 
@@ -38,7 +38,7 @@ int execute_report(const Arguments& arguments) {
   const std::vector<std::string> paths = arguments.all("RESULT");
   if (paths.empty()) reject("name a result file, as in: infermeter report result.json -o a.html");
   std::vector<Result> results;
-  for (const std::string& path : paths) results.push_back(read_own_result(path));
+  for (const std::string& path : paths) results.push_back(read_own_result(path, script_formats));
   const std::vector<Source> sources = label_results(paths, results);
   if (!arguments.has("--output")) {
     print_sources(sources);

@@ -2,7 +2,7 @@
 #include "base/spelling.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/job.hpp"
-#include "compat/clip_flags.hpp"
+#include "compat/flags.hpp"
 #include "plan/cases.hpp"
 
 namespace infermeter {
@@ -15,12 +15,12 @@ Plan read_run_plan(const Arguments& typed) {
   ContenderFlags flags = read_contender_flags(arguments, arguments.all("TARGET"));
   flags.names_file = names_model_file;
   plan.contenders = expand_contenders(flags, model_keys);
-  apply_clip_flags(arguments, plan.contenders);
+  apply_clip_flags(arguments, plan.contenders, convert::backend_of);
   skip_impossible(plan);
   plan.keep_folder = arguments.last("--keep").value_or("");
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
                              arguments.all("--batch"), arguments.all("--image-size")});
-  plan.timing = parse_name<Timing>(arguments.last("--timing").value_or("compute"), "--timing");
+  arguments.read("--timing", plan.timing, parse_name<Timing>);
   read_worker_flags(arguments, plan);
   return plan;
 }

@@ -2,7 +2,6 @@
 #include <filesystem>
 #include <random>
 
-#include "app/load/run_load.hpp"
 #include "app/output_formats.hpp"
 #include "app/suite/run_suite.hpp"
 #include "base/error.hpp"
@@ -10,10 +9,8 @@
 #include "cli/console.hpp"
 #include "cli/job.hpp"
 #include "cli/result_name.hpp"
-#include "cli/suite_entry.hpp"
 #include "cluster/mpi_library.hpp"
 #include "formats/result_file.hpp"
-#include "judge/gates.hpp"
 #include "report/render/terminal_text.hpp"
 #include "sys/files.hpp"
 
@@ -21,77 +18,23 @@ namespace infermeter {
 namespace {
 
 /// Hears what checking the entries finds out, before there is a job to observe.
-struct Inspector final : SilentObserver {
+struct Inspector final : Observer {
   void reads(const std::string& path) override { inputs.push_back(path); }
 
   std::vector<std::string> inputs;
 };
 
-/// Leaves out what a user may change before resuming without changing what is measured.
-std::string describe_for_digest(const EntryCommand& entry) {
-  static const std::set<std::string> ignored{
-      "--order-seed",     "--timeout", "--load-timeout",         "--header",
-      "--api-key-env",    "--assert",  "--fail-if-inconclusive", "--require-agreement",
-      "--max-error-rate", "--keep"};
-  std::string text = entry.name + "\n" + entry.command->name;
-  for (const auto& [flag, values] : entry.arguments.values) {
-    if (!ignored.contains(flag)) text += "\n" + flag + " " + join(values, "\n");
-  }
-  return text;
-}
-
-bool any_checks_outputs(std::span<const SuiteEntry> entries) {
-  return std::ranges::any_of(entries, &Outline::checks_outputs, &SuiteEntry::outline);
-}
-
-std::vector<SuiteEntry> plan_entries(std::span<const EntryCommand> commands,
-                                     const std::string& path, Inspector& inspector) {
-  std::vector<SuiteEntry> entries;
-  std::int64_t comparisons = 0;
-  std::size_t cases = 0;
-  for (const EntryCommand& command : commands) {
-    try {
-      SuiteEntry& entry = entries.emplace_back(
-          SuiteEntry{command.name, command.command->read_plan(command.arguments)});
-      entry.outline = outline_of(entry.plan);
-      const std::string content = check_plan(entry.plan, inspector);
-      entry.digest = sha256(inspector.secrets().scrub(describe_for_digest(command)) + content);
-      if (command.own_flags.contains("--fail-if-slower") ||
-          command.own_flags.contains("--fail-if-inconclusive"))
-        set_comparisons(judging_of(entry.plan).gates, entry.outline.comparisons());
-      if (command.own_flags.contains("--require-agreement"))
-        require_outputs_to_compare(judging_of(entry.plan).gates, entry.outline.checks_outputs());
-      if (judging_of(entry.plan).gates.slowdown) comparisons += entry.outline.comparisons();
-      cases += entry.outline.cases.size();
-      if (cases > limits::cases) reject("the suite has more than {} cases", limits::cases);
-    } catch (const Error& error) {
-      reject("{}, line {}: {}", path, command.line_of(error.what()),
-             inspector.secrets().scrub(error.what()));
-    }
-  }
-  const bool compares =
-      std::ranges::any_of(entries, [](auto& entry) { return entry.outline.comparisons() > 0; });
-  const bool checks = any_checks_outputs(entries);
-  for (SuiteEntry& entry : entries) {
-    Gates& gates = judging_of(entry.plan).gates;
-    set_comparisons(gates, compares ? std::max<std::int64_t>(comparisons, 1) : 0);
-    require_outputs_to_compare(gates, checks);
-  }
-  return entries;
-}
-
-void print_plan(std::span<const EntryCommand> commands, std::span<const SuiteEntry> entries,
-                const Secrets& secrets) {
+void print_plan(std::span<const SuiteEntry> entries, const Secrets& secrets) {
   const std::size_t width = output_width();
   std::size_t cases = 0;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const Outline& outline = entries[i].outline;
+  for (const SuiteEntry& entry : entries) {
+    const Outline& outline = entry.outline;
     std::vector<std::string> names;
     for (const ContenderPlan& contender : outline.contenders) names.push_back(contender.name);
     std::vector<std::string> words;
-    for (const std::string& word : commands[i].arguments.command_line)
+    for (const std::string& word : entry.arguments.command_line)
       words.push_back(secrets.scrub(word));
-    print_out(wrap("== ", secrets.scrub(entries[i].name), width) + "  " +
+    print_out(wrap("== ", secrets.scrub(entry.name), width) + "  " +
               printable(command_text({.command = words})) + "\n" +
               wrap("  contenders: ", secrets.scrub(join(names, ", ")), width) +
               wrap("  cases: ", join(outline.cases, ", "), width) + "\n");
@@ -107,21 +50,12 @@ void anchor_outputs(std::vector<std::string>& outputs, const std::filesystem::pa
   }
 }
 
-/// Removes the journals that are done with, and returns the errors of the `load` entries.
-std::vector<std::string> finish_loads(std::span<const SuiteEntry> entries, const Result& result,
-                                      bool saved) {
-  std::vector<std::string> faults;
-  for (const SuiteEntry& entry : entries) {
-    const auto* plan = std::get_if<LoadPlan>(&entry.plan);
-    if (plan == nullptr) continue;
-    std::vector<CaseResult> cases;
-    std::ranges::copy_if(result.cases, std::back_inserter(cases),
-                         [&](auto& one) { return one.plan_digest == entry.digest; });
-    if (std::error_code ignored; saved && result.complete && !has_work_left(cases, *plan))
-      std::filesystem::remove(journal_path(plan->result_file), ignored);
-    std::ranges::move(check_error_rates(cases, plan->max_error_rate), std::back_inserter(faults));
+SuiteCommands suite_commands() {
+  SuiteCommands commands;
+  for (const Subcommand& command : subcommands()) {
+    if (command.read_plan != nullptr) commands[command.name] = {command.flags(), command.read_plan};
   }
-  return faults;
+  return commands;
 }
 
 int execute_suite(const Arguments& typed) {
@@ -149,27 +83,29 @@ int execute_suite(const Arguments& typed) {
     arguments.values["--python"] = {fs::absolute(*python)};
   fs::current_path(file.parent_path());
 
-  const SuiteField seed{"order-seed", {std::to_string(std::random_device{}())}};
-  suite.defaults.insert(suite.defaults.begin(), typed.has("--dry-run") ? 0 : 1, seed);
-  const std::vector<EntryCommand> commands = read_entries(suite, path, arguments);
+  if (!typed.has("--dry-run"))
+    suite.defaults.insert(suite.defaults.begin(),
+                          {"order-seed", {std::to_string(std::random_device{}())}});
+  if (suite.encoding != "UTF-8" && !typed.has("--quiet")) {
+    print_err(fmt::format(
+        "note: '{}' is not UTF-8, and was read as {}; if that is wrong, save it as UTF-8\n",
+        printable(path), suite.encoding));
+  }
+  const SuiteCommands commands = suite_commands();
+  std::vector<SuiteEntry> entries = read_entries(suite, path, commands, arguments);
   std::vector<std::string> words = typed.command_line;
-  for (const EntryCommand& command : commands)
-    std::ranges::copy(command.arguments.command_line, std::back_inserter(words));
+  for (const SuiteEntry& entry : entries)
+    std::ranges::copy(entry.arguments.command_line, std::back_inserter(words));
   Inspector inspector;
   inspector.secrets() = Secrets(words);
   inspector.reads(file);
-  std::vector<SuiteEntry> entries = plan_entries(commands, path, inspector);
+  plan_entries(entries, path, commands, inspector);
   require_outputs_to_compare(typed_judging.gates, any_checks_outputs(entries));
   if (typed.has("--dry-run")) {
-    print_plan(commands, entries, inspector.secrets());
+    print_plan(entries, inspector.secrets());
     return exit_status::measured;
   }
-  for (SuiteEntry& entry : entries) {
-    auto* plan = std::get_if<LoadPlan>(&entry.plan);
-    if (plan == nullptr) continue;
-    plan->result_file = result_file + "." + entry.digest.substr(0, 8);
-    plan->resume = typed.has("--resume");
-  }
+  place_journals(entries, result_file, typed.has("--resume"));
   std::optional<Result> earlier;
   if (std::error_code ignored; typed.has("--resume") && fs::exists(result_file, ignored))
     earlier = read_result(result_file);

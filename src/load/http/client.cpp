@@ -82,7 +82,8 @@ class HttpClient final : public Client {
     if (!options_.ca_file.empty()) {
       tls_->load_verify_file(options_.ca_file, error);
       if (error)
-        reject("--cacert: '{}' is not a readable file of PEM certificates", options_.ca_file);
+        reject_at({"--cacert"}, "--cacert: '{}' is not a readable file of PEM certificates",
+                  options_.ca_file);
       return *tls_;
     }
     tls_->set_default_verify_paths(error);

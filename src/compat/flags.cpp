@@ -1,9 +1,8 @@
-#include "compat/clip_flags.hpp"
+#include "compat/flags.hpp"
 
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "convert/route.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {
@@ -32,15 +31,25 @@ FlagGroup clip_flags() {
            {"--all", "", "Refused: use a suite"}}};
 }
 
+std::vector<std::string> join_image_size(std::vector<std::string> words) {
+  for (std::size_t i = 0; i + 2 < words.size(); ++i) {
+    if (words[i] != "--image-size" || !to_integer(words[i + 1]) || !to_integer(words[i + 2]))
+      continue;
+    words[i + 1] += "x" + words[i + 2];
+    words.erase(words.begin() + static_cast<std::ptrdiff_t>(i) + 2);
+  }
+  return words;
+}
+
 Arguments translate_clip_flags(Arguments arguments) {
   if (arguments.has("--all"))
-    reject(
-        "--all is not taken: list the engines and sizes in a suite, as "
-        "examples/suites/clip_backends.toml does, and run `infermeter suite FILE`");
+    reject_at({"--all"},
+              "--all is not taken: list the engines and sizes in a suite, as "
+              "examples/suites/clip_backends.toml does, and run `infermeter suite FILE`");
   if (arguments.has("--model-name") && !names_clip_model(arguments))
-    reject(
-        "--model-name needs --pytorch-model; for random weights, name the target "
-        "open_clip:NAME@weights=random");
+    reject_at({"--model-name"},
+              "--model-name needs --pytorch-model; for random weights, name the target "
+              "open_clip:NAME@weights=random");
   std::vector<std::string> targets = arguments.all("TARGET");
   if (arguments.has("--pytorch-model")) targets.insert(targets.begin(), clip_target(arguments));
   for (const char* flag : {"--onnx-model", "--trt-engine"}) {
@@ -56,23 +65,39 @@ Arguments translate_clip_flags(Arguments arguments) {
   return arguments;
 }
 
-void apply_clip_flags(const Arguments& arguments, std::vector<ContenderPlan>& contenders) {
+void apply_clip_flags(const Arguments& arguments, std::vector<ContenderPlan>& contenders,
+                      std::string (*backend_of)(const ContenderPlan&)) {
   const auto checkpoint = arguments.last("--pytorch-model");
-  if (checkpoint) require_content(*checkpoint, MappedFile(*checkpoint, "the checkpoint").bytes());
+  blaming({"--pytorch-model"}, [&] {
+    if (checkpoint) require_content(*checkpoint, MappedFile(*checkpoint, "the checkpoint").bytes());
+  });
   const auto mode = arguments.last("--mode");
   if (mode && mode != "vanilla" && mode != "csa")
-    reject("--mode: '{}' is neither vanilla nor csa; --set mode=NAME passes any other", *mode);
+    reject_value("--mode", *mode, "is neither vanilla nor csa; --set mode=NAME passes any other");
   bool any_torch = false;
   for (ContenderPlan& contender : contenders) {
     if (checkpoint && contender.target == clip_target(arguments))
       contender.settings.try_emplace("weights", *checkpoint);
     if (mode) contender.settings.try_emplace("mode", *mode);
-    if (convert::backend_of(contender) != "torch") continue;
+    if (backend_of(contender) != "torch") continue;
     any_torch = true;
     if (arguments.has("--fp16")) contender.settings.try_emplace("dtype", "fp16");
   }
   if (arguments.has("--fp16") && !any_torch && !names_clip_model(arguments))
-    reject("--fp16 is for PyTorch only; --set dtype=fp16 converts an ONNX file");
+    reject_at({"--fp16"}, "--fp16 is for PyTorch only; --set dtype=fp16 converts an ONNX file");
+}
+
+Flag cost_log_flag() {
+  return {"--log", "FILE", "Append a table of CPU and GPU cost for each size"};
+}
+
+Arguments translate_cost_log(Arguments arguments) {
+  if (const auto log = arguments.last("--log")) {
+    if (arguments.has("--soak"))
+      reject("--log is a table of single operations, which --soak does not measure");
+    arguments.values["--output"].push_back("op-costs:" + *log);
+  }
+  return arguments;
 }
 
 }  // namespace infermeter

@@ -1,4 +1,4 @@
-#include "app/installed_runtimes.hpp"
+#include "app/suite/installed_runtimes.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -29,7 +29,7 @@ struct Inventory {
       others.insert(fmt::format("{} {} {}", gpu.name, gpu.cuda, gpu.driver.value_or("")));
   }
 
-  void add_starter(const ResolvedContender& resolved) {
+  void add_contender(const ResolvedContender& resolved) {
     if (resolved.obstacle) throw Error(*resolved.obstacle);
     const BackendSpec& spec = resolved.launch.spec;
     const BackendKind& kind = backend_named(spec.backend);
@@ -90,8 +90,8 @@ std::optional<InstalledRuntimes> installed_runtimes(const Plan& plan) {
   Inventory inventory;
   try {
     if (const auto* models = std::get_if<RunPlan>(&plan)) {
-      for (const ResolvedContender& resolved : resolve_contenders(*models).contenders_resolved)
-        inventory.add_starter(resolved);
+      for (const ResolvedContender& resolved : resolve_contenders(*models).contenders)
+        inventory.add_contender(resolved);
     } else {
       inventory.add_operations(std::get<OpsPlan>(plan));
     }

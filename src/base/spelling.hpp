@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "base/error.hpp"
@@ -13,8 +14,9 @@
 // lists its words in the order of its values.
 namespace infermeter {
 
+/// The test for an enumeration keeps out JSON values, which convert to any type.
 template <class Enum>
-concept Spelled = requires(Enum value) { spellings(value); };
+concept Spelled = std::is_enum_v<Enum> && requires(Enum value) { spellings(value); };
 
 template <Spelled Enum>
 [[nodiscard]] std::string_view name_of(Enum value) {

@@ -30,6 +30,20 @@ Judging& judging_of(Plan& plan) {
   return std::visit([](auto& one) -> Judging& { return one.judging; }, plan);
 }
 
+void require_outputs_to_compare(const Gates& gates, bool there_are) {
+  if (gates.agreement && !there_are)
+    reject_at(
+        {"--require-agreement"},
+        "--require-agreement needs a baseline and a contender; name two targets, or use --vary");
+}
+
+void set_comparisons(Gates& gates, std::int64_t comparisons) {
+  const char* flag = gates.slowdown ? "--fail-if-slower" : "--fail-if-inconclusive";
+  if (comparisons == 0 && (gates.slowdown || gates.conclusive))
+    reject_at({flag}, "{} needs a baseline and a contender; name two targets, or use --vary", flag);
+  gates.comparisons = comparisons;
+}
+
 std::string check_plan(const Plan& plan, Observer& observer) {
   if (const auto* load = std::get_if<LoadPlan>(&plan)) return check_load(*load, observer);
   const auto* models = std::get_if<RunPlan>(&plan);

@@ -4,17 +4,19 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-// Enumerations as words in files and on the command line. Beside each, a function `spellings` lists
-// its words in the order of its values.
+// Enumerations are words in files and on the command line. Beside each, a function `spellings`
+// lists its words in the order of its values.
 namespace infermeter {
 
+/// The test for an enumeration keeps out JSON values, which convert to any type.
 template <class Enum>
-concept Spelled = requires(Enum value) { spellings(value); };
+concept Spelled = std::is_enum_v<Enum> && requires(Enum value) { spellings(value); };
 
 template <Spelled Enum>
 [[nodiscard]] std::string_view name_of(Enum value) {
@@ -28,7 +30,7 @@ template <Spelled Enum>
     if (lower(text) == name) return static_cast<Enum>(names.size());
     names.emplace_back(name);
   }
-  reject("{}: unknown value '{}'; {}", what, text, suggest(text, names));
+  reject_choice(what, text, names);
 }
 
 /// A value of an enumeration that later releases may add to. A word that this release does not know

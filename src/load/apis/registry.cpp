@@ -24,7 +24,7 @@ const ServerApi& find_api(std::string_view name) {
   for (const ServerApi& api : server_apis()) {
     if (api.name == lower(name)) return api;
   }
-  reject("--api: unknown value '{}'; {}", name, suggest(name, api_names()));
+  reject_at({"--api"}, "--api: unknown value '{}'; {}", name, suggest(name, api_names()));
 }
 
 }  // namespace infermeter::load

@@ -44,9 +44,11 @@ class LoadJob {
     std::optional<std::string> body;
     if (!plan.body_file.empty()) {
       observer.reads(plan.body_file);
-      const MappedFile file(plan.body_file, "the body");
-      require_size(plan.body_file, file.bytes(), limits::body_file_bytes);
-      body = file.bytes();
+      body = blaming({"--body"}, [&] {
+        const MappedFile file(plan.body_file, "the body");
+        require_size(plan.body_file, file.bytes(), limits::body_file_bytes);
+        return std::string(file.bytes());
+      });
       observer.secrets().scan_members(*body);
     }
     for (const ContenderPlan& contender : plan.contenders)

@@ -5,25 +5,25 @@
 #include "device/gpu.hpp"
 #include "device/packages.hpp"
 #include "ops/libraries.hpp"
+#include "report/render/layouts.hpp"
 #include "report/render/terminal_text.hpp"
 
 namespace infermeter {
 namespace {
 
-void add(TextTable& table, const std::string& name, const std::string& finding) {
-  table.add_row(name);
-  table.set_remark(finding);
+void add(Table& table, const std::string& name, const std::string& finding) {
+  table.rows.push_back({{name}, finding});
 }
 
 std::string devices(const Environment& environment, const PythonEnvironment* python,
                     std::size_t width) {
-  TextTable table;
+  Table table;
   add(table, "cpu",
       fmt::format("{}, {} cores, {}", environment.cpu.model, environment.cpu.cores,
                   format_bytes(static_cast<double>(environment.cpu.memory_bytes))));
   if (environment.gpus.empty()) {
     add(table, "cuda", "none: " + survey_gpus().why_none);
-    return table.render(width);
+    return terminal_layout(table, width);
   }
   for (const GpuInfo& gpu : environment.gpus) {
     add(table, gpu.device,
@@ -41,11 +41,11 @@ std::string devices(const Environment& environment, const PythonEnvironment* pyt
           ? "found"
           : fmt::format("missing, so there are no kernel times; run `pip install {}`",
                         nvidia_requirement("nvidia-cuda-cupti")));
-  return table.render(width);
+  return terminal_layout(table, width);
 }
 
 std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t width) {
-  TextTable table;
+  Table table;
   add(table, "python",
       python != nullptr ? fmt::format("{} at {}", python->version, python->executable)
                         : "missing; name one with --python");
@@ -68,11 +68,11 @@ std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t 
         timm != nullptr ? timm->version
                         : fmt::format("missing: run `{}`", python->install_command("timm")));
   }
-  return table.render(width);
+  return terminal_layout(table, width);
 }
 
 std::string kernel_libraries(const PythonEnvironment* python, bool has_gpu, std::size_t width) {
-  TextTable table;
+  Table table;
   const auto add_blas = [&](const char* name, bool for_gpu) {
     try {
       add(table, name,
@@ -88,7 +88,7 @@ std::string kernel_libraries(const PythonEnvironment* python, bool has_gpu, std:
     add(table, "GPU kernels",
         ops::has_gpu_kernels() ? "built" : "missing: build infermeter again with nvcc on PATH");
   }
-  return table.render(width);
+  return terminal_layout(table, width);
 }
 
 }  // namespace

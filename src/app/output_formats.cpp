@@ -4,10 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "compat/export_op_costs.hpp"
 #include "formats/result_file.hpp"
-#include "report/exports/exports.hpp"
-#include "report/html/page.hpp"
 #include "report/render/terminal.hpp"
 
 namespace infermeter {
@@ -28,32 +25,30 @@ std::string write_plain_text(Sources sources) {
   return join(blocks, "\n");
 }
 
-std::string write_cost_logs(Sources sources) {
-  std::string text;
-  bool any = false;
-  for (const Source& source : sources) {
-    const std::string costs = render_op_costs(*source.result);
-    any = any || !costs.empty();
-    text += source_heading(sources, source) + costs;
+}  // namespace
+
+// This declares `std::string function(Sources)`, which another file defines in this namespace, and
+// calls it. So an export needs no header, and is added with its file and one line below.
+#define DEFINED_ELSEWHERE(function) \
+  [](Sources sources) {             \
+    std::string function(Sources);  \
+    return function(sources);       \
   }
-  if (!any) reject("op-costs holds single operations of `infermeter ops`, and there are none here");
-  return text;
-}
 
 constexpr std::array formats{
-    Format{"html", ".html", render_page},
+    Format{"html", ".html", DEFINED_ELSEWHERE(render_page)},
     Format{"json", ".json", write_result_json},
     Format{"text", ".txt", write_plain_text},
-    Format{"markdown", ".md", render_markdown},
-    Format{"csv", ".csv", render_csv},
-    Format{"junit", ".xml", render_junit},
-    Format{"gbench", "", render_gbench},
-    Format{"clip-backends", "", render_clip_backends, CaseKind::run},
-    Format{"image-ab", "", render_image_ab, CaseKind::load},
-    Format{"op-costs", "", write_cost_logs, CaseKind::ops, true},
+    Format{"markdown", ".md", DEFINED_ELSEWHERE(render_markdown)},
+    Format{"csv", ".csv", DEFINED_ELSEWHERE(render_csv)},
+    Format{"junit", ".xml", DEFINED_ELSEWHERE(render_junit)},
+    Format{"gbench", "", DEFINED_ELSEWHERE(render_gbench)},
+    Format{"clip-backends", "", DEFINED_ELSEWHERE(render_clip_backends), CaseKind::run},
+    Format{"image-ab", "", DEFINED_ELSEWHERE(render_image_ab), CaseKind::load},
+    Format{"op-costs", "", DEFINED_ELSEWHERE(render_op_costs), CaseKind::ops, true},
 };
 
-}  // namespace
+#undef DEFINED_ELSEWHERE
 
 std::string Format::render(Sources sources) const {
   for (const Source& source : sources) {

@@ -11,8 +11,8 @@ struct Format {
   std::string_view name;
   std::string_view extension;
   std::string (*write)(Sources);
-  std::optional<CaseKind> kind;  ///< The only kind of case that it holds, if it is made for one.
-  bool appends = false;          ///< It is added to the file once, at the end of a run.
+  std::optional<CaseKind> kind;  ///< If this is set, the format holds no other kind of case.
+  bool appends = false;          ///< The text is added to the file once, at the end of a run.
 
   /// Refuses results that this format cannot hold.
   [[nodiscard]] std::string render(Sources sources) const;

@@ -3,8 +3,8 @@
 
 #include "formats/archive.hpp"
 #include "plan/contenders.hpp"
-#include "report/exports/exports.hpp"
 #include "report/phrases.hpp"
+#include "report/sources.hpp"
 
 namespace infermeter {
 namespace {
@@ -17,7 +17,7 @@ std::string clip_model_name(const std::string& target) {
                                     : name.substr(colon + 1);
 }
 
-/// The height and width of the first input of four axes; null if there is none.
+/// Returns the height and width of the first input of four axes, or null if there is none.
 Json clip_image_size(const ContenderResult& row) {
   for (const TensorInfo& input : row.inputs) {
     const Shape& shape = input.shape;
@@ -37,7 +37,7 @@ Json clip_record(const ContenderResult& row, const Metric& latency, std::string 
   const auto count = static_cast<double>(latency.count);
   const double deviation = latency.std.value_or(0) * std::sqrt((count - 1) / count);
   const std::int64_t batch = row.items_per_call.value_or(1);
-  // It counts PyTorch's tensors only, and writes zero for the other runtimes.
+  // The script counts PyTorch's tensors only, and writes zero for the other runtimes.
   const std::int64_t memory = row.memory.value_or(Memory{}).gpu_allocated_bytes.value_or(0);
   // Python reads a final Z only from 3.11 on.
   if (started.ends_with('Z')) started.replace(started.size() - 1, 1, "+00:00");
@@ -60,6 +60,7 @@ Json clip_record(const ContenderResult& row, const Metric& latency, std::string 
 
 }  // namespace
 
+/// Writes the list that `clip_backends.py` writes.
 std::string render_clip_backends(Sources sources) {
   Json records = Json::array();
   for (const Source& source : sources) {

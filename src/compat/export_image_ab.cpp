@@ -1,8 +1,10 @@
+#include "compat/export_image_ab.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "formats/archive.hpp"
-#include "report/exports/exports.hpp"
+#include "report/sources.hpp"
 
 namespace infermeter {
 namespace {
@@ -14,17 +16,19 @@ namespace {
       reason);
 }
 
-/// The two sides, that without `use_pe` first. `Endpoint` is a contender's plan or its result.
-template <class Endpoint>
-std::array<const Endpoint*, 2> image_ab_sides(const std::vector<Endpoint>& sides, bool images,
+/// Returns the contender without `use_pe`, then the one with it. `Contender` is a plan or a result.
+template <class Contender>
+std::array<const Contender*, 2> image_ab_pair(const std::vector<Contender>& contenders, bool images,
                                               std::size_t cases, bool at_a_rate) {
   if (!images) reject_image_ab("the API is not images");
   if (cases != 1) reject_image_ab(fmt::format("there are {} cases", cases));
   if (at_a_rate) reject_image_ab("requests go at a --rate");
   const auto with = [&](std::string_view value) {
-    const auto found = std::ranges::find(
-        sides, value, [](const Endpoint& side) { return lower(setting(side.settings, "use_pe")); });
-    if (found == sides.end() || sides.size() != 2) reject_image_ab("the contenders are others");
+    const auto found = std::ranges::find(contenders, value, [](const Contender& one) {
+      return lower(setting(one.settings, "use_pe"));
+    });
+    if (found == contenders.end() || contenders.size() != 2)
+      reject_image_ab("the contenders are others");
     return &*found;
   };
   const std::array pair{with("false"), with("true")};
@@ -35,7 +39,7 @@ std::array<const Endpoint*, 2> image_ab_sides(const std::vector<Endpoint>& sides
   return pair;
 }
 
-/// Null if the result does not have it.
+/// Returns null if the result does not have the fact.
 Json image_ab_fact(const Params& params, const std::string& name) {
   const auto found = params.find(name);
   return found == params.end() ? Json() : to_document(found->second);
@@ -60,7 +64,7 @@ Json image_ab_params(const CaseResult& one, const ContenderResult& row) {
 }
 
 /// Without a success, the script writes zeros.
-Json image_ab_side(const ContenderResult& row, bool use_pe) {
+Json image_ab_totals(const ContenderResult& row, bool use_pe) {
   const Requests requests = row.requests.value_or(Requests{});
   const auto seconds = [](std::optional<Seconds> time) {
     return time ? Json(time->count()) : Json(0);
@@ -82,20 +86,21 @@ Json image_ab_side(const ContenderResult& row, bool use_pe) {
 
 void require_image_ab_plan(const LoadPlan& plan) {
   const bool at_a_rate = !plan.cases.empty() && plan.cases[0].rate;
-  image_ab_sides(plan.contenders, plan.api == Api::images, plan.cases.size(), at_a_rate);
+  image_ab_pair(plan.contenders, plan.api == Api::images, plan.cases.size(), at_a_rate);
 }
 
+/// Writes the object that `image_ab.py` writes.
 std::string render_image_ab(Sources sources) {
   if (sources.size() != 1) reject_image_ab("there are several results");
   const Result& result = *sources[0].result;
   const CaseResult& one = result.cases.at(0);
   const bool images =
       std::ranges::all_of(one.contenders, [](auto& row) { return row.backend == "images"; });
-  const auto [without, with] = image_ab_sides(one.contenders, images || result.cases.size() > 1,
-                                              result.cases.size(), one.params.contains("rate"));
+  const auto [without, with] = image_ab_pair(one.contenders, images || result.cases.size() > 1,
+                                             result.cases.size(), one.params.contains("rate"));
   Json document{{"params", image_ab_params(one, *without)},
-                {"use_pe_false", image_ab_side(*without, false)},
-                {"use_pe_true", image_ab_side(*with, true)}};
+                {"use_pe_false", image_ab_totals(*without, false)},
+                {"use_pe_true", image_ab_totals(*with, true)}};
   if (!result.complete) document["partial"] = true;
   return to_indented_text(document);
 }

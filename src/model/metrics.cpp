@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/units.hpp"
+#include "model/result.hpp"
 
 namespace infermeter {
 
@@ -19,6 +20,13 @@ std::string format_figure(const Unit& unit, double value) {
   if (unit.kind == Unit::Kind::size) return format_bytes(value);
   if (unit.kind == Unit::Kind::share) return fmt::format("{:.3g}%", 100 * value);
   return fmt::format("{}{}{}", format_quantity(value), unit.symbol.empty() ? "" : " ", unit.symbol);
+}
+
+std::optional<double> gpu_busy_share(const ContenderResult& row) {
+  const Metric* kernel = row.metric("kernel");
+  const Metric* latency = row.metric("latency");
+  if (kernel == nullptr || latency == nullptr || latency->median <= 0) return std::nullopt;
+  return kernel->median / latency->median;
 }
 
 }  // namespace infermeter

@@ -2,13 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace infermeter {
 
-/// What a metric's figures count. Times, sizes and shares have their own ways of being typed and
-/// shown. Any other unit is a symbol, such as "J", that follows the number.
+/// A unit says what a metric's figures count. Times, sizes and shares have their own ways of being
+/// typed and shown. Any other unit is a symbol, such as "J", that follows the number.
 struct Unit {
   enum class Kind : std::uint8_t { time, size, share, number };
 
@@ -25,35 +26,62 @@ inline constexpr Unit number{Unit::Kind::number, ""};
 
 enum class Better : bool { lower, higher };
 
+/// A metric that is a part of a call's time has a bar in the page's chart of those parts.
+struct TimePart {
+  int place = 0;  ///< Bars are sorted by this number. Zero means that there is no bar.
+  std::string_view label = {};
+};
+
 struct MetricInfo {
   std::string_view name;  ///< Results and `--assert` call it this.
   Unit unit;
   Better better;
   std::string_view label;  ///< This heads its column in tables.
   bool judged = false;     ///< Contenders get a verdict on it.
+  TimePart part = {};
+  std::string_view title = {};  ///< This heads its distribution on the page, in place of `label`.
+  std::string_view curve = {};  ///< If set, the page plots it against a server's throughput.
+
+  [[nodiscard]] constexpr bool is_latency() const { return name == "latency"; }
+  [[nodiscard]] constexpr bool is_time() const { return unit.kind == Unit::Kind::time; }
+  /// A main metric stands in summaries and has a chart of its own. The others only explain latency.
+  [[nodiscard]] constexpr bool is_main() const {
+    return is_latency() || !is_time() || (judged && part.place == 0);
+  }
 };
 
-/// Every metric, in the order in which they are shown.
+/// This lists every metric, in the order in which they are shown.
 inline constexpr std::array metric_table{
-    MetricInfo{"latency", units::seconds, Better::lower, "latency", true},
-    MetricInfo{"host", units::seconds, Better::lower, "host"},
-    MetricInfo{"device", units::seconds, Better::lower, "device"},
-    MetricInfo{"copy_in", units::seconds, Better::lower, "copy in"},
-    MetricInfo{"compute", units::seconds, Better::lower, "compute"},
-    MetricInfo{"copy_out", units::seconds, Better::lower, "copy out"},
-    MetricInfo{"kernel", units::seconds, Better::lower, "kernel", true},
-    MetricInfo{"kernel_net", units::seconds, Better::lower, "net"},
-    MetricInfo{"ttft", units::seconds, Better::lower, "ttft", true},
-    MetricInfo{"tpot", units::seconds, Better::lower, "tpot", true},
+    MetricInfo{"latency", units::seconds, Better::lower, "latency", true, TimePart{1, "whole call"},
+               "Latency distribution", "latency"},
+    MetricInfo{"host", units::seconds, Better::lower, "host", false, {5, "host: enqueueing"}},
+    MetricInfo{"device", units::seconds, Better::lower, "device", false,
+               TimePart{6, "device: between events"}},
+    MetricInfo{"copy_in", units::seconds, Better::lower, "copy in", false, {2, "copy in"}},
+    MetricInfo{"compute", units::seconds, Better::lower, "compute", false, {3, "compute"}},
+    MetricInfo{"copy_out", units::seconds, Better::lower, "copy out", false, {4, "copy out"}},
+    MetricInfo{"kernel", units::seconds, Better::lower, "kernel", true, {7, "kernels and copies"}},
+    MetricInfo{"kernel_net", units::seconds, Better::lower, "net", false,
+               TimePart{8, "less their fixed cost"}},
+    MetricInfo{"ttft", units::seconds, Better::lower, "ttft", true, TimePart{},
+               "Time to first token", "time to first token"},
+    MetricInfo{"tpot", units::seconds, Better::lower, "tpot", true, TimePart{},
+               "Time for each later token"},
     MetricInfo{"chunk_gap", units::seconds, Better::lower, "chunk_gap"},
-    MetricInfo{"server", units::seconds, Better::lower, "server"},
+    MetricInfo{"server", units::seconds, Better::lower, "server", false,
+               TimePart{9, "as the server reports"}},
 };
+static_assert(metric_table.front().is_latency());
 
 /// A metric that this release does not know is taken for a time, as result format 1 promises. Its
 /// row then refers to `name`.
 [[nodiscard]] MetricInfo metric_info(std::string_view name);
 
-/// A figure with three significant digits and its unit, such as "2.81 ms".
+/// Writes a figure with three significant digits and its unit, such as "2.81 ms".
 [[nodiscard]] std::string format_figure(const Unit& unit, double value);
+
+struct ContenderResult;
+/// Returns the share of a call during which the GPU runs its kernels, if they were traced.
+[[nodiscard]] std::optional<double> gpu_busy_share(const ContenderResult& row);
 
 }  // namespace infermeter

@@ -4,8 +4,8 @@
 
 #include "base/spelling.hpp"
 #include "plan/contenders.hpp"
-#include "report/bounded_time.hpp"
 #include "report/phrases.hpp"
+#include "report/tables/columns.hpp"
 
 namespace infermeter {
 namespace {
@@ -15,11 +15,9 @@ using CaseList = std::span<const CaseResult* const>;
 struct TimedRow {
   const CaseResult* one;
   const ContenderResult* row;
-  double time;  ///< By the case's statistic.
+  double time;  ///< This is the median or the mean latency, whichever the case is judged on.
 
-  [[nodiscard]] std::string time_text() const {
-    return describe_judged_time(*one, *row->metric("latency"));
-  }
+  [[nodiscard]] std::string time_text() const { return columns::level.cell({one, row}); }
 };
 
 std::string outputs_clause(const Comparison& comparison) {
@@ -107,13 +105,13 @@ std::string soak_sentence(const TimedRow& timed, const Environment& environment)
       soak.slowdown ? fmt::format(" and throughput moved by {:+.1f}%", -100 * *soak.slowdown) : "");
 }
 
-/// The best rate of arithmetic and of memory; empty without either.
+/// States the best rates of arithmetic and of memory, or nothing if there is neither.
 std::string rates_sentence(const std::vector<TimedRow>& rows, const Environment& environment) {
   std::vector<std::string> parts;
   for (const bool arithmetic : {true, false}) {
     const auto rate = [&](const TimedRow& timed) {
       const auto& efficiency = timed.row->efficiency;
-      // Only rates within the ceiling, which a cache cannot have flattered.
+      // Only a rate within the ceiling counts, since a cache may have flattered a higher one.
       if (!efficiency || !efficiency->share || efficiency->share > 1 ||
           efficiency->flops.has_value() != arithmetic)
         return 0.0;
@@ -121,8 +119,8 @@ std::string rates_sentence(const std::vector<TimedRow>& rows, const Environment&
     };
     const TimedRow best = std::ranges::max(rows, {}, rate);
     if (rate(best) <= 0) continue;
-    parts.push_back(
-        fmt::format("{} in {}", describe_rate(*best.row->efficiency), param_text(*best.one, "op")));
+    parts.push_back(fmt::format("{} in {}", describe_rate(*best.row->efficiency),
+                                param(best.one->params, "op")));
   }
   if (parts.empty()) return {};
   return fmt::format("{} reaches {}.", describe_device(rows[0].row->device, environment),
@@ -135,7 +133,7 @@ std::string row_subject(const TimedRow& timed) {
   return alone ? short_name(timed.row->target) : timed.row->name;
 }
 
-/// For cases without a comparison. It gives no ratio, since none was judged.
+/// Speaks of cases without a comparison. It gives no ratio, since none was judged.
 std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment& environment) {
   const TimedRow& first = rows[0];
   const bool load = first.one->kind == CaseKind::load;
@@ -212,6 +210,52 @@ std::string state_answer(const Result& result) {
   std::vector<const CaseResult*> cases;
   for (const CaseResult& one : result.cases) cases.push_back(&one);
   return state_answer(cases, result.environment);
+}
+
+std::vector<std::string> state_caveats(const Result& result) {
+  std::size_t rows = 0;
+  std::size_t failed_rows = 0;
+  std::size_t wrong_rows = 0;
+  std::size_t requests = 0;
+  std::size_t failed_requests = 0;
+  std::size_t differing = 0;
+  bool unpaired = false;
+  for (const CaseResult& one : result.cases) {
+    for (const ContenderResult& row : one.contenders) {
+      ++rows;
+      failed_rows += row.status == Status::failed ? 1 : 0;
+      wrong_rows +=
+          (row.check && !row.check->agree) || (row.soak && row.soak->changed_passes > 0) ? 1 : 0;
+      if (!row.requests) continue;
+      failed_requests += static_cast<std::size_t>(row.requests->failed);
+      requests += static_cast<std::size_t>(row.requests->ok) +
+                  static_cast<std::size_t>(row.requests->failed);
+    }
+    for (const Comparison& comparison : one.comparisons) {
+      unpaired = unpaired || !comparison.paired;
+      if (comparison.metric == "latency" && comparison.outputs && !comparison.outputs->agree)
+        ++differing;
+    }
+  }
+  std::vector<std::string> caveats;
+  if (!result.complete) caveats.emplace_back(partial_notice);
+  if (failed_rows > 0)
+    caveats.push_back(
+        fmt::format("{} of {} could not be measured.", failed_rows, counted(rows, "row")));
+  if (differing > 0)
+    caveats.push_back(
+        fmt::format("Outputs differ from the baseline's in {}.", counted(differing, "comparison")));
+  if (wrong_rows > 0)
+    caveats.push_back(
+        fmt::format("{} gave a wrong or changing result.", counted(wrong_rows, "row")));
+  if (failed_requests > 0) {
+    caveats.push_back(fmt::format("{} of {} failed; latencies are of the others.", failed_requests,
+                                  counted(requests, "request")));
+  }
+  if (unpaired)
+    caveats.emplace_back(
+        "Unpaired comparisons did not take turns, so drift counts as a difference.");
+  return caveats;
 }
 
 }  // namespace infermeter

@@ -5,15 +5,15 @@
 
 #include "report/sources.hpp"
 
-// What a reader should know first.
+// These functions say what a reader should know first.
 namespace infermeter {
 
-/// One sentence that says what `cases` found.
+/// Says in one sentence what `cases` found.
 [[nodiscard]] std::string state_answer(std::span<const CaseResult* const> cases,
                                        const Environment& environment);
 [[nodiscard]] std::string state_answer(const Result& result);
 
-/// A sentence for each reason not to take the answer at its word.
+/// Gives a sentence for each reason not to take the answer at its word.
 [[nodiscard]] std::vector<std::string> state_caveats(const Result& result);
 
 }  // namespace infermeter

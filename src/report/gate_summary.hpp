@@ -13,22 +13,22 @@ struct CaseGate {
   const GateResult* gate;
 };
 
-/// The gates of all of a result's cases, into which it points.
+/// This gathers the gates of all of a result's cases. It points into the result.
 class GateSummary {
  public:
   explicit GateSummary(const Result& result);
 
-  /// The failed first, then the undecided.
+  /// The failed gates come first, and then the undecided.
   [[nodiscard]] std::span<const CaseGate> all() const { return gates_; }
   [[nodiscard]] std::span<const CaseGate> with(Outcome outcome) const;
 
   // These two are empty if there are no gates.
-  /// For readers: "Gates: 1 failed, 19 passed".
+  /// Gives a sentence for readers, such as "Gates: 1 failed, 19 passed".
   [[nodiscard]] std::string sentence() const;
-  /// For logs, always in the same form: "gates: 19 pass, 1 fail, 0 undecided".
+  /// Gives a line for logs, always in this form: "gates: 19 pass, 1 fail, 0 undecided".
   [[nodiscard]] std::string log_line() const;
 
-  /// What each gate with this outcome found.
+  /// Returns what each gate with this outcome found.
   [[nodiscard]] std::vector<std::string> messages(Outcome outcome) const;
 
  private:

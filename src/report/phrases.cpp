@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "base/spelling.hpp"
 #include "base/text.hpp"
-#include "report/render/terminal_text.hpp"
 
 namespace infermeter {
 
@@ -15,6 +13,19 @@ std::string describe_agreement(const Agreement& agreement) {
 std::string describe_outputs(const Comparison& comparison) {
   if (comparison.outputs) return describe_agreement(*comparison.outputs);
   return comparison.not_compared ? "unchecked" : "";
+}
+
+std::string describe_error(std::optional<double> error) {
+  return error ? fmt::format("{:.2g}", *error) : "";
+}
+
+std::string describe_changes(const Soak& soak) {
+  return soak.changed_passes == 0 ? "every result identical"
+                                  : fmt::format("{} RESULTS CHANGED", soak.changed_passes);
+}
+
+std::string describe_failure(const FailureCount& failure) {
+  return fmt::format("{} x {}: {}", failure.count, failure.cause, failure.message);
 }
 
 std::string describe_inputs(const std::vector<TensorInfo>& inputs) {
@@ -35,39 +46,25 @@ std::string describe_device(const std::string& device, const Environment& enviro
   return device == "cpu" ? fmt::format("CPU ({})", environment.cpu.model) : device;
 }
 
-std::string describe_telemetry(const Telemetry& gpu) {
-  std::vector<std::string> parts;
-  const auto add = [&](const std::optional<Spread>& spread, const char* label, const char* unit) {
-    if (!spread) return;
-    const std::string low = fmt::format("{:.0f}", spread->min);
-    const std::string high = fmt::format("{:.0f}", spread->max);
-    parts.push_back(fmt::format("{}{} {}", label, low == high ? low : low + "-" + high, unit));
-  };
-  add(gpu.sm_clock_mhz, "clock ", "MHz");
-  add(gpu.memory_clock_mhz, "memory ", "MHz");
-  add(gpu.power_watts, "", "W");
-  add(gpu.temperature_celsius, "", "°C");
-  if (gpu.throttle_reasons)
-    parts.emplace_back(gpu.throttle_reasons->empty() ? "not throttled" : "throttled");
-  return join(parts, ", ");
-}
-
-std::string describe_margin(const Metric& metric) {
-  if (!metric.ci95 || (*metric.ci95)[1] <= 0) return {};
-  const auto [low, high] = *metric.ci95;
-  return fmt::format("{:.1f}%", 100 * (high - low) / (high + low));
-}
-
-std::string describe_gpu_busy(const ContenderResult& row) {
-  const Metric* kernel = row.metric("kernel");
-  const Metric* latency = row.metric("latency");
-  if (kernel == nullptr || latency == nullptr || latency->median <= 0) return {};
-  return fmt::format("{:.0f}%", 100 * kernel->median / latency->median);
-}
-
-std::string describe_ceiling(const Efficiency& efficiency) {
-  if (efficiency.in_cache) return "in cache";
-  return efficiency.share ? fmt::format("{:.0f}%", 100 * *efficiency.share) : "";
+std::vector<std::string> describe_telemetry(const CaseResult& one) {
+  std::vector<std::string> lines;
+  for (const Telemetry& gpu : one.telemetry) {
+    std::vector<std::string> parts;
+    const auto add = [&](const std::optional<Spread>& spread, const char* label, const char* unit) {
+      if (!spread) return;
+      const std::string low = fmt::format("{:.0f}", spread->min);
+      const std::string high = fmt::format("{:.0f}", spread->max);
+      parts.push_back(fmt::format("{}{} {}", label, low == high ? low : low + "-" + high, unit));
+    };
+    add(gpu.sm_clock_mhz, "clock ", "MHz");
+    add(gpu.memory_clock_mhz, "memory ", "MHz");
+    add(gpu.power_watts, "", "W");
+    add(gpu.temperature_celsius, "", "°C");
+    if (gpu.throttle_reasons)
+      parts.emplace_back(gpu.throttle_reasons->empty() ? "not throttled" : "throttled");
+    if (!parts.empty()) lines.push_back(gpu.device + ": " + join(parts, ", "));
+  }
+  return lines;
 }
 
 std::string describe_rate(const Efficiency& efficiency) {
@@ -75,21 +72,6 @@ std::string describe_rate(const Efficiency& efficiency) {
     return format_quantity(*efficiency.flops_per_second / 1e12) + " TFLOP/s";
   return efficiency.bytes_per_second ? format_quantity(*efficiency.bytes_per_second / 1e9) + " GB/s"
                                      : "";
-}
-
-std::string param_text(const CaseResult& result, const std::string& name) {
-  return param(result.params, name);
-}
-
-std::vector<std::span<const CaseResult>> group_by_param(std::span<const CaseResult> cases,
-                                                        const std::string& name) {
-  std::vector<std::span<const CaseResult>> groups;
-  for (std::size_t first = 0, end = 1; first < cases.size(); first = end++) {
-    while (end < cases.size() && param_text(cases[end], name) == param_text(cases[first], name))
-      ++end;
-    groups.push_back(cases.subspan(first, end - first));
-  }
-  return groups;
 }
 
 std::string short_kernel_name(std::string name) {
@@ -108,10 +90,8 @@ std::string short_kernel_name(std::string name) {
   return name;
 }
 
-std::string versus_heading(const CaseResult& result) {
-  return result.comparisons.empty()
-             ? "vs"
-             : "vs " + ellipsize(printable(result.comparisons[0].baseline), 30);
+std::string versus_heading(const CaseResult& one) {
+  return one.comparisons.empty() ? "vs" : "vs " + one.comparisons[0].baseline;
 }
 
 std::string describe_absence(const ContenderResult& row) {
@@ -124,12 +104,41 @@ std::string counted(std::size_t count, std::string_view noun) {
                      count == 1 ? "" : "s");
 }
 
-std::vector<std::string> metric_names(const ContenderResult& row) {
-  std::vector<std::string> names{"latency"};
+std::vector<MetricInfo> metrics_of(const ContenderResult& row) {
+  std::vector<MetricInfo> metrics{metric_table.front()};
   for (const auto& entry : row.metrics) {
-    if (entry.first != "latency") names.push_back(entry.first);
+    if (entry.first != "latency") metrics.push_back(metric_info(entry.first));
   }
-  return names;
+  return metrics;
+}
+
+std::optional<std::int64_t> detail_count(const ContenderResult& row, const std::string& name) {
+  if (!row.details || !row.details->contains(name)) return std::nullopt;
+  const auto* count = std::get_if<std::int64_t>(&row.details->at(name));
+  return count != nullptr ? std::optional(*count) : std::nullopt;
+}
+
+std::set<std::string> distinct_values(
+    const CaseResult& one, const std::function<std::string(const ContenderResult&)>& get) {
+  std::set<std::string> values;
+  for (const ContenderResult& row : one.contenders) values.insert(get(row));
+  values.erase("");
+  return values;
+}
+
+std::vector<std::span<const CaseResult>> group_neighbours(std::span<const CaseResult> cases,
+                                                          bool (*together)(const CaseResult&,
+                                                                           const CaseResult&)) {
+  std::vector<std::span<const CaseResult>> groups;
+  for (std::size_t first = 0, end = 1; first < cases.size(); first = end++) {
+    while (end < cases.size() && together(cases[end - 1], cases[end])) ++end;
+    groups.push_back(cases.subspan(first, end - first));
+  }
+  return groups;
+}
+
+bool have_same_size(const CaseResult& a, const CaseResult& b) {
+  return param(a.params, "dim") == param(b.params, "dim");
 }
 
 }  // namespace infermeter

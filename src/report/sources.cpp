@@ -8,7 +8,6 @@
 #include "base/text.hpp"
 #include "plan/contenders.hpp"
 #include "report/phrases.hpp"
-#include "report/render/terminal.hpp"
 #include "report/render/terminal_text.hpp"
 
 namespace infermeter {
@@ -130,14 +129,6 @@ std::string hardware_text(const Result& result) {
   }
   names.erase("");
   return join(std::vector(names.begin(), names.end()), ", ");
-}
-
-std::string source_heading(Sources sources, const Source& source) {
-  if (sources.size() < 2) return {};
-  const Result& result = *source.result;
-  return wrap("== ", fmt::format("{}  {}  {}", source.label, result.started, hardware_text(result)),
-              default_width) +
-         "$ " + command_text(result) + "\n\n";
 }
 
 }  // namespace infermeter

@@ -7,44 +7,46 @@
 
 #include "model/result.hpp"
 
-// The results that an output shows, and where each came from.
+// These types and functions describe the results that an output shows, and where each came from.
 namespace infermeter {
 
 struct Source {
-  std::string label;  ///< Its file; empty for the result of the running command.
+  std::string label;  ///< This names its file, and is empty for the running command's result.
   const Result* result;
 };
 using Sources = std::span<const Source>;
 
-/// The cases of one kind in one entry of a suite.
+/// A group holds the cases of one kind in one entry of a suite.
 struct CaseGroup {
   std::string entry;
   OpenEnum<CaseKind> kind;
   std::vector<const CaseResult*> cases;
 };
 
-/// A warning, and the names of the cases that gave it.
+/// Several cases may give the same warning, which is then shown once.
 struct SharedWarning {
   const Warning* warning;
-  std::string cases;  ///< Empty if all did.
+  std::string cases;  ///< This names the cases that gave it, unless all did.
+
+  [[nodiscard]] std::string sentence() const {
+    return (cases.empty() ? "" : cases + ": ") + warning->message;
+  }
 };
 
 using Facts = std::vector<std::pair<std::string, std::string>>;
 
-/// In the order in which each first appears.
+/// Returns the groups in the order in which each first appears.
 [[nodiscard]] std::vector<CaseGroup> group_cases(const Result& result);
 /// Only the terminal's tables show a p99 of few samples, so only they need the note about it.
 [[nodiscard]] std::vector<SharedWarning> gather_warnings(const Result& result,
                                                          bool shows_every_p99 = false);
-/// A case's name; for the only case of a run, which has none, its targets.
+/// Returns a case's name, or the targets of a run's only case, which has no name.
 [[nodiscard]] std::string case_title(const CaseResult& one);
 
-/// The command as a shell would take it.
+/// Writes the command as a shell would take it.
 [[nodiscard]] std::string command_text(const Result& result);
 [[nodiscard]] Facts environment_facts(const Result& result);
-/// The model names of the devices that were measured; empty for servers.
+/// Lists the model names of the devices that were measured, which leaves out servers.
 [[nodiscard]] std::string hardware_text(const Result& result);
-/// The lines that set one of several results apart in plain text; nothing for a lone one.
-[[nodiscard]] std::string source_heading(Sources sources, const Source& source);
 
 }  // namespace infermeter

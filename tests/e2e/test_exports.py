@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from sample_results import VISIBLE, fixture, fixture_path, save
 from scripted_server import Server
 
-# From Debian's libbenchmark-tools.
+# Debian's libbenchmark-tools installs this script.
 COMPARE = [sys.executable, "-B", "/usr/share/benchmark/compare.py", "--no-color"]
 
 
@@ -106,7 +106,7 @@ def test_junit_is_well_formed_whatever_the_names_and_keeps_results_apart(export)
 
 
 def with_repeats(scale):
-    """Twelve repeats of three rounds, each `scale` times as long as in the others' result."""
+    """Returns twelve repeats of three rounds, each `scale` times as long as in the others' result."""
     result = fixture("run")
     result["cases"][0]["contenders"][1]["metrics"]["latency"]["rounds"] = [
         {

@@ -1,4 +1,4 @@
-"""Every format of every saved result, against the text kept in tests/golden.
+"""Checks every format of every saved result against the text kept in tests/golden.
 
 After a change that is meant, UPDATE_GOLDEN=1 rewrites that text, and git shows what moved.
 """
@@ -18,7 +18,7 @@ SCRIPT_FORMATS = ("op-costs", "clip-backends", "image-ab")
 
 
 def content_of_page(page):
-    """What the page says, without the script and style that draw it."""
+    """Returns what the page says, without the script and style that draw it."""
     title, data = re.search(r'<h1>(.*?)</h1>.*id="data">(.*?)</script>', page, re.S).groups()
     return title + "\n" + re.sub(r'(?<=[]}], )(?=["{[])', "\n", json.dumps(json.loads(data))) + "\n"
 

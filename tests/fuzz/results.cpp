@@ -1,4 +1,4 @@
-// Results, ours and other tools', through to the tables, the exports and a comparison.
+// These targets take results, ours and other tools', to the tables, the exports and a comparison.
 #include "app/compare/results.hpp"
 
 #include <array>
@@ -6,7 +6,6 @@
 
 #include "app/output_formats.hpp"
 #include "base/text.hpp"
-#include "compat/export_op_costs.hpp"
 #include "formats/archive.hpp"
 #include "formats/import.hpp"
 #include "fuzz.hpp"
@@ -35,7 +34,7 @@ std::vector<std::string> all_results() {
 void require_plain_text(const Result& result) {
   const std::string text = render_tables(result) + render_warnings(result);
   require(std::ranges::none_of(text, [](unsigned char c) { return c < ' ' && c != '\n'; }));
-  std::ignore = render_op_costs(result);
+  std::ignore = accepts([&] { return parse_destination("op-costs:f").format->render(result); });
 }
 
 void check_comparison(std::span<const compare::SavedResult> before,
@@ -66,7 +65,7 @@ void collect_values(Json& json, std::vector<Json*>& values) {
 }
 
 /// Mutated bytes are seldom JSON, so here they choose a document and the values to spoil in it.
-/// Gives the spoilt result, and the original.
+/// Returns the spoilt result and the original.
 std::array<compare::SavedResult, 2> spoil(std::string_view bytes) {
   static const Json odd = Json::parse(R"([null, 0, -1, 1, 1e308, 5e-324, 9223372036854775807,
       -9223372036854775808, 1e7, "", "\u001b[2J\n<spoilt>", "ops", "compare", "failed", [], {}, [{}]])");

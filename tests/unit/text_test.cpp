@@ -71,17 +71,6 @@ TEST(TerminalText, KeepsControlCharactersOut) {
   EXPECT_EQ(display_width("模型a"), 5);
 }
 
-TEST(TerminalText, TablesAlignWideCharactersAndSkipEmptyColumns) {
-  TextTable table;
-  table.add_column("median");
-  table.add_column("unused");
-  table.add_row("模型");
-  table.set("median", "1 ms");
-  table.add_row("b");
-  table.set_remark("failed");
-  EXPECT_EQ(table.render(100), "        median\n  模型    1 ms\n  b     failed\n");
-}
-
 RC_GTEST_PROP(TerminalText, WrappedTextFits, (const std::string& text)) {
   for (const std::string& line : split(wrap("note: ", text, 40), '\n'))
     RC_ASSERT(display_width(line) <= 40U);

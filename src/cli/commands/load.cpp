@@ -10,8 +10,8 @@
 #include "cli/console.hpp"
 #include "cli/ranks.hpp"
 #include "cli/result_name.hpp"
+#include "compat/export_image_ab.hpp"
 #include "judge/gates.hpp"
-#include "report/exports/exports.hpp"
 
 namespace infermeter {
 namespace {

@@ -1,34 +1,38 @@
 #include <algorithm>
-#include <map>
 
-#include "base/error.hpp"
-#include "base/spelling.hpp"
-#include "report/exports/exports.hpp"
 #include "report/phrases.hpp"
-#include "report/render/markup.hpp"
+#include "report/render/layouts.hpp"
+#include "report/sources.hpp"
 
 namespace infermeter {
 namespace {
 
-/// The same for every result, so that files can be joined.
+/// Every file starts with these columns, so that files can be joined.
 constexpr std::string_view csv_header =
     "result,complete,entry,case,kind,contender,status,metric,count,mean_s,median_s,std_s,min_s,"
     "max_s,p90_s,p95_s,p99_s,baseline,statistic,paired,speedup,ci95_low,ci95_high,verdict,"
     "outputs_agree,throughput,tokens_per_second,goodput,bytes_per_second,flops_per_second,"
     "requests_ok,requests_failed,gates,warnings,error,backend,target,precision,timing,device,"
     "started,command";
+/// The `_s` columns hold only seconds. These follow them in a file that has any other unit.
+constexpr std::string_view other_units_header = "unit,mean,median,std,min,max,p90,p95,p99";
 
-/// Escaped fields by the name of their column.
+/// This fills the cells of one line of `table`, by the headings of their columns.
 struct CsvFields {
-  std::map<std::string_view, std::string> values;
+  Table* table;
+  std::vector<std::string> cells = std::vector<std::string>(table->columns.size());
 
-  void text(std::string_view column, std::string_view value) { values[column] = escape_csv(value); }
-  void flag(std::string_view column, bool value) { values[column] = value ? "true" : "false"; }
-  void number(std::string_view column, std::optional<double> value) {
-    if (value) values[column] = fmt::format("{}", *value);
+  void text(std::string_view heading, std::string_view value, Align align = Align::left) {
+    const auto column = std::ranges::find(table->columns, heading, &Table::Column::heading);
+    cells.at(static_cast<std::size_t>(column - table->columns.begin())) = value;
+    column->align = align;
   }
-  void count(std::string_view column, std::int64_t value) {
-    values[column] = std::to_string(value);
+  void flag(std::string_view heading, bool value) { text(heading, value ? "true" : "false"); }
+  void count(std::string_view heading, std::int64_t value) {
+    text(heading, std::to_string(value), Align::right);
+  }
+  void number(std::string_view heading, std::optional<double> value) {
+    if (value) text(heading, fmt::format("{}", *value), Align::right);
   }
 };
 
@@ -72,28 +76,34 @@ void add_total_fields(CsvFields& fields, const ContenderResult& row) {
 }
 
 void add_metric_fields(CsvFields& fields, const CaseResult& one, const ContenderResult& row,
-                       const std::string& name) {
+                       const MetricInfo& info) {
+  const std::string name(info.name);
+  const auto figure = [&](const std::string& column, std::optional<double> value) {
+    fields.number(info.is_time() ? column + "_s" : column, value);
+  };
+  const auto spread = [&](const auto& figures) {
+    figure("std", figures.std);
+    figure("min", figures.min);
+    figure("max", figures.max);
+  };
   fields.text("metric", name);
   fields.text("statistic", name_of(judged_statistic(one)));
-  if (name == "latency") add_total_fields(fields, row);
+  if (!info.is_time()) fields.text("unit", info.unit.symbol);
+  if (info.is_latency()) add_total_fields(fields, row);
   if (const Metric* metric = row.metric(name)) {
     fields.count("count", metric->count);
-    fields.number("mean_s", metric->mean);
-    fields.number("median_s", metric->median);
+    figure("mean", metric->mean);
+    figure("median", metric->median);
     if (times_single_calls(row)) {
-      fields.number("std_s", metric->std);
-      fields.number("min_s", metric->min);
-      fields.number("max_s", metric->max);
-      fields.number("p90_s", metric->p90);
-      fields.number("p95_s", metric->p95);
-      fields.number("p99_s", metric->p99);
+      spread(*metric);
+      figure("p90", metric->p90);
+      figure("p95", metric->p95);
+      figure("p99", metric->p99);
     }
   } else if (row.averages) {
     fields.count("count", row.averages->count);
-    fields.number("mean_s", row.averages->mean);
-    fields.number("std_s", row.averages->std);
-    fields.number("min_s", row.averages->min);
-    fields.number("max_s", row.averages->max);
+    figure("mean", row.averages->mean);
+    spread(*row.averages);
   }
   const Comparison* comparison = comparison_for(one, row.name, name);
   if (comparison == nullptr) return;
@@ -111,14 +121,13 @@ void add_metric_fields(CsvFields& fields, const CaseResult& one, const Contender
 }  // namespace
 
 std::string render_csv(Sources sources) {
-  const std::vector<std::string> columns = split(csv_header, ',');
-  std::string text = std::string(csv_header) + '\n';
-  const auto add_line = [&](CsvFields& fields) {
-    for (const std::string& column : columns)
-      text += fields.values[column] + (&column == &columns.back() ? '\n' : ',');
-  };
+  Table table;
+  for (const std::string& heading :
+       split(fmt::format("{},{}", csv_header, other_units_header), ','))
+    table.columns.push_back({heading});
+  bool only_times = true;
   for (const auto& [label, result] : sources) {
-    CsvFields of_result;
+    CsvFields of_result{&table};
     of_result.text("result", label);
     of_result.flag("complete", result->complete);
     of_result.text("started", result->started);
@@ -130,17 +139,18 @@ std::string render_csv(Sources sources) {
         of_row.text("device", one.kind == CaseKind::compare
                                   ? row.device
                                   : describe_device(row.device, result->environment));
-        for (const std::string& name : metric_names(row)) {
+        for (const MetricInfo& metric : metrics_of(row)) {
           CsvFields fields = of_row;
-          add_metric_fields(fields, one, row, name);
-          add_line(fields);
+          add_metric_fields(fields, one, row, metric);
+          table.add_row(std::move(fields.cells));
+          only_times = only_times && metric.is_time();
         }
       }
     }
   }
-  if (text.size() == csv_header.size() + 1)
-    reject("csv holds a line for each contender, and there is none");
-  return text;
+  if (table.rows.empty()) reject("csv holds a line for each contender, and there is none");
+  if (only_times) table.columns.resize(split(csv_header, ',').size());
+  return csv_layout(table);
 }
 
 }  // namespace infermeter

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "formats/archive.hpp"
-#include "report/exports/exports.hpp"
 #include "report/phrases.hpp"
 #include "report/render/terminal_text.hpp"
+#include "report/sources.hpp"
 #include "stats/distribution.hpp"
 
 namespace infermeter {
@@ -125,6 +125,7 @@ Json gbench_context(Sources sources) {
 
 }  // namespace
 
+/// Writes Google Benchmark's JSON.
 std::string render_gbench(Sources sources) {
   Json benchmarks = Json::array();
   std::vector<std::string> unmeasured;

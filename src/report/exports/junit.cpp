@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/spelling.hpp"
-#include "report/exports/exports.hpp"
 #include "report/phrases.hpp"
 #include "report/render/markup.hpp"
+#include "report/sources.hpp"
 
 namespace infermeter {
 namespace {
@@ -12,7 +12,8 @@ namespace {
 struct JunitTest {
   std::string group;
   std::string name;
-  std::string_view outcome;  ///< The element that says why it did not pass; empty if it did.
+  std::string_view
+      outcome;  ///< This names the element that says why it did not pass, if it did not.
   std::string message;
   Seconds time{};
 };
@@ -20,9 +21,14 @@ struct JunitTest {
 JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
   JunitTest test{one.name, row.name, "", "", one.measuring_time / one.contenders.size()};
   std::vector<std::string> findings;
-  if (const auto latency = judged_latency(one, row)) {
-    findings.push_back(fmt::format("{} latency {}", name_of(judged_statistic(one)),
-                                   format_figure(units::seconds, *latency)));
+  for (const MetricInfo& info : metrics_of(row)) {
+    // Latency stands for all the times, and a metric in any other unit has a finding of its own.
+    std::optional<double> level;
+    if (info.is_latency()) level = judged_latency(one, row);
+    if (!info.is_time()) level = judged_time(one, *row.metric(std::string(info.name)));
+    if (!level) continue;
+    findings.push_back(fmt::format("{} {} {}", name_of(judged_statistic(one)), info.name,
+                                   format_figure(info.unit, *level)));
   }
   for (const Comparison& comparison : one.comparisons) {
     if (comparison.contender != row.name) continue;
@@ -33,7 +39,7 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
   }
   if (row.requests) {
     for (const FailureCount& failure : row.requests->failures)
-      findings.push_back(fmt::format("{} x {}: {}", failure.count, failure.cause, failure.message));
+      findings.push_back(describe_failure(failure));
   }
   test.message = join(findings, "; ");
   if (row.status == Status::failed) {
@@ -53,10 +59,8 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
 
 std::vector<JunitTest> tests_of(const Result& result) {
   std::vector<JunitTest> tests;
-  // An error, so that a run which was killed cannot show as green.
-  if (!result.complete)
-    tests.push_back(
-        {"infermeter", "complete", "error", "This result is partial: the run did not finish."});
+  // A partial result is an error, so that a run which was killed cannot show as green.
+  if (!result.complete) tests.push_back({"infermeter", "complete", "error", partial_notice});
   for (const CaseResult& one : result.cases) {
     for (const ContenderResult& row : one.contenders) tests.push_back(row_test(one, row));
     if (!one.gates) continue;
@@ -112,11 +116,8 @@ std::string render_junit(Sources sources) {
     suites += "    </properties>\n";
     for (const JunitTest& test : tests) suites += junit_case(test, several ? label + ": " : "");
     std::string notes;
-    for (const auto& [warning, cases] : gather_warnings(*result)) {
-      notes += escape_xml(fmt::format("{}{}{} [{}]", cases, cases.empty() ? "" : ": ",
-                                      warning->message, warning->code.word())) +
-               '\n';
-    }
+    for (const SharedWarning& shared : gather_warnings(*result))
+      notes += escape_xml(shared.sentence() + " [" + shared.warning->code.word() + "]") + '\n';
     if (!notes.empty()) suites += "    <system-err>" + notes + "</system-err>\n";
     suites += "  </testsuite>\n";
   }

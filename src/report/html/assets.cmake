@@ -1,4 +1,4 @@
-# The page's styles and scripts, in the order in which they are joined.
+# The page's styles and scripts are joined in this order.
 set(page_styles page.css charts.css)
 set(page_scripts dom.js scales.js plot.js strips.js trends.js case.js page.js)
 foreach(list IN ITEMS page_styles page_scripts)

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// The .css and .js files of this folder, which assets.cmake compiles in.
+// These functions return the .css and .js files of this folder, which assets.cmake compiles in.
 namespace infermeter {
 
 [[nodiscard]] std::string_view page_styles();

@@ -1,4 +1,4 @@
-// One case: its figures and charts, built when it is first opened.
+// This file builds one case's figures and charts, when the case is first opened.
 
 function roundsOverTime(one, kind, looks) {
   const rows = one.rows.filter((row) => row.rounds);
@@ -16,7 +16,7 @@ function roundsOverTime(one, kind, looks) {
     caption.filter(Boolean).join(" "),
     plot({
       x: { title: "round", format: formatNumber, scale: linearScale },
-      y: { title: "latency", format: formatTime },
+      y: { title: LATENCY.label, format: LATENCY.format },
       series: rows.map((row) => ({
         name: row.name,
         look: looks(row.name),
@@ -61,11 +61,11 @@ function caseBody(one, kind, looks) {
     one.traits.length > 0 && el("p.caption", one.traits.join(" · ")),
     one.answer && table(one.answer),
     soakTelemetry(one, looks),
-    Object.keys(DISTRIBUTIONS).map((metric) => distribution(one, metric, looks)),
+    METRICS.filter(({ main }) => main).map((metric) => distribution(one, metric, looks)),
     kind !== "soak" && kind !== "compare" && roundsOverTime(one, kind, looks),
     timeParts(one, looks),
     topKernels(one, looks),
-    one.sheets.map(sheetSection),
+    one.sheets.map(tableSection),
     section(
       "GPU while measuring",
       "",
@@ -74,9 +74,9 @@ function caseBody(one, kind, looks) {
   );
 }
 
-/** The few words that stand beside a closed case. */
-function caseGist(one) {
-  const verdicts = one.comparisons.filter(({ metric }) => metric === "latency");
+/** Returns the few words that stand beside a closed case. */
+function caseSummary(one) {
+  const verdicts = one.comparisons.filter(({ metric }) => metric === LATENCY.name);
   if (verdicts.length === 1) return el(`span.${verdicts[0].verdict}`, verdicts[0].phrase);
   if (verdicts.length > 1) {
     return [...groupBy(verdicts, ({ verdict }) => verdict)].map(([verdict, all]) =>
@@ -95,7 +95,7 @@ function caseCard(one, kind, looks, open) {
   const badges = one.troubles.map((trouble) => el("span.badge", trouble));
   const card = el(
     "details.case",
-    el("summary", el("span.title", one.title, badges), el("span.gist", caseGist(one))),
+    el("summary", el("span.title", one.title, badges), el("span.gist", caseSummary(one))),
   );
   const fill = () => {
     if (card.open && card.children.length === 1) card.append(caseBody(one, kind, looks));

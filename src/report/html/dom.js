@@ -1,4 +1,4 @@
-// Builds elements. Text only ever becomes a text node, so no name can become markup.
+// This file builds elements. Text only ever becomes a text node, so no name can become markup.
 
 /** `spec` is "tag.class.class". Children may be nested lists; those that are not there are skipped. */
 function el(spec, ...children) {
@@ -52,7 +52,7 @@ function paged(holder, items, size, build) {
   return more;
 }
 
-/** A titled part of the page; nothing if it has no content. */
+/** Returns a titled part of the page, or nothing if it has no content. */
 function section(title, caption, ...content) {
   if (!content.flat(Infinity).some(Boolean)) return null;
   return el("section", el("h3", title), caption && el("p.caption", caption), content);
@@ -64,7 +64,7 @@ function toneOf(heading, text) {
   return text === "DIFFER" || heading === "note" ? "fail" : "plain";
 }
 
-/** `columns` holds [heading, numeric, cells]. */
+/** Draws what render/page_layout.hpp writes: `columns` holds [heading, numeric, cells]. */
 function table({ columns }, size = 16) {
   const kinds = columns.map(([heading, numeric, cells]) =>
     numeric
@@ -88,4 +88,4 @@ function table({ columns }, size = 16) {
   return [scroller, more];
 }
 
-const sheetSection = (sheet) => sheet && section(sheet.title, "", table(sheet));
+const tableSection = (data) => data && section(data.title, "", table(data));

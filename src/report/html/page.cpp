@@ -1,5 +1,3 @@
-#include "report/html/page.hpp"
-
 #include <array>
 
 #include <openssl/evp.h>
@@ -16,7 +14,7 @@
 namespace infermeter {
 namespace {
 
-/// How a Content-Security-Policy names the one script or style that it allows.
+/// Returns the hash by which a Content-Security-Policy allows one script or style.
 std::string policy_hash(std::string_view text) {
   std::array<unsigned char, 32> digest{};
   if (EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha256(), nullptr) != 1)
@@ -26,20 +24,10 @@ std::string policy_hash(std::string_view text) {
   return fmt::format("'sha256-{}'", reinterpret_cast<const char*>(encoded.data()));
 }
 
-/// JSON without a `<`, so that no text in it can end its element.
-std::string inert_json(const Json& json) {
-  std::string text;
-  for (const char c : to_text(json)) {
-    if (c == '<') {
-      text += "\\u003c";
-    } else {
-      text += c;
-    }
-  }
-  return text;
-}
+/// Writes JSON without a `<`, so that no text in it can end its element.
+std::string inert_json(const Json& json) { return replace_all(to_text(json), "<", "\\u003c"); }
 
-/// For previews that run no scripts: the terminal's tables, unless they would be very long.
+/// A preview that runs no scripts gets the terminal's tables, unless they would be very long.
 std::string scriptless_text(Sources sources) {
   std::string text;
   for (const Source& source : sources) {
@@ -61,12 +49,14 @@ std::string scriptless_text(Sources sources) {
 
 }  // namespace
 
+/// Writes one HTML page that needs no other file and may load none.
 std::string render_page(Sources sources) {
   const std::string answer = sources.size() == 1 ? state_answer(*sources[0].result)
                                                  : fmt::format("{}, each measured on its own.",
                                                                counted(sources.size(), "result"));
   const std::string script = fmt::format("\"use strict\";\n{}", page_scripts());
-  return fmt::format(R"(<!DOCTYPE html>
+  return fmt::format(
+      R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -79,18 +69,19 @@ std::string render_page(Sources sources) {
 </head>
 <body>
 <header><p class="eyebrow"><b>infermeter</b></p><h1>{answer}</h1></header>
-<main></main>
+<main data-metrics="{metrics}"></main>
 <noscript><p>The charts need JavaScript.</p><pre>{scriptless}</pre></noscript>
 <script type="application/json" id="data">{data}</script>
 <script>{script}</script>
 </body>
 </html>
 )",
-                     fmt::arg("script_hash", policy_hash(script)),
-                     fmt::arg("style_hash", policy_hash(page_styles())),
-                     fmt::arg("answer", escape_xml(answer)), fmt::arg("style", page_styles()),
-                     fmt::arg("scriptless", scriptless_text(sources)),
-                     fmt::arg("data", inert_json(page_data(sources))), fmt::arg("script", script));
+      fmt::arg("script_hash", policy_hash(script)),
+      fmt::arg("style_hash", policy_hash(page_styles())), fmt::arg("answer", escape_xml(answer)),
+      fmt::arg("style", page_styles()), fmt::arg("scriptless", scriptless_text(sources)),
+      fmt::arg("data", inert_json(page_data(sources))),
+      fmt::arg("metrics", escape_xml(to_text(metrics_data(metric_table)))),
+      fmt::arg("script", script));
 }
 
 }  // namespace infermeter

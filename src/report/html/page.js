@@ -1,6 +1,6 @@
-// The page: each result's answer, gates, groups of cases, warnings and origin.
+// This file builds the page from each result's answer, gates, cases, warnings and origin.
 
-/** The controls that choose cases. `changed` is given a test for a case. */
+/** Builds the controls that choose cases. `changed` is called with a test for a case. */
 function filterBar(cases, changed) {
   const tagsOf = (one) => [...one.comparisons.map(({ verdict }) => verdict), ...one.troubles];
   const search = el("input");
@@ -35,7 +35,7 @@ function filterBar(cases, changed) {
 }
 
 function groupView(group, cases, titled, openFirst) {
-  // From all of the group's cases, so that filtering never changes a contender's colour.
+  // The palette comes from all of the group's cases, so that filtering never changes a colour.
   const shared = palette(rowsOf(group.cases).map(({ row }) => row.name));
   const looksOf = (one) => (shared("").crowd ? palette(one.rows.map((row) => row.name)) : shared);
   const list = el("div.cases");
@@ -134,7 +134,7 @@ function resultView(result, alone) {
         result.caveats.map((caveat) => el("li", caveat)),
       ),
     result.gates && gatesView(result.gates),
-    result.contrast?.map(sheetSection),
+    result.contrast?.map(tableSection),
     groupsView(result),
     warningsView(result.warnings),
     section(

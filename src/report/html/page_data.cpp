@@ -4,26 +4,19 @@
 #include <set>
 
 #include "plan/contenders.hpp"
-#include "report/gate_summary.hpp"
+#include "report/answer.hpp"
 #include "report/html/plot_data.hpp"
 #include "report/phrases.hpp"
+#include "report/render/page_layout.hpp"
 #include "report/render/terminal_text.hpp"
-#include "report/tables/case_sheets.hpp"
-#include "report/tables/result_sheets.hpp"
+#include "report/tables/document_tables.hpp"
 
 namespace infermeter {
 namespace {
 
-/// Null for a sheet with nothing in it.
-Json sheet_data(const Sheet& sheet) {
-  Json columns = Json::array();
-  for (const Sheet::Column* column : sheet.columns())
-    columns.push_back(Json::array({column->heading, column->numeric(), column->cells}));
-  if (columns.empty()) return nullptr;
-  Json data{{"title", sheet.title()}};
-  data["columns"] = std::move(columns);
-  return data;
-}
+/// The time of transfers is no metric, since it has no samples, but it is drawn like one.
+constexpr MetricInfo transfers_bar{"transfers", units::seconds, Better::lower,
+                                   "transfers", false,          {100, "transfers alone (mean)"}};
 
 Json printable_list(const std::vector<std::string>& texts) {
   Json list = Json::array();
@@ -33,12 +26,10 @@ Json printable_list(const std::vector<std::string>& texts) {
   return list;
 }
 
-/// What all of a case's contenders have in common.
+/// Lists what all of a case's contenders have in common.
 Json case_traits(const CaseResult& one, const Environment& environment) {
   const auto shared = [&](auto get) {
-    std::set<std::string> values;
-    for (const ContenderResult& row : one.contenders) values.insert(get(row));
-    values.erase("");
+    const std::set<std::string> values = distinct_values(one, get);
     return values.size() == 1 ? *values.begin() : "";
   };
   const bool measured_here = one.kind != CaseKind::load && one.kind != CaseKind::compare;
@@ -85,22 +76,25 @@ Json kernel_data(const Kernels& kernels) {
 
 Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t points) {
   Json data{{"name", printable(row.name)}, {"single", times_single_calls(row)}};
-  Json times = Json::object();
+  Json levels = Json::object();
   Json shapes = Json::object();
-  const auto add_time = [&](const std::string& name, double time) {
-    if (time > 0) times[name] = Json::array({time, format_figure(units::seconds, time)});
+  const auto add_level = [&](const MetricInfo& info, double level) {
+    if (level > 0)
+      levels[printable(info.name)] = Json::array({level, format_figure(info.unit, level)});
   };
   for (const auto& [name, metric] : row.metrics) {
-    add_time(printable(name), judged_time(one, metric));
-    if (name != "latency" && name != "ttft" && name != "tpot") continue;
-    if (Json shape = distribution_data(metric); !shape.is_null()) shapes[name] = std::move(shape);
+    const MetricInfo info = metric_info(name);
+    add_level(info, judged_time(one, metric));
+    if (!info.is_main()) continue;
+    if (Json shape = distribution_data(metric, info.unit); !shape.is_null())
+      shapes[name] = std::move(shape);
   }
-  if (row.averages) add_time("latency", row.averages->mean);
+  if (row.averages) add_level(metric_info("latency"), row.averages->mean);
   if (row.kernels) {
-    add_time("transfers", row.kernels->transfer_time.count());
+    add_level(transfers_bar, row.kernels->transfer_time.count());
     data["kernels"] = kernel_data(*row.kernels);
   }
-  data["times"] = std::move(times);
+  data["times"] = std::move(levels);
   data["shapes"] = std::move(shapes);
   if (const Metric* latency = row.metric("latency")) {
     if (times_single_calls(row) && latency->p95 > 0) data["p95"] = latency->p95;
@@ -112,7 +106,7 @@ Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t poi
   return data;
 }
 
-/// The words that single a case out, for its badges and for the filter.
+/// Lists the words that single a case out, for its badges and for the filter.
 Json case_troubles(const CaseResult& one) {
   std::set<std::string> words;
   for (const ContenderResult& row : one.contenders) {
@@ -135,33 +129,28 @@ Json case_troubles(const CaseResult& one) {
 Json case_data(const CaseResult& one, const Environment& environment, std::size_t points) {
   const std::array alone{&one};
   Json data{{"title", printable(case_title(one))}, {"statistic", name_of(judged_statistic(one))}};
-  data.get_ref<Json::object_t&>().reserve(16);  // growing would copy every value
+  data.get_ref<Json::object_t&>().reserve(16);  // Growing would copy every value.
   data["traits"] = case_traits(one, environment);
   data["troubles"] = case_troubles(one);
   Json& params = data["params"] = Json::object();
   for (const auto& entry : one.params)
-    params[printable(entry.first)] = printable(param_text(one, entry.first));
+    params[printable(entry.first)] = printable(value_text(entry.second));
   Json& comparisons = data["comparisons"] = Json::array();
   for (const Comparison& comparison : one.comparisons)
     comparisons.push_back(comparison_data(comparison));
   Json& rows = data["rows"] = Json::array();
   for (const ContenderResult& row : one.contenders) rows.push_back(row_data(one, row, points));
-  std::vector<std::string> states;
-  for (const Telemetry& gpu : one.telemetry) {
-    if (const std::string state = describe_telemetry(gpu); !state.empty())
-      states.push_back(gpu.device + ": " + state);
-  }
-  data["telemetry"] = printable_list(states);
-  data["answer"] = sheet_data(answer_sheet(alone));
-  Json& sheets = data["sheets"] = Json::array();
-  for (const Sheet& sheet : {failure_sheet(alone), agreement_sheet(one), request_sheet(one),
-                             conversion_sheet(one), percentile_sheet(one), setup_sheet(one)}) {
-    if (sheet.rows() > 0) sheets.push_back(sheet_data(sheet));
+  data["telemetry"] = printable_list(describe_telemetry(one));
+  data["answer"] = page_layout(answer_table(alone));
+  Json& tables = data["sheets"] = Json::array();
+  for (const Table& table : {failure_table(alone), agreement_table(one), request_table(one),
+                             conversion_table(one), percentile_table(one), setup_table(one)}) {
+    if (!table.rows.empty()) tables.push_back(page_layout(table));
   }
   return data;
 }
 
-/// The model or server that a result is about, if it is only one.
+/// Returns the model or server that a result is about, if there is only one.
 std::string common_target(const Result& result) {
   std::set<std::string> targets;
   for (const CaseResult& one : result.cases) {
@@ -181,11 +170,11 @@ Json result_data(const Source& source, std::size_t points) {
   if (const GateSummary summary(result); !summary.all().empty()) {
     data["gates"] = {{"outcome", name_of(summary.all()[0].gate->outcome)},
                      {"sentence", summary.sentence()},
-                     {"sheet", sheet_data(gate_sheet(summary.all()))}};
+                     {"sheet", page_layout(gate_table(summary.all()))}};
   }
   if (result.contrast) {
-    data["contrast"] = Json::array({sheet_data(contrast_sheet(*result.contrast)),
-                                    sheet_data(unmatched_sheet(*result.contrast))});
+    data["contrast"] = Json::array({page_layout(contrast_table(*result.contrast)),
+                                    page_layout(unmatched_table(*result.contrast))});
   }
   Json& warnings = data["warnings"] = Json::array();
   for (const auto& [warning, cases] : gather_warnings(result)) {
@@ -215,11 +204,30 @@ Json page_data(Sources sources) {
   for (const Source& source : sources) {
     for (const CaseResult& one : source.result->cases) rows += one.contenders.size();
   }
-  // Lines get coarser as they get more, which keeps the page small enough to send.
+  // The more lines there are, the fewer points each has, which keeps the page small enough to send.
   const std::size_t points = std::clamp<std::size_t>(40'000 / rows, 30, 300);
   Json results = Json::array();
   for (const Source& source : sources) results.push_back(result_data(source, points));
   return results;
+}
+
+Json metrics_data(std::span<const MetricInfo> metrics) {
+  Json list = Json::array();
+  const auto add = [&](const MetricInfo& info) {
+    const bool share = info.unit.kind == Unit::Kind::share;
+    list.push_back({{"name", info.name},
+                    {"label", info.label},
+                    {"title", info.title.empty() ? info.label : info.title},
+                    {"unit", share ? "%" : info.unit.symbol},
+                    {"lowerIsBetter", info.better == Better::lower},
+                    {"judged", info.judged},
+                    {"main", info.is_main()},
+                    {"part", {{"place", info.part.place}, {"label", info.part.label}}},
+                    {"curve", info.curve}});
+  };
+  std::ranges::for_each(metrics, add);
+  add(transfers_bar);
+  return list;
 }
 
 }  // namespace infermeter

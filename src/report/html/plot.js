@@ -1,4 +1,4 @@
-// A chart with two axes. It is drawn when it is first laid out, and again when its width changes.
+// This file draws a chart with two axes when it is first laid out, and when its width changes.
 
 const PLOT_HEIGHT = 240;
 const drawers = new WeakMap();
@@ -119,7 +119,7 @@ function drawPlot(spec, width) {
   const labelled = [];
   for (const series of spec.series) drawSeries(chart, series, px, py, spec, labelled);
   for (const roof of spec.roofs.filter(({ name }) => name)) {
-    // Where its level part starts, which the rates have yet to reach.
+    // A roof's name stands where its level part starts, since the rates have yet to reach it there.
     const start = roof.points.at(-2);
     chart.append(text(px(start.x), py(start.y) - 6, "start", roof.name));
   }
@@ -159,13 +159,13 @@ function plot({ title, x, y, series, roofs = [], breaks = [] }) {
   return el("figure", title && el("figcaption", title), area, legend(drawn));
 }
 
-/** Charts side by side, as many as fit. */
+/** Puts as many charts side by side as fit. */
 function gallery(...figures) {
   const present = figures.flat().filter(Boolean);
   return present.length > 0 && el("div.gallery", present);
 }
 
-/** The points of a line as plot_data.cpp writes them. */
+/** Reads the points of a line as plot_data.cpp writes them. */
 function linePoints(line) {
   return (line?.points.split(",") ?? []).map((point) => {
     const [x, y, least, most] = point.split(" ").map(Number);

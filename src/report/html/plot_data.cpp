@@ -16,8 +16,8 @@ struct PlotPoint {
   double y;
 };
 
-/// Each point is "x y" or "x y least most", with commas between points: a tenth of the cost of
-/// JSON's lists to write and to hold, and read only when the chart is drawn.
+/// Each point is "x y" or "x y least most", with commas between points. That costs a tenth of
+/// JSON's lists to write and to hold, and is read only when the chart is drawn.
 Json thinned_line(const std::vector<PlotPoint>& points, std::size_t most) {
   if (points.empty()) return nullptr;
   const std::size_t merged = (points.size() + most - 1) / most;
@@ -38,7 +38,7 @@ Json thinned_line(const std::vector<PlotPoint>& points, std::size_t most) {
 
 }  // namespace
 
-Json distribution_data(const Metric& metric) {
+Json distribution_data(const Metric& metric, const Unit& unit) {
   if ((metric.samples.empty() && !metric.histogram) || metric.median <= 0) return nullptr;
   // A few stragglers would squeeze all the rest into one bin; the chart gives the maximum apart.
   const double low = std::max(metric.min, metric.median / 50);
@@ -73,8 +73,8 @@ Json distribution_data(const Metric& metric) {
           {"counts", text},
           {"median", metric.median},
           {"p95", metric.p95},
-          {"text", fmt::format("median {}", format_figure(units::seconds, metric.median))},
-          {"max", format_figure(units::seconds, metric.max)},
+          {"text", fmt::format("median {}", format_figure(unit, metric.median))},
+          {"max", format_figure(unit, metric.max)},
           {"samples", seen < static_cast<double>(metric.count)
                           ? fmt::format("first {} of {}", seen, metric.count)
                           : counted(static_cast<std::size_t>(metric.count), "sample")}};

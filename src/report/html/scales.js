@@ -1,4 +1,4 @@
-// Axes, the wording of their ticks, and the look of each series.
+// This file defines axes, the wording of their ticks, and the look of each series.
 
 const formatCount = (value) => value.toLocaleString("en-US");
 const formatNumber = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
@@ -31,6 +31,20 @@ const formatSI = (unit) =>
     [1, ` ${unit}`],
   ]);
 
+function formatIn(unit) {
+  if (unit === "s") return formatTime;
+  if (unit === "%") return (share) => `${formatNumber(100 * share)}%`;
+  return unit ? formatSI(unit) : formatShort;
+}
+
+/** These are the rows of model/metrics.hpp, as `metrics_data` writes them. Latency comes first. */
+const METRICS = JSON.parse(document.querySelector("main").dataset.metrics).map((metric) => ({
+  ...metric,
+  format: formatIn(metric.unit),
+}));
+const [LATENCY] = METRICS;
+const levelOf = (metric) => (row) => row.times[metric.name]?.[0];
+
 function extent(values) {
   let low = Infinity;
   let high = -Infinity;
@@ -58,7 +72,7 @@ function evenTicks(low, high, step) {
 
 // A scale's `at` maps a value to 0..1.
 
-/** Always from zero, so that lengths compare as the values do. */
+/** Always starts at zero, so that lengths compare as the values do. */
 function linearScale(values, most = 5) {
   const top = Math.max(extent(values)[1], 0) || 1;
   const step = roundStep(top, most);
@@ -98,7 +112,7 @@ function wideLogScale(values, most) {
   return logScale([...values, top / 3], most);
 }
 
-/** Logarithmic where the small values would otherwise lie on the axis. */
+/** Chooses a logarithmic scale where the small values would otherwise lie on the axis. */
 function fittingScale(values, most) {
   const [low, high] = extent(values);
   return low > 0 && high / low > 20 ? logScale(values, most) : linearScale(values, most);

@@ -1,8 +1,8 @@
-// Charts of one row for each item, on a shared axis: speed-ups, distributions and bars.
+// This file draws speed-ups, distributions and bars, with a row for each item on a shared axis.
 
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
-/** An element of a track that reaches between two shares of its width. */
+/** Returns an element of a track that reaches between two shares of its width. */
 function stretch(spec, from, to = from) {
   const node = el(spec);
   node.style.left = percent(from);
@@ -106,23 +106,18 @@ function histogram(shape, scale, look) {
   return node;
 }
 
-const DISTRIBUTIONS = {
-  latency: "Latency distribution",
-  ttft: "Time to first token",
-  tpot: "Time for each later token",
-};
-
-function distribution(one, metric, looks) {
-  const rows = one.rows.filter((row) => row.shapes[metric]);
+function distribution(one, { name, title, unit, format, lowerIsBetter }, looks) {
+  const rows = one.rows.filter((row) => row.shapes[name]);
   if (rows.length === 0) return null;
   // Among many, such as a cluster's ranks, it is the stragglers that matter.
   const many = rows.length > 8;
-  if (many) rows.sort((a, b) => b.shapes[metric].median - a.shapes[metric].median);
-  const ends = rows.flatMap(({ shapes }) => [shapes[metric].low, shapes[metric].high]);
+  const sign = lowerIsBetter ? 1 : -1;
+  if (many) rows.sort((a, b) => sign * (b.shapes[name].median - a.shapes[name].median));
+  const ends = rows.flatMap(({ shapes }) => [shapes[name].low, shapes[name].high]);
   const scale = logScale(ends, 4);
   const single = rows.every((row) => row.single);
   const build = (row) => {
-    const shape = row.shapes[metric];
+    const shape = row.shapes[name];
     const marks = [
       histogram(shape, scale, looks(row.name)),
       stretch("i.median", scale.at(shape.median)),
@@ -138,11 +133,8 @@ function distribution(one, metric, looks) {
   const caption = single
     ? "Log scale. The solid tick is the median and the dotted one p95; the extremes may lie beyond the axis."
     : "Log scale; the tick is the median. Each sample is the average of a turn, not a single call.";
-  return section(
-    DISTRIBUTIONS[metric],
-    (many ? "Slowest first. " : "") + caption,
-    strips(scale, formatTime, rows, build),
-  );
+  const order = unit === "s" ? "Slowest first. " : "Worst first. ";
+  return section(title, (many ? order : "") + caption, strips(scale, format, rows, build));
 }
 
 /** `groups` holds {name, look, bars: [{label, time, text}]}; all share one axis from zero. */
@@ -163,30 +155,16 @@ function bars(groups) {
   });
 }
 
-const PARTS = {
-  latency: "whole call",
-  copy_in: "copy in",
-  compute: "compute",
-  copy_out: "copy out",
-  host: "host: enqueueing",
-  device: "device: between events",
-  kernel: "kernels and copies",
-  kernel_net: "less their fixed cost",
-  transfers: "transfers alone (mean)",
-  server: "as the server reports",
-};
+const PARTS = METRICS.filter(({ part }) => part.place).sort((a, b) => a.part.place - b.part.place);
 
 function timeParts(one, looks) {
   const groups = one.rows.map((row) => ({
     name: row.name,
     look: looks(row.name),
-    bars: Object.entries(PARTS)
-      .filter(([metric]) => row.times[metric])
-      .map(([metric, label]) => ({
-        label,
-        time: row.times[metric][0],
-        text: row.times[metric][1],
-      })),
+    bars: PARTS.filter(({ name }) => row.times[name]).map(({ name, part }) => {
+      const [time, text] = row.times[name];
+      return { label: part.label, time, text };
+    }),
   }));
   if (!groups.some((group) => group.bars.length > 1)) return null;
   return section(

@@ -1,13 +1,15 @@
-// Charts across the cases of one group: scaling, the roofline, and throughput against latency.
+// This file draws the charts across a group's cases: scaling, the roofline and the load curves.
 
 const rowsOf = (cases) => cases.flatMap((one) => one.rows.map((row) => ({ one, row })));
+/** The parts of a call that operations are judged on are dashed lines beside their latency. */
+const JUDGED_PARTS = PARTS.filter(({ judged, main }) => judged && !main);
 const byX = (points) => points.sort((a, b) => a.x - b.x);
 
-/** A number, or the elements of a shape such as 1x3x224x224; NaN for anything else. */
+/** Reads a number, or counts the elements of a shape such as 1x3x224x224. Other text gives NaN. */
 const sizeOf = (text) =>
   /^[\d.]+(x\d+)*$/.test(text ?? "") ? text.split("x").reduce((size, side) => size * side, 1) : NaN;
 
-/** The parameter that the cases sweep, if there is one. */
+/** Returns the parameter that the cases sweep, if there is one. */
 function sweptParameter(cases) {
   const names = unique(["batch", "dim", ...cases.flatMap((one) => Object.keys(one.params))]);
   return names.find(
@@ -32,14 +34,14 @@ function scalingPlots(title, cases, name, looks, kind) {
       dashed,
       points: byX(rows.map(({ one, row }) => ({ x: sizeOf(one.params[name]), y: valueOf(row) }))),
     }));
-  const latency = lines((row) => row.times.latency?.[0]);
-  const y = { title: `${cases[0].statistic} latency`, format: formatTime };
+  const latency = lines(levelOf(LATENCY));
+  const y = { title: `${cases[0].statistic} ${LATENCY.label}`, format: LATENCY.format };
   if (kind === "ops") {
     return plot({
       title,
       x,
       y: { ...y, scale: wideLogScale },
-      series: [...latency, ...lines((row) => row.times.kernel?.[0], true)],
+      series: [...latency, ...JUDGED_PARTS.flatMap((part) => lines(levelOf(part), true))],
     });
   }
   return [
@@ -68,7 +70,9 @@ function scaling(cases, kind, looks) {
   const more = paged(holder, sweeps, kind === "ops" ? 12 : 3, ([title, sweep]) =>
     el("div.contents", scalingPlots(title, sweep, name, looks, kind)),
   );
-  const traced = kind === "ops" && rowsOf(cases).some(({ row }) => row.times.kernel);
+  const traced =
+    kind === "ops" &&
+    rowsOf(cases).some(({ row }) => JUDGED_PARTS.some(({ name }) => row.times[name]));
   return section(
     `Scaling with ${name}`,
     traced && "Solid: the whole call. Dashed: its kernels alone.",
@@ -77,7 +81,7 @@ function scaling(cases, kind, looks) {
   );
 }
 
-/** One series for each key, of the rows' rates against `xOf`. */
+/** Returns a series for each key, of the rows' rates against `xOf`. */
 function rateSeries(rows, keyOf, xOf) {
   const looks = palette(rows.map(keyOf));
   return [...groupBy(rows, keyOf)].map(([name, members]) => ({
@@ -174,7 +178,7 @@ function roofline(cases) {
 function loadCurves(cases, looks) {
   const level = (one) => Number(one.params.rate ?? one.params.concurrency);
   const ordered = cases.slice().sort((a, b) => level(a) - level(b));
-  const lines = (valueOf, what, dashed) =>
+  const lines = (metric, valueOf, what, dashed) =>
     [...groupBy(rowsOf(ordered), ({ row }) => row.name)].map(([name, rows]) => ({
       name,
       look: looks(name),
@@ -185,7 +189,7 @@ function loadCurves(cases, looks) {
           x: row.throughput,
           y: valueOf(row),
           label: !dashed && (one.params.rate ?? one.params.concurrency),
-          tip: `${one.title}: ${formatNumber(row.throughput)} a second, ${what} ${formatTime(valueOf(row))}`,
+          tip: `${one.title}: ${formatNumber(row.throughput)} a second, ${what} ${metric.format(valueOf(row))}`,
         })),
     }));
   const x = { title: "successful requests a second", format: formatShort };
@@ -194,19 +198,16 @@ function loadCurves(cases, looks) {
     "Throughput against latency",
     `Solid: the ${statistic}. Dashed and hollow: p95. Numbers give the ${params.rate ? "rate offered" : "concurrency"}.`,
     gallery(
-      plot({
-        x,
-        y: { title: "latency", format: formatTime },
-        series: [
-          ...lines((row) => row.p95, "p95", true),
-          ...lines((row) => row.times.latency?.[0], statistic),
-        ],
-      }),
-      plot({
-        x,
-        y: { title: "time to first token", format: formatTime },
-        series: lines((row) => row.times.ttft?.[0], statistic),
-      }),
+      METRICS.filter(({ curve }) => curve).map((metric) =>
+        plot({
+          x,
+          y: { title: metric.curve, format: metric.format },
+          series: [
+            ...(metric === LATENCY ? lines(metric, (row) => row.p95, "p95", true) : []),
+            ...lines(metric, levelOf(metric), statistic),
+          ],
+        }),
+      ),
     ),
   );
 }

@@ -2,6 +2,8 @@
 
 #include <cctype>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "report/render/terminal_text.hpp"
 
@@ -9,29 +11,13 @@ namespace infermeter {
 
 std::string escape_xml(std::string_view text) {
   std::string clean = printable(text);
-  // The two characters that are printable, yet forbidden in XML.
+  // These two characters are printable, yet forbidden in XML.
   for (const char* forbidden : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"})
     clean = replace_all(clean, forbidden, "\uFFFD");
-  std::string escaped;
-  for (const char c : clean) {
-    switch (c) {
-      case '&':
-        escaped += "&amp;";
-        break;
-      case '<':
-        escaped += "&lt;";
-        break;
-      case '>':
-        escaped += "&gt;";
-        break;
-      case '"':
-        escaped += "&quot;";
-        break;
-      default:
-        escaped += c;
-    }
-  }
-  return escaped;
+  for (const auto& [markup, entity] :
+       {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}})
+    clean = replace_all(clean, markup, entity);
+  return clean;
 }
 
 std::string escape_markdown(std::string_view text) {
@@ -68,9 +54,11 @@ std::string escape_csv(std::string_view text) {
       (!visible.empty() && contains("=+-@", visible.substr(0, 1))))
     clean.insert(0, "'");
   if (clean.find_first_of(",;\"") == std::string::npos) return clean;
-  std::string quoted = "\"";
-  for (const char c : clean) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return '"' + replace_all(clean, "\"", "\"\"") + '"';
+}
+
+std::string fold_markdown(std::string_view summary, std::string_view body) {
+  return fmt::format("<details><summary>{}</summary>\n\n{}</details>\n\n", summary, body);
 }
 
 }  // namespace infermeter

@@ -3,14 +3,17 @@
 #include <string>
 #include <string_view>
 
-// Any bytes as text that a reader of each language takes for text and nothing else.
+// The escapes turn any bytes into what a reader of each language takes for text and nothing else.
 namespace infermeter {
 
-/// For the content and the quoted attributes of XML and HTML.
+/// Escapes the content and the quoted attributes of XML and HTML.
 [[nodiscard]] std::string escape_xml(std::string_view text);
-/// For a paragraph or a table's cell, with GitHub's extensions in mind.
+/// Escapes a paragraph or a table's cell, with GitHub's extensions in mind.
 [[nodiscard]] std::string escape_markdown(std::string_view text);
-/// One field, quoted if need be, that a spreadsheet will not run as a formula.
+/// Quotes one field if need be, and keeps a spreadsheet from running it as a formula.
 [[nodiscard]] std::string escape_csv(std::string_view text);
+
+/// Hides Markdown behind a line that opens it. Neither argument is escaped.
+[[nodiscard]] std::string fold_markdown(std::string_view summary, std::string_view body);
 
 }  // namespace infermeter

@@ -3,16 +3,19 @@
 #include <cstddef>
 #include <string>
 
-#include "model/result.hpp"
+#include "report/sources.hpp"
 
 namespace infermeter {
 
 inline constexpr std::size_t default_width = 100;
 
-/// The tables, as plain text of at most `width` columns.
+/// Writes the tables as plain text of at most `width` columns.
 [[nodiscard]] std::string render_tables(const Result& result, std::size_t width = default_width);
 
-/// One line or paragraph for each warning, naming the cases that it applies to.
+/// Writes each warning once, with the cases that it applies to.
 [[nodiscard]] std::string render_warnings(const Result& result, std::size_t width = default_width);
+
+/// Writes the lines that set one of several results apart, and nothing for a lone one.
+[[nodiscard]] std::string source_heading(Sources sources, const Source& source);
 
 }  // namespace infermeter

@@ -1,102 +1,82 @@
-#include "report/tables/compare_table.hpp"
-
 #include <algorithm>
-#include <map>
 
-#include "base/spelling.hpp"
 #include "report/phrases.hpp"
-#include "report/render/terminal_text.hpp"
+#include "report/tables/paragraphs.hpp"
 
 namespace infermeter {
 namespace {
 
-std::int64_t count_among_details(const ContenderResult& row, const std::string& name) {
-  if (!row.details || !row.details->contains(name)) return 0;
-  const auto* count = std::get_if<std::int64_t>(&row.details->at(name));
-  return count != nullptr ? *count : 0;
-}
-
-/// "3", or "2 (1 left out)".
+/// Gives "3", or "2 (1 left out)".
 std::string describe_runs(const ContenderResult& row) {
-  const std::int64_t left_out = count_among_details(row, "runs_left_out");
-  return std::to_string(count_among_details(row, "runs")) +
+  const std::int64_t left_out = detail_count(row, "runs_left_out").value_or(0);
+  return std::to_string(detail_count(row, "runs").value_or(0)) +
          (left_out > 0 ? fmt::format(" ({} left out)", left_out) : "");
 }
 
-std::string describe_centre(const ContenderResult& row, const Comparison& comparison) {
+std::string compared_level(const ContenderResult& row, const Comparison& comparison) {
   const bool by_means = comparison.statistic == Statistic::mean;
+  const Unit unit = metric_info(comparison.metric).unit;
   if (const Metric* metric = row.metric(comparison.metric))
-    return format_figure(units::seconds, by_means ? metric->mean : metric->median);
-  return row.averages && by_means ? format_figure(units::seconds, row.averages->mean) : "";
+    return format_figure(unit, by_means ? metric->mean : metric->median);
+  return row.averages && by_means ? format_figure(unit, row.averages->mean) : "";
 }
 
-std::string why_not_compared(const CaseResult& result) {
+std::string why_not_compared(const CaseResult& one) {
   std::vector<std::string> reasons;
-  for (const ContenderResult& row : result.contenders) {
+  for (const ContenderResult& row : one.contenders) {
     if (row.status == Status::ok) continue;
     reasons.push_back(row.name + (row.error ? " failed: " + *row.error : " was not measured"));
   }
   return reasons.empty() ? "not compared" : join(reasons, "; ");
 }
 
-TextTable empty_compare_table() {
-  TextTable table;
-  for (const char* name : {"before", "after", "runs"}) table.add_column(name);
-  table.add_column("after vs before", TextTable::Align::left);
-  return table;
-}
-
-std::string side_list(const char* title, const std::vector<std::string>& names, std::size_t width) {
-  std::string text = names.empty() ? "" : fmt::format("{}\n", title);
-  for (const std::string& name : names) text += wrap("  ", name, width);
-  return text;
+Paragraph titled_list(const char* title, const std::vector<std::string>& items) {
+  if (items.empty()) return {};
+  Paragraph lines{Line{"", title, Line::IfLong::keep}};
+  for (const std::string& item : items) lines.emplace_back(Line{"  ", item});
+  return lines;
 }
 
 }  // namespace
 
-std::string render_compare_cases(std::span<const CaseResult> cases, std::size_t width) {
-  // Means and medians never share a table, so that each figure is under its own name.
-  std::vector<std::string> titles;
-  std::map<std::string, TextTable> tables;
+Paragraphs compare_paragraphs(std::span<const CaseResult> cases) {
+  std::vector<Table> tables;
   std::vector<std::string> failures;
-  for (const CaseResult& result : cases) {
-    if (result.comparisons.empty() || result.contenders.size() != 2) {
-      failures.push_back(result.name + ": " + why_not_compared(result));
+  for (const CaseResult& one : cases) {
+    if (one.comparisons.empty() || one.contenders.size() != 2) {
+      failures.push_back(one.name + ": " + why_not_compared(one));
       continue;
     }
-    const ContenderResult& before = result.contenders[0];
-    const ContenderResult& after = result.contenders[1];
-    for (const Comparison& comparison : result.comparisons) {
+    const ContenderResult& before = one.contenders[0];
+    const ContenderResult& after = one.contenders[1];
+    for (const Comparison& comparison : one.comparisons) {
+      // Means and medians never share a table, so that each figure is under its own name.
       const std::string title =
           fmt::format("{} {}, unpaired", name_of(comparison.statistic), comparison.metric);
-      const auto [place, fresh] = tables.try_emplace(title, empty_compare_table());
-      if (fresh) titles.push_back(title);
-      TextTable& table = place->second;
-      table.add_row(result.name);
-      table.set("before", describe_centre(before, comparison));
-      table.set("after", describe_centre(after, comparison));
-      table.set("runs", describe_runs(before) + ", " + describe_runs(after));
-      table.set("after vs before", describe_speedup(comparison));
+      auto table = std::ranges::find(tables, title, &Table::title);
+      if (table == tables.end()) {
+        table = tables.insert(
+            table,
+            {title, {{"case"}, {"before"}, {"after"}, {"runs"}, {"after vs before", Align::left}}});
+      }
+      table->add_row(
+          {one.name, compared_level(before, comparison), compared_level(after, comparison),
+           describe_runs(before) + ", " + describe_runs(after), describe_speedup(comparison)});
     }
   }
-  std::vector<std::string> blocks;
-  for (const std::string& title : titles)
-    blocks.push_back(wrap("", title, width) + tables.at(title).render(width));
-  if (!failures.empty()) blocks.push_back(side_list("not compared", failures, width));
-  return join(blocks, "\n");
+  Paragraphs all;
+  for (const Table& table : tables) all.push_back({Line{"", table.title}, table});
+  all.push_back(titled_list("not compared", failures));
+  return all;
 }
 
-std::string render_contrast(const Contrast& contrast, std::size_t width) {
+Paragraphs contrast_paragraphs(const Contrast& contrast) {
   std::vector<std::string> changes;
-  for (const Difference& difference : contrast.environment) {
-    changes.push_back(
-        fmt::format("{}: {} -> {}", difference.what, difference.before, difference.after));
-  }
-  std::vector<std::string> blocks{side_list("only before", contrast.only_before, width),
-                                  side_list("only after", contrast.only_after, width),
-                                  side_list("what differs in the environment", changes, width)};
-  std::erase(blocks, "");
-  return join(blocks, "\n");
+  for (const auto& [what, before, after] : contrast.environment)
+    changes.push_back(fmt::format("{}: {} -> {}", what, before, after));
+  return {titled_list("only before", contrast.only_before),
+          titled_list("only after", contrast.only_after),
+          titled_list("what differs in the environment", changes)};
 }
 
 }  // namespace infermeter

@@ -1,0 +1,76 @@
+#include "base/text.hpp"
+#include "report/answer.hpp"
+#include "report/phrases.hpp"
+#include "report/render/layouts.hpp"
+#include "report/render/markup.hpp"
+#include "report/tables/document_tables.hpp"
+
+namespace infermeter {
+namespace {
+
+std::string markdown_gates(const Result& result) {
+  const GateSummary summary(result);
+  const std::span<const CaseGate> all = summary.all();
+  if (all.empty()) return {};
+  const std::span<const CaseGate> passed = summary.with(Outcome::pass);
+  std::string text = "**" + summary.sentence() + "**\n\n" +
+                     markdown_layout(gate_table(all.first(all.size() - passed.size())));
+  if (!passed.empty()) text += fold_markdown("Passed", markdown_layout(gate_table(passed)));
+  return text;
+}
+
+std::string markdown_provenance(const Result& result) {
+  std::string text;
+  for (const auto& [name, value] : environment_facts(result))
+    text += fmt::format("- {}: {}\n", escape_markdown(name), escape_markdown(value));
+  const std::string command = command_text(result);
+  std::string fence = "```";
+  while (contains(command, fence)) fence += fence;
+  if (!command.empty()) text += fmt::format("\n{0}sh\n{1}\n{0}\n", fence, command);
+  return fold_markdown("Environment and command", text + '\n');
+}
+
+std::string markdown_result(const Result& result) {
+  std::string text = "### " + escape_markdown(state_answer(result)) + "\n\n";
+  for (const std::string& caveat : state_caveats(result)) text += "> **" + caveat + "**\n\n";
+  text += markdown_gates(result);
+  const std::vector<CaseGroup> groups = group_cases(result);
+  for (const CaseGroup& group : groups) {
+    if (groups.size() > 1 || !group.entry.empty())
+      text +=
+          "#### " + escape_markdown(group.entry.empty() ? group.kind.word() : group.entry) + "\n\n";
+    if (group.cases.size() == 1) text += escape_markdown(case_title(*group.cases[0])) + "\n\n";
+    text += markdown_layout(answer_table(group.cases)) +
+            markdown_layout(other_verdicts_table(group.cases)) +
+            markdown_layout(failure_table(group.cases));
+  }
+  if (result.contrast) {
+    text += markdown_layout(contrast_table(*result.contrast)) +
+            markdown_layout(unmatched_table(*result.contrast));
+  }
+  const std::vector<SharedWarning> warnings = gather_warnings(result);
+  std::string notes;
+  for (const SharedWarning& shared : warnings)
+    notes +=
+        "- " + escape_markdown(shared.sentence() + " (" + shared.warning->code.word() + ")") + '\n';
+  if (warnings.size() > 5) {
+    text += fold_markdown(counted(warnings.size(), "warning"), notes + '\n');
+  } else if (!warnings.empty()) {
+    text += "**Warnings**\n\n" + notes + '\n';
+  }
+  return text + markdown_provenance(result);
+}
+
+}  // namespace
+
+std::string render_markdown(Sources sources) {
+  std::string text;
+  for (const Source& source : sources) {
+    if (sources.size() > 1) text += "## " + escape_markdown(source.label) + "\n\n";
+    text += markdown_result(*source.result);
+  }
+  if (text.ends_with("\n\n")) text.pop_back();
+  return text;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,42 @@
+#include "report/tables/paragraphs.hpp"
+
+#include "base/text.hpp"
+#include "report/gate_summary.hpp"
+#include "report/phrases.hpp"
+
+namespace infermeter {
+
+Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
+  Paragraphs all;
+  const auto add = [&](Paragraphs more) { std::ranges::move(more, std::back_inserter(all)); };
+  const auto share_tables = [](const CaseResult& a, const CaseResult& b) {
+    return a.kind == b.kind &&
+           (a.kind == CaseKind::compare || (a.kind == CaseKind::ops && a.entry == b.entry));
+  };
+  const CaseResult* previous = nullptr;
+  for (const auto cases : group_neighbours(result.cases, share_tables)) {
+    const CaseResult& one = cases[0];
+    if (one.entry && one.kind != CaseKind::compare &&
+        (previous == nullptr || previous->entry != one.entry))
+      all.push_back({Line{"== ", *one.entry}});
+    previous = &cases.back();
+    if (one.kind == CaseKind::ops) {
+      add(ops_paragraphs(cases, result.environment, metrics));
+    } else if (one.kind == CaseKind::compare) {
+      add(compare_paragraphs(cases));
+    } else if (one.kind == CaseKind::load) {
+      add(load_paragraphs(one, metrics));
+    } else if (one.kind == CaseKind::soak) {
+      all.push_back(soak_paragraph(one, result.environment));
+    } else if (!one.contenders.empty()) {
+      add(run_paragraphs(one, result.environment, metrics));
+    }
+  }
+  if (result.contrast) add(contrast_paragraphs(*result.contrast));
+  if (const std::string gates = GateSummary(result).log_line(); !gates.empty())
+    all.push_back({Line{"", std::string(trim(gates)), Line::IfLong::keep}});
+  if (!result.complete) all.push_back({Line{"", partial_notice, Line::IfLong::keep}});
+  return all;
+}
+
+}  // namespace infermeter

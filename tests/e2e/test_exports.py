@@ -106,7 +106,7 @@ def test_junit_is_well_formed_whatever_the_names_and_keeps_results_apart(export)
 
 
 def with_repeats(scale):
-    """Returns twelve repeats of three rounds, each `scale` times as long as in the others' result."""
+    """Returns twelve repeats of three rounds, which take `scale` times the usual time."""
     result = fixture("run")
     result["cases"][0]["contenders"][1]["metrics"]["latency"]["rounds"] = [
         {

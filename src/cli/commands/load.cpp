@@ -10,9 +10,9 @@
 #include "cli/console.hpp"
 #include "cli/ranks.hpp"
 #include "cli/result_name.hpp"
+#include "compat/export_image_ab.hpp"
 #include "judge/gates.hpp"
 #include "load/apis/api.hpp"
-#include "report/exports/exports.hpp"
 
 namespace infermeter {
 namespace {

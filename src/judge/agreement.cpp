@@ -16,7 +16,7 @@ struct Discrepancy {
   double max_value = 0;
   double rel_l2 = 0;
   double cosine = 1;
-  bool finite = true;  ///< What is not finite is the same on both sides.
+  bool finite = true;  ///< Any value that is not finite is the same on both sides.
   std::size_t finite_values = 0;
   std::size_t shared_nans = 0;
 };
@@ -35,7 +35,7 @@ Discrepancy measure(const Tensor& a, const Tensor& b) {
       continue;
     }
     if (!std::isfinite(x) || !std::isfinite(y)) {
-      result.finite = result.finite && x == y;  // masked logits are infinite on purpose
+      result.finite = result.finite && x == y;  // Masked logits are infinite on purpose.
       continue;
     }
     ++result.finite_values;
@@ -59,8 +59,8 @@ bool same_layout(const Tensor& a, const Tensor& b) {
   return a.scalars() == b.scalars() && (a.info.shape == b.info.shape || a.info.elements() == 1);
 }
 
-std::optional<std::string> objection(const Tensor& a, const Tensor& b,
-                                     const Discrepancy& difference, double tolerance) {
+std::optional<std::string> why_different(const Tensor& a, const Tensor& b,
+                                         const Discrepancy& difference, double tolerance) {
   if (!difference.finite) return "has NaN or infinite values on one side only";
   if (!is_float(a.info.dtype) && !is_float(b.info.dtype)) {
     const bool beyond_double = bits_of(a.info.dtype) == 64 && bits_of(b.info.dtype) == 64;
@@ -118,7 +118,7 @@ class OutputChecker {
     pass_over(output, fmt::format("is {}", kind));
   }
 
-  /// The two are equally long.
+  /// The two lists must be equally long.
   void compare(const Outputs& baseline, Outputs contender) {
     const bool by_name = order_by_name(baseline, contender);
     for (std::size_t i = 0; i < baseline.size(); ++i) {
@@ -174,7 +174,7 @@ class OutputChecker {
     worst_.max_abs = std::max(worst_.max_abs, difference.max_abs);
     worst_.rel_l2 = std::max(worst_.rel_l2, difference.rel_l2);
     worst_.cosine = std::min(worst_.cosine, difference.cosine);
-    if (const auto why = objection(a, b, difference, check_.agreement.tolerance))
+    if (const auto why = why_different(a, b, difference, check_.agreement.tolerance))
       differ(fmt::format("output '{}' {}", b.info.name, *why));
   }
 
@@ -193,7 +193,7 @@ Outputs outputs_where(std::span<const Tensor> outputs, Keep keep) {
   return kept;
 }
 
-/// Whether `flat` could be `whole` after an export, which keeps only the tensors of a result.
+/// Says whether `flat` could be `whole` after an export, which keeps only the tensors of a result.
 bool keeps_only_numbers(std::span<const Tensor> flat, std::span<const Tensor> whole) {
   const auto is_plain = [](const Tensor& output) {
     return output.content == Content::numbers && output.path.empty();

@@ -8,7 +8,7 @@
 
 namespace infermeter {
 
-/// The relative L2 error that rounding explains in a whole model computed at `precision`.
+/// Returns the relative L2 error that rounding explains in a whole model computed at `precision`.
 [[nodiscard]] double tolerance_for(std::string_view precision);
 
 struct OutputCheck {

@@ -9,11 +9,11 @@
 
 namespace infermeter {
 
-/// Sets the case's `gates` to what those of `judging` say of it. A soak is always gated on its
-/// result not changing.
+/// Decides each gate of `judging` for the case, and saves the outcomes in its `gates`. A soak is
+/// always gated on its result not changing.
 void apply_gates(CaseResult& result, const Judging& judging);
 
-/// One message for each contender of which more than `allowed` of the requests failed.
+/// Returns one message for each contender of which more than `allowed` of the requests failed.
 [[nodiscard]] std::vector<std::string> check_error_rates(std::span<const CaseResult> cases,
                                                          double allowed);
 

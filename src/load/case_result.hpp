@@ -4,7 +4,7 @@
 
 namespace infermeter::load {
 
-/// The figures, verdicts and warnings of one case. `prompts` is how many distinct ones there are.
+/// Returns the figures, verdicts and warnings of one case. `prompts` counts the distinct prompts.
 [[nodiscard]] CaseResult case_result(const LoadPlan& plan, const LoadCase& point,
                                      const CaseStats& stats, std::size_t prompts);
 

@@ -16,21 +16,21 @@ class Gpu;
 
 inline constexpr std::string_view untimed_kernel = "infermeter_untimed";
 
-/// All that a worker needs to become one contender.
+/// A worker needs only this to become one contender.
 struct BackendSpec {
   std::string backend;
   std::string target;
   Settings settings;
-  std::optional<int> gpu;  ///< Absent on the CPU.
+  std::optional<int> gpu;  ///< It is absent on the CPU.
   Timing timing = Timing::compute;
   std::uint64_t seed = 0;
-  std::string library;             ///< The runtime's library, for a native backend.
-  std::vector<std::string> paths;  ///< Python's search paths, where NVIDIA's packages may lie.
+  std::string library;             ///< A native backend loads its runtime from this file.
+  std::vector<std::string> paths;  ///< NVIDIA's packages may lie on these paths of Python's.
 };
 
-/// What a runtime says about the case that is bound.
+/// A runtime reports this about the case that is bound.
 struct BackendStatus {
-  std::optional<std::string> precision;  ///< The lowest in use.
+  std::optional<std::string> precision;  ///< It is the lowest that is in use.
   Params details;
   std::optional<Placement> placement;
   std::int64_t compilations = 0;
@@ -40,15 +40,15 @@ struct BackendStatus {
   std::optional<Settings> imports;
 };
 
-/// Work for a worker that converts a model instead of running it.
+/// A task has a worker convert a model instead of running it.
 struct Task {
-  std::string name;                             ///< The adapter's method.
-  std::string output;                           ///< The file to write.
-  std::vector<std::vector<TensorInfo>> shapes;  ///< The inputs of each case.
-  std::vector<Tensor> inputs;                   ///< Values for the first case.
+  std::string name;                             ///< The adapter has a method of this name.
+  std::string output;                           ///< It writes this file.
+  std::vector<std::vector<TensorInfo>> shapes;  ///< Each case has one list of inputs.
+  std::vector<Tensor> inputs;                   ///< These are the first case's values.
 };
 
-/// A call on a GPU in its three parts, each of which only queues work. The copies belong to it only
+/// A call on a GPU has three stages, each of which only queues work. The copies belong to it only
 /// with `Timing::end_to_end`.
 class Stages {
  public:
@@ -73,7 +73,7 @@ class Stages {
   bool copies_;
 };
 
-/// One runtime inside a worker. It loads, binds and calls; it holds no clock and prints nothing.
+/// A backend drives one runtime inside a worker. It holds no clock and prints nothing.
 /// The constructor loads the runtime itself, and may run while other workers do the same.
 class Backend {
  public:
@@ -82,24 +82,24 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  /// Comes before `load` when the contender runs on a GPU. All work must go on its stream.
+  /// This precedes `load` when the contender runs on a GPU. All work must go on its stream.
   virtual void use_gpu(Gpu& gpu) = 0;
   virtual ModelInfo load() = 0;
   /// Frees what the last case needed, so that memory is counted for one case at a time.
   virtual void unbind() = 0;
   virtual void bind(Workload workload) = 0;
-  /// The first call after `bind`, with any compiling and capturing.
+  /// Makes the first call after `bind`, with any compiling and capturing.
   virtual void first_call() { call(); }
   /// Queues one call, without waiting for the GPU. For `Timing::end_to_end` that includes the
   /// copies.
   virtual void call() = 0;
-  /// The parts of `call`, if they can be made apart.
+  /// Returns the stages of `call`, if they can be made apart.
   [[nodiscard]] virtual Stages* stages() { return nullptr; }
-  /// Work that must precede each call without being timed, such as emptying the cache. Kernels that
+  /// An untimed step precedes each call, for example to empty the cache. Kernels that
   /// it launches have `untimed_kernel` in their names.
   [[nodiscard]] virtual bool has_untimed_step() const { return false; }
   virtual void untimed_step() {}
-  /// The outputs of one more call on the inputs as they were bound.
+  /// Returns the outputs of one more call on the inputs as they were bound.
   virtual std::vector<Tensor> outputs() = 0;
   virtual BackendStatus status() = 0;
 

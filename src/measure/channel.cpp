@@ -15,7 +15,7 @@ INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, er
 
 namespace {
 
-/// Starts every message, so that bytes which a model writes to the wrong descriptor are noticed.
+/// This starts every message, so that a model's writes to the wrong descriptor are noticed.
 constexpr std::uint64_t marker = 0x7265746D7265666EULL;
 
 struct Parts final : Attachments {

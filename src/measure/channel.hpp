@@ -10,13 +10,13 @@
 
 namespace infermeter {
 
-/// The descriptor on which a worker finds its channel.
+/// A worker finds its channel on this descriptor.
 inline constexpr int worker_channel = 3;
 
-/// One for each method of `Worker`.
+/// Each method of `Worker` has one step.
 enum class Step : std::uint8_t { start, load, bind, first_call, turn, outputs, status, task };
 
-/// A request or its reply; only what the step needs is filled in.
+/// A message is a request or its reply. Only what the step needs is filled in.
 struct WorkerMessage {
   Step step = Step::start;
   std::optional<BackendSpec> spec;
@@ -35,10 +35,10 @@ struct WorkerMessage {
 
 class ChannelClosed : public std::exception {};
 
-/// Messages over a socket: JSON, with tensors and samples following it as raw bytes.
+/// Carries messages over a socket as JSON, which tensors and samples follow as raw bytes.
 class Channel {
  public:
-  /// Called several times a second while the other side is silent; it may throw to give up.
+  /// This is called several times a second while the other side is silent, and may throw.
   using OnWait = std::function<void()>;
 
   explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}

@@ -3,7 +3,7 @@
 #include "formats/archive.hpp"
 #include "measure/backend.hpp"
 
-// The values that pass between the scheduler, a worker and a Python adapter.
+// These values pass between the scheduler, a worker and a Python adapter.
 namespace infermeter {
 
 constexpr auto spellings(Content /*tag*/) { return std::array{"numbers", "text", "unreadable"}; }

@@ -20,7 +20,7 @@ struct MemoryConflict : std::exception {
   std::string reason;
 };
 
-/// What all heats of a run share.
+/// All the repeats of a run share these.
 struct RunContext {
   const Study& study;
   Bench& bench;
@@ -28,7 +28,7 @@ struct RunContext {
   Random& random;
 };
 
-/// One set of workers taking turns at one case. A contender that fails becomes a failed row, and
+/// Has one set of workers take turns at one case. A contender that fails becomes a failed row, and
 /// the others go on.
 class RepeatRunner {
  public:
@@ -37,9 +37,9 @@ class RepeatRunner {
 
   /// Binds the case, makes the first call, warms up, and checks the outputs.
   void prepare();
-  /// The timed rounds. `on_round` gets the share of them that is done.
+  /// Runs the timed rounds. `on_round` gets the share of them that is done.
   void measure(const StoppingRule& rule, const std::function<void(double)>& on_round);
-  /// Rounds with an instrument other than the clock, for the contenders on a GPU.
+  /// Runs rounds with an instrument other than the clock, for the contenders on a GPU.
   void profile(Probe probe);
 
  private:
@@ -59,7 +59,8 @@ class RepeatRunner {
   const Schedule& schedule_;
   std::vector<std::size_t> contenders_;
   std::int64_t repeat_;
-  std::map<std::size_t, std::int64_t> compilations_;  ///< When each one's warm-up ended.
+  /// Each contender had compiled so many times when its warm-up ended.
+  std::map<std::size_t, std::int64_t> compilations_;
   int cpu_ = -1;
 };
 

@@ -51,7 +51,7 @@ class Server {
         reply.answer = backend_->perform(std::move(request.task).value_or(Task{}));
         break;
     }
-    drain();  // the reply says that this worker may be suspended
+    drain();  // The reply says that this worker may be suspended.
     return reply;
   }
 
@@ -136,7 +136,7 @@ class Server {
   std::unique_ptr<Backend> backend_;
   std::uint32_t gpu_process_ = 0;
   std::optional<std::int64_t> gpu_peak_;
-  bool single_threaded_ = true;  ///< As far as has been seen.
+  bool single_threaded_ = true;  ///< It holds until a turn is seen to use more than one core.
 };
 
 /// When memory runs out, the kernel should end a worker and not the scheduler.
@@ -166,7 +166,7 @@ WorkerMessage answer_or_explain(Server& server, WorkerMessage request) {
 int serve(const BackendFactory& make_backend) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   volunteer_for_oom_killer();
-  // Out of the way of a model that writes to low descriptors, and of the programs that it starts.
+  // The channel moves away from low descriptors, to which a model or its children may write.
   Channel channel(Descriptor(::fcntl(worker_channel, F_DUPFD_CLOEXEC, 100)));
   ::close(worker_channel);
   Server server(make_backend);

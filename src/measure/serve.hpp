@@ -9,8 +9,7 @@ namespace infermeter {
 
 using BackendFactory = std::function<std::unique_ptr<Backend>(const BackendSpec&)>;
 
-/// The body of a worker process: answers the scheduler until it hangs up, and returns the exit
-/// status.
+/// Answers the scheduler, in a worker process, until it hangs up. Returns the exit status.
 [[nodiscard]] int serve(const BackendFactory& make_backend);
 
 }  // namespace infermeter

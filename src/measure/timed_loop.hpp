@@ -9,7 +9,7 @@
 
 namespace infermeter {
 
-/// The one definition of latency that every runtime is measured by.
+/// Every runtime is measured by this one definition of latency.
 template <class Clock = std::chrono::steady_clock>
 class TimedLoop {
  public:
@@ -20,7 +20,7 @@ class TimedLoop {
   /// `tracer` is needed for `Probe::trace` only.
   Turn run(const TurnRequest& request, Tracer* tracer) {
     const auto calls = static_cast<std::size_t>(request.calls);
-    // Sized and touched now, so that the loops neither allocate nor fault.
+    // The stamps are sized and touched now, so that the loops neither allocate nor fault.
     stamps_.assign((2 * calls) + 1, {});
     call_untimed(request.rewarm);
     Turn turn;
@@ -47,7 +47,7 @@ class TimedLoop {
 
   static Seconds between(Stamp from, Stamp to) { return to - from; }
 
-  void step_aside() {
+  void run_untimed_step() {
     if (!backend_.has_untimed_step()) return;
     backend_.untimed_step();
     if (gpu_ != nullptr) gpu_->synchronize();
@@ -55,7 +55,7 @@ class TimedLoop {
 
   void call_untimed(std::int64_t calls) {
     for (std::int64_t i = 1; i <= calls; ++i) {
-      step_aside();
+      run_untimed_step();
       backend_.call();
       if (gpu_ != nullptr && (!pipelined_ || i == calls)) gpu_->synchronize();
     }
@@ -104,7 +104,7 @@ class TimedLoop {
   void time_apart(std::size_t calls, Turn& turn) {
     const Stamp first = Clock::now();
     for (std::size_t i = 0; i < calls; ++i) {
-      step_aside();
+      run_untimed_step();
       const Stamp start = Clock::now();
       backend_.call();
       const Stamp queued = Clock::now();
@@ -132,7 +132,7 @@ class TimedLoop {
     auto& device = turn.samples["device"];
     device.reserve(calls);
     for (std::size_t done = 0; done < calls; done += together) {
-      step_aside();
+      run_untimed_step();
       gpu_->mark(Mark::start);
       for (std::size_t i = 0; i < together; ++i) backend_.call();
       gpu_->mark(Mark::end);
@@ -141,14 +141,14 @@ class TimedLoop {
     }
   }
 
-  // In calls of their own, so that `device` holds two events for every runtime and no more.
+  // Stages get calls of their own, so that `device` holds just two events for every runtime.
   void time_stages(Stages& stages, std::size_t calls, Turn& turn) {
     auto& copy_in = turn.samples["copy_in"];
     auto& compute = turn.samples["compute"];
     auto& copy_out = turn.samples["copy_out"];
     for (auto* samples : {&copy_in, &compute, &copy_out}) samples->reserve(calls);
     for (std::size_t i = 0; i < calls; ++i) {
-      step_aside();
+      run_untimed_step();
       gpu_->mark(Mark::start);
       stages.copy_in();
       gpu_->mark(Mark::copied_in);

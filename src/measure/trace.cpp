@@ -11,7 +11,7 @@
 namespace infermeter {
 namespace {
 
-/// What starting and ending a kernel adds to its duration.
+/// Returns what starting and ending a kernel adds to its duration.
 std::optional<Seconds> fixed_cost(const std::vector<Activity>& activities) {
   std::vector<double> durations;
   for (const Activity& activity : activities) {

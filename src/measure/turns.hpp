@@ -4,14 +4,14 @@
 
 namespace infermeter {
 
-/// What decides the size of a contender's turns.
+/// A pace decides the size of a contender's turns.
 struct Pace {
   Seconds turn_length{};
   bool pipelined = false;
   bool alone = false;  ///< Nobody else's turn cools its caches.
 };
 
-/// A turn for a contender whose calls take `call_time`: short, so that its neighbours meet the same
+/// Sizes a turn for calls that take `call_time`. It is short, so that its neighbours meet the same
 /// conditions. `jitter`, in [0, 1), varies the length from round to round; otherwise a call that is
 /// slow every n-th time could always fall among the re-warm calls.
 [[nodiscard]] TurnRequest size_turn(Seconds call_time, const Pace& pace, double jitter);

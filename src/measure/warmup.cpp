@@ -28,9 +28,8 @@ WarmupOutcome warm_up(Worker& worker, Seconds first_call, const WarmupRules& rul
     Turn turn = worker.take_turn(
         request, early ? rules.early_limit : turn_limit(rules.limit, request, outcome.call_time));
 
-    std::vector<double> latencies;
-    std::ranges::copy(turn.samples["latency"], std::back_inserter(latencies));
-    outcome.call_time = Seconds{median_of(std::move(latencies))} + (turn.untimed / request.calls);
+    outcome.call_time =
+        Seconds{median_of(turn.samples["latency"])} + (turn.untimed / request.calls);
     summary.calls += request.calls;
     summary.time += turn.elapsed;
     if (rules.calls || summary.calls < early_calls) continue;

@@ -12,10 +12,10 @@ struct WarmupOutcome {
 };
 
 struct WarmupRules {
-  std::optional<std::int64_t> calls;  ///< Absent: until the calls stop getting faster.
+  std::optional<std::int64_t> calls;  ///< Without it, warm-up lasts until calls stop speeding up.
   Seconds budget{};
   Pace pace;
-  /// For the first few calls, in which runtimes still profile, tune and capture.
+  /// This limits the first few calls, in which runtimes still profile, tune and capture.
   Limit early_limit;
   Limit limit;
 };

@@ -11,23 +11,23 @@
 
 namespace infermeter {
 
-/// Which instrument a turn uses. Each has turns of its own, because events and tracing slow a call.
+/// Each instrument has turns of its own, because events and tracing slow a call.
 enum class Probe : std::uint8_t { clock, events, trace };
 
 struct TurnRequest {
   Probe probe = Probe::clock;
-  std::int64_t rewarm = 0;  ///< Calls before the measured ones.
+  std::int64_t rewarm = 0;  ///< So many untimed calls precede the measured ones.
   std::int64_t calls = 1;
-  int cpu = -1;  ///< Where to start, so that no contender keeps a quieter core to itself.
+  int cpu = -1;  ///< The turn starts here, so that no contender keeps a quieter core to itself.
 };
 
 struct Turn {
-  /// By metric. Pipelined calls overlap, so they give one sample: their average.
+  /// The key is a metric's name. Pipelined calls overlap, so they give one sample: their average.
   std::map<std::string, std::vector<double>> samples;
-  Seconds elapsed{};  ///< Of the measured calls together.
-  Seconds untimed{};  ///< Of the untimed steps between them.
+  Seconds elapsed{};  ///< The measured calls took this long together.
+  Seconds untimed{};  ///< The untimed steps between them took this long.
   int cpu = -1;
-  // For Probe::trace, as totals over the turn.
+  // `Probe::trace` fills these with totals over the turn.
   std::vector<KernelUse> activities;
   std::int64_t kernel_launches = 0;
   Seconds transfer_time{};
@@ -38,14 +38,14 @@ struct WorkerStatus {
   Memory memory;
 };
 
-/// A time-out, and the flag that sets it.
+/// A limit is a time-out with the flag that sets it.
 struct Limit {
   Seconds time{};
   const char* flag = "--timeout";
 };
 
-/// One contender, as the scheduler sees it. It starts when it is made, and after `await_start` it
-/// runs only during these calls. Any of them may throw `Error`, after which it is of no further
+/// The scheduler sees a contender as a worker. It starts when it is made, and after `await_start`
+/// it runs only during these calls. Any of them may throw `Error`, after which it is of no further
 /// use.
 class Worker {
  public:

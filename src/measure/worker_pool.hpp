@@ -10,7 +10,7 @@
 
 namespace infermeter {
 
-/// The live workers, at most one for each contender.
+/// Holds the live workers, at most one for each contender.
 class WorkerPool {
  public:
   WorkerPool(const Study& study, Bench& bench);
@@ -20,12 +20,12 @@ class WorkerPool {
 
   /// Starts those that are not running, all at once, since importing a runtime is not timed.
   void start(std::span<const std::size_t> contenders);
-  /// The contender's worker with its model loaded; started first if need be. Throws its failure.
+  /// Returns the contender's worker, which it starts and loads if need be. Throws its failure.
   Worker& loaded(std::size_t contender);
-  /// What the contender said when it first loaded, or null.
+  /// Returns what the contender said when it first loaded, or null.
   [[nodiscard]] const ModelInfo* model(std::size_t contender) const;
 
-  /// The case that the contender's worker has bound; the caller keeps this up to date.
+  /// Returns the case that the contender's worker has bound, which the caller keeps up to date.
   std::optional<std::size_t>& bound_case(std::size_t contender) {
     return slots_[contender].bound_case;
   }

@@ -17,12 +17,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-WorkerMessage message_for(Step step) {
-  WorkerMessage message;
-  message.step = step;
-  return message;
-}
-
 template <class T>
 T required(std::optional<T> part) {
   if (!part) fail(Cause::crash, "the worker's reply is incomplete");
@@ -50,9 +44,7 @@ class WorkerProcess final : public Worker {
                                                        {output_.descriptor(), STDERR_FILENO},
                                                        {theirs.get(), worker_channel}},
                                                       pool_size_variables()});
-    WorkerMessage start = message_for(Step::start);
-    start.spec = launch.spec;
-    channel_.send(start);
+    channel_.send({.step = Step::start, .spec = launch.spec});
   }
 
   /// An orderly exit lets profilers write their data; a worker that is stuck is simply killed.
@@ -66,37 +58,31 @@ class WorkerProcess final : public Worker {
   void await_start(Limit limit) override { exchange(nullptr, limit, "starting"); }
 
   ModelInfo load(Limit limit) override {
-    return required(ask(message_for(Step::load), limit, "loading").model);
+    return required(ask({Step::load}, limit, "loading").model);
   }
 
   void bind(Workload workload, Limit limit) override {
-    WorkerMessage message = message_for(Step::bind);
-    message.workload = std::move(workload);
-    ask(message, limit, "preparing the inputs");
+    ask({.step = Step::bind, .workload = std::move(workload)}, limit, "preparing the inputs");
   }
 
   Seconds first_call(Limit limit) override {
-    return required(ask(message_for(Step::first_call), limit, "the first call").turn).elapsed;
+    return required(ask({Step::first_call}, limit, "the first call").turn).elapsed;
   }
 
   Turn take_turn(const TurnRequest& request, Limit limit) override {
-    WorkerMessage message = message_for(Step::turn);
-    message.request = request;
-    return required(ask(message, limit, "a call").turn);
+    return required(ask({.step = Step::turn, .request = request}, limit, "a call").turn);
   }
 
   std::vector<Tensor> outputs(Limit limit) override {
-    return required(ask(message_for(Step::outputs), limit, "reading the outputs").outputs);
+    return required(ask({Step::outputs}, limit, "reading the outputs").outputs);
   }
 
   WorkerStatus status(Limit limit) override {
-    return required(ask(message_for(Step::status), limit, "reporting").status);
+    return required(ask({Step::status}, limit, "reporting").status);
   }
 
   std::string perform(const Task& task, Limit limit) override {
-    WorkerMessage message = message_for(Step::task);
-    message.task = task;
-    return ask(message, limit, "converting").answer;
+    return ask({.step = Step::task, .task = task}, limit, "converting").answer;
   }
 
  private:
@@ -115,7 +101,7 @@ class WorkerProcess final : public Worker {
     const auto on_wait = [&] {
       throw_if_interrupted();
       collect_output();
-      if (process_->ending()) throw ChannelClosed();  // a forked child may hold the socket open
+      if (process_->ending()) throw ChannelClosed();  // A forked child may hold the socket open.
       if (Clock::now() > deadline) {
         fail(Cause::timeout, "timed out: {} took longer than {} ({})", activity,
              format_duration(limit.time), limit.flag);

@@ -9,9 +9,8 @@
 
 namespace infermeter {
 
-/// How to start one contender.
 struct Launch {
-  std::vector<std::string> command;  ///< A program that ends up in `serve`.
+  std::vector<std::string> command;  ///< The program must end up in `serve`.
   BackendSpec spec;
   bool alone = false;  ///< With nobody to disturb, it is not suspended, which also suits profilers.
 };

@@ -16,7 +16,7 @@ namespace infermeter {
 namespace {
 
 enum class Kind : std::uint8_t { real, complex, signed_integer, unsigned_integer };
-/// Which bit patterns of a narrow float are not numbers.
+/// Narrow floats differ in which of their bit patterns are not numbers.
 enum class Specials : std::uint8_t { ieee, top_is_nan, minus_zero_is_nan, none };
 
 struct Traits {
@@ -24,13 +24,13 @@ struct Traits {
   std::string_view alias;
   int bits;
   Kind kind;
-  // Floats narrower than 32 bits only.
+  // Only floats narrower than 32 bits have these.
   int mantissa = 0;
   int bias = 0;
   Specials specials = Specials::ieee;
 };
 
-// In the order of DType.
+// The rows are in the order of DType.
 constexpr std::array<Traits, 22> type_table{{
     {"fp64", "float64", 64, Kind::real},
     {"fp32", "float32", 32, Kind::real},

@@ -36,9 +36,9 @@ enum class DType : std::uint8_t {
 [[nodiscard]] DType parse_dtype(std::string_view name);
 
 [[nodiscard]] int bits_of(DType type);
-/// Real or complex floating point.
+/// Complex types count as floating point too.
 [[nodiscard]] bool is_float(DType type);
-/// Scalars in one element: 2 for complex types, else 1.
+/// Returns the scalars in one element, which are 2 for complex types and otherwise 1.
 [[nodiscard]] std::size_t scalars_of(DType type);
 
 /// Reads or writes scalar number `index` of a packed array. Writing rounds to nearest and saturates

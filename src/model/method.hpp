@@ -4,7 +4,7 @@
 
 #include "base/spelling.hpp"
 
-// The choices of method that a plan makes and a result records.
+// A plan makes these choices of method, and a result records them.
 namespace infermeter {
 
 enum class Timing : std::uint8_t { compute, end_to_end, pipelined };

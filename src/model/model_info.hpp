@@ -12,16 +12,16 @@
 namespace infermeter {
 
 struct Axis {
-  std::optional<std::int64_t> size;  ///< Absent when the model leaves it open.
-  bool fixed = false;                ///< Otherwise `size` is only the usual one.
+  std::optional<std::int64_t> size;  ///< It is absent if the model leaves it open.
+  bool fixed = false;                ///< If this is false, `size` is only the usual one.
   std::string symbol;                ///< Open axes that share a symbol share a size.
 };
 
-/// What a model says about one of its inputs, which may be no more than its name.
+/// A model describes each of its inputs so, and may give no more than the name.
 struct InputSpec {
   std::string name;
   std::optional<DType> dtype;
-  /// The type that it has if it is floating point; when forced, even against a typed one.
+  /// A floating-point input gets this type. If it is forced, it overrules one that the user typed.
   std::optional<DType> float_type;
   bool float_type_is_forced = false;
   std::optional<std::vector<Axis>> axes;
@@ -30,7 +30,7 @@ struct InputSpec {
   std::optional<Tensor> example;
 };
 
-/// What a contender says about itself once it is loaded.
+/// A contender reports this once it is loaded.
 struct ModelInfo {
   std::vector<InputSpec> inputs;
   bool compiles = false;  ///< Its first calls compile, and so fall under the load timeout.
@@ -39,7 +39,7 @@ struct ModelInfo {
   Seconds load_time{};
 };
 
-/// What a contender is given for one case.
+/// A contender is given one workload for each case.
 struct Workload {
   Params params;
   std::vector<Tensor> inputs;

@@ -15,8 +15,8 @@
 #include "model/tensor.hpp"
 #include "model/warning.hpp"
 
-// The result file as plain values; docs/result.schema.json describes each field. A figure that was
-// not measured is an empty optional.
+// These types hold the result file as plain values, and docs/result.schema.json describes each
+// field. A figure that was not measured is an empty optional.
 namespace infermeter {
 
 /// Bin `i` counts the samples from `ratio`^i up to `ratio`^(i+1).
@@ -26,7 +26,7 @@ struct Histogram {
   std::vector<std::int64_t> counts;
 };
 
-/// One contender's turn. Rounds with the same index were measured side by side.
+/// A round sums up one contender's turn. Rounds with the same index were measured side by side.
 struct Round {
   std::int64_t index = 0;
   std::int64_t repeat = 0;
@@ -46,23 +46,23 @@ struct Metric {
   double p90 = 0;
   double p95 = 0;
   double p99 = 0;
-  std::optional<std::array<double, 2>> ci95;  ///< Of the judged statistic.
+  std::optional<std::array<double, 2>> ci95;  ///< It is the interval of the judged statistic.
   std::vector<Round> rounds;
   std::vector<double> samples;
   std::optional<Histogram> histogram;
-  /// The figures, by their names here, that would be larger had unfinished requests ended.
+  /// This names the fields above that would be larger had unfinished requests ended.
   std::optional<std::vector<std::string>> lower_bounds;
 };
 
-/// The latency of a contender whose source kept no samples, in place of a `Metric`: it has no
-/// median and no percentiles.
+/// These stand in for the latency's `Metric` where a file kept no samples, and so has no median and
+/// no percentiles.
 struct Averages {
   std::int64_t count = 0;
   double mean = 0;
   std::optional<double> std;
   double min = 0;
   double max = 0;
-  std::vector<double> means;  ///< One for each run.
+  std::vector<double> means;  ///< Each run has one.
 };
 
 struct Warmup {
@@ -75,7 +75,7 @@ struct Memory {
   std::optional<std::int64_t> host_peak_bytes;
   std::optional<std::int64_t> gpu_peak_bytes;
   std::optional<std::int64_t> gpu_allocated_bytes;
-  std::optional<std::int64_t> server_peak_bytes;  ///< As the server reports it.
+  std::optional<std::int64_t> server_peak_bytes;  ///< The server reports this itself.
 };
 
 /// Launches and time are averages for one call.
@@ -87,11 +87,11 @@ struct KernelUse {
 
 struct Kernels {
   double count = 0;
-  Seconds transfer_time{};  ///< Copies between host and device.
+  Seconds transfer_time{};  ///< It is spent on copies between host and device.
   std::vector<KernelUse> top;
 };
 
-/// How many nodes of each operator type each provider runs.
+/// A placement counts the nodes of each operator type that each provider runs.
 using Placement = std::map<std::string, std::map<std::string, std::int64_t>>;
 
 struct Agreement {
@@ -103,13 +103,13 @@ struct Agreement {
   std::optional<std::string> reason;
 };
 
-/// What one call of an operation achieves. Rates come from kernel time where there is one.
+/// These figures are for one call of an operation. Rates come from kernel time where there is one.
 struct Efficiency {
   double bytes = 0;
   std::optional<double> flops;
   std::optional<double> bytes_per_second;
   std::optional<double> flops_per_second;
-  std::optional<double> ceiling;  ///< In the unit of the rate that it limits.
+  std::optional<double> ceiling;  ///< It has the unit of the rate that it limits.
   std::optional<double> share;
   std::optional<std::string> bound;
   bool in_cache = false;
@@ -127,41 +127,41 @@ struct SoakPoint {
 
 struct Soak {
   std::int64_t changed_passes = 0;
-  std::optional<double> slowdown;  ///< The share of its first throughput that it lost by the end.
+  std::optional<double> slowdown;  ///< It lost this share of its first throughput by the end.
   std::vector<SoakPoint> timeline;
 };
 
 struct FailureCount {
   std::string cause;
   std::int64_t count = 0;
-  std::string message;  ///< The first one.
+  std::string message;  ///< It comes from the first of these failures.
 };
 
 struct Requests {
   std::int64_t ok = 0;
   std::int64_t failed = 0;
-  std::int64_t resent = 0;  ///< Sent again because the server had closed an idle connection.
+  std::int64_t resent = 0;  ///< These met a closed idle connection, and were sent again.
   std::optional<std::int64_t> unfinished;  ///< These were still in flight at `--max-time`.
   std::optional<std::int64_t> suspended;   ///< These succeeded, but the client could not time them.
   std::vector<FailureCount> failures;
   Seconds wall_time{};
-  // Over all successful requests, those of ramp and drain included.
+  // These cover all successful requests, including those of the ramp and the drain.
   std::optional<Seconds> sum;
   std::optional<Seconds> fastest;
   std::optional<Seconds> slowest;
 
-  /// How many requests `sum` is the sum of.
+  /// Returns how many requests went into `sum`.
   [[nodiscard]] std::int64_t timed() const { return ok - suspended.value_or(0); }
 };
 
-/// One step from a target to the file that was measured.
+/// A conversion is one step from a target to the file that was measured.
 struct Conversion {
-  std::string step;  ///< "export", "fp16", "int8" or "engine".
+  std::string step;  ///< It is "export", "fp16", "int8" or "engine".
   std::string tool;
-  Seconds time{};  ///< What it took when it was done, in this run or an earlier one.
+  Seconds time{};  ///< It took this long when it was done, in this run or an earlier one.
   bool cached = false;
   std::string file;
-  std::optional<Settings> imports;  ///< An export has those of the target that it loaded.
+  std::optional<Settings> imports;  ///< An export records the modules that its target imported.
 };
 
 enum class Status : std::uint8_t { ok, failed, interrupted };
@@ -184,7 +184,7 @@ struct ContenderResult {
   std::optional<Averages> averages;
   std::optional<double> throughput;
   std::optional<std::vector<Conversion>> conversions;
-  std::optional<Settings> imports;  ///< Where each of the user's own Python modules came from.
+  std::optional<Settings> imports;  ///< This gives the file of each of the user's Python modules.
   std::optional<Seconds> load_time;
   std::optional<Seconds> first_call_time;
   std::optional<Warmup> warmup;
@@ -192,12 +192,12 @@ struct ContenderResult {
   std::optional<Kernels> kernels;
   std::optional<Placement> placement;
   std::optional<Params> details;
-  std::optional<Agreement> check;  ///< Against a reference in float64.
+  std::optional<Agreement> check;  ///< An operation is checked against a reference in float64.
   std::optional<Efficiency> efficiency;
   std::optional<Soak> soak;
   std::optional<Requests> requests;
   std::optional<std::int64_t> input_tokens;
-  std::optional<std::int64_t> cached_tokens;  ///< The input tokens that the server's cache held.
+  std::optional<std::int64_t> cached_tokens;  ///< The server's cache held these input tokens.
   std::optional<std::int64_t> output_tokens;
   std::optional<double> tokens_per_second;
   std::optional<double> goodput;
@@ -225,7 +225,7 @@ struct Comparison {
   double threshold = 0;
   std::int64_t rounds = 0;
   std::int64_t repeats = 1;
-  std::optional<double> mean_speedup;  ///< Present when the means contradict the medians.
+  std::optional<double> mean_speedup;  ///< It is present if the means contradict the medians.
   std::optional<Seconds> time_to_settle;
   /// This is absent if no difference was found but some output could not be compared.
   std::optional<Agreement> outputs;
@@ -238,7 +238,7 @@ struct Spread {
   double max = 0;
 };
 
-/// One GPU's state while a case was measured.
+/// Telemetry records one GPU's state while a case was measured.
 struct Telemetry {
   std::string device;
   std::optional<Spread> sm_clock_mhz;
@@ -252,9 +252,8 @@ struct Telemetry {
 enum class Outcome : std::uint8_t { pass, fail, undecided };
 constexpr auto spellings(Outcome /*tag*/) { return std::array{"pass", "fail", "undecided"}; }
 
-/// What one gate says of one contender.
 struct GateResult {
-  std::string gate;  ///< As it was typed: "--fail-if-slower 2%".
+  std::string gate;  ///< It reads as it was typed, such as "--fail-if-slower 2%".
   std::string contender;
   Outcome outcome = Outcome::undecided;
   std::string message;
@@ -272,8 +271,8 @@ struct CaseResult {
   std::vector<Warning> warnings;
   std::vector<Telemetry> telemetry;
   std::optional<std::vector<GateResult>> gates;
-  std::optional<std::string> entry;        ///< Of a suite. The case's name starts with it.
-  std::optional<std::string> plan_digest;  ///< Of that entry, for `--resume`.
+  std::optional<std::string> entry;        ///< The case's name starts with this suite entry.
+  std::optional<std::string> plan_digest;  ///< `--resume` knows the entry by this.
 
   [[nodiscard]] bool has_warning(WarningCode code) const {
     return std::ranges::count(warnings, OpenEnum(code), &Warning::code) > 0;
@@ -289,7 +288,7 @@ struct CpuInfo {
   std::string model;
   std::int64_t cores = 0;
   std::int64_t memory_bytes = 0;
-  std::int64_t cache_bytes = 0;  ///< The last level.
+  std::int64_t cache_bytes = 0;  ///< This is the size of the last level.
   std::optional<std::string> governor;
 };
 
@@ -300,7 +299,7 @@ struct GpuInfo {
   std::int64_t memory_bytes = 0;
   std::int64_t l2_bytes = 0;
   bool exclusive = false;  ///< It admits one process at a time.
-  std::string cuda;        ///< The newest CUDA version that the driver supports.
+  std::string cuda;        ///< The driver supports CUDA up to this version.
   std::optional<std::string> driver;
   std::optional<double> max_sm_clock_mhz;
   std::optional<double> max_memory_clock_mhz;
@@ -312,8 +311,8 @@ struct Environment {
   std::string os;
   CpuInfo cpu;
   std::vector<GpuInfo> gpus;
-  Settings runtimes;  ///< Versions by name.
-  Settings models;    ///< SHA-256 by file.
+  Settings runtimes;  ///< This maps each runtime's name to its version.
+  Settings models;    ///< This maps each file to its SHA-256.
 };
 
 struct Difference {
@@ -322,7 +321,7 @@ struct Difference {
   std::string after;
 };
 
-/// What `infermeter compare` found beside the verdicts.
+/// A contrast holds what `infermeter compare` found beside the verdicts.
 struct Contrast {
   std::vector<Difference> environment;
   std::vector<std::string> only_before;
@@ -335,7 +334,7 @@ struct Result {
   std::vector<std::string> command;
   std::optional<std::uint64_t> seed;
   std::optional<std::uint64_t> order_seed;
-  std::optional<std::string> plan_digest;  ///< Tells `--resume` that it is the same job.
+  std::optional<std::string> plan_digest;  ///< `--resume` knows the job by this.
   Environment environment;
   std::vector<CaseResult> cases;
   std::optional<Contrast> contrast;

@@ -6,7 +6,7 @@
 
 namespace infermeter {
 
-/// A ratio and the ends of its interval, which are empty without one. A slowdown is inverted.
+/// The ends of the interval are empty if there is none. A slowdown is inverted.
 struct SpeedupFigures {
   std::string ratio;
   std::string low;
@@ -14,7 +14,7 @@ struct SpeedupFigures {
 };
 
 [[nodiscard]] SpeedupFigures speedup_figures(const Comparison& comparison);
-/// "5.40x faster [5.36, 5.45]". A slowdown is shown as its inverse, "1.25x slower [1.20, 1.30]".
+/// Returns text such as "5.40x faster [5.36, 5.45]" or "1.25x slower [1.20, 1.30]".
 [[nodiscard]] std::string describe_speedup(const Comparison& comparison);
 
 }  // namespace infermeter

@@ -13,7 +13,7 @@ namespace infermeter {
 using Shape = std::vector<std::int64_t>;
 using Bytes = std::vector<std::byte>;
 
-/// "1x3x224x224", or "scalar".
+/// A shape is written as "1x3x224x224", or as "scalar".
 [[nodiscard]] Shape parse_shape(std::string_view text);
 [[nodiscard]] std::string format_shape(const Shape& shape);
 
@@ -23,24 +23,24 @@ struct TensorInfo {
   Shape shape;
 
   [[nodiscard]] std::size_t elements() const;
-  /// A double, so that a shape too large for any memory can be measured and refused.
+  /// Returns a double, so that a shape too large for any memory can be measured and refused.
   [[nodiscard]] double bytes() const;
 };
 
-/// What a tensor's data stands for. Only an output can be anything but numbers.
+/// Only an output can hold anything but numbers.
 enum class Content : std::uint8_t {
   numbers,
   text,        ///< The bytes must be equal. There are none for an empty sequence or map.
   unreadable,  ///< The bytes say what kind of value it is, as in "a DataFrame".
 };
 
-/// A dense, row-major array in host memory.
+/// A tensor is a dense, row-major array in host memory.
 struct Tensor {
   TensorInfo info;
   Bytes data;
   Content content = Content::numbers;
-  /// The steps to an output through the sequences and maps that hold it. Each is one character for
-  /// the kind of container, and then the index or the key.
+  /// This leads to an output through the sequences and maps that hold it. Each step is one
+  /// character for the kind of container, and then the index or the key.
   std::vector<std::string> path;
 
   [[nodiscard]] static Tensor zeros(TensorInfo info);

@@ -7,7 +7,7 @@
 
 namespace infermeter {
 
-// Each warning's name in the code, and its stable code in results. docs/results.md and
+// Each line gives a warning's name in C++ and its stable code in results. docs/results.md and
 // docs/compare.md say what they mean.
 #define INFERMETER_WARNINGS(X)                    \
   X(baseline_failed, "baseline-failed")           \

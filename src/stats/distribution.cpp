@@ -33,8 +33,7 @@ Spread spread_of(std::vector<double> values) {
   return {values.front(), quantile(values, 0.5), values.back()};
 }
 
-void Distribution::add(double sample) {
-  const double value = sample;
+void Distribution::add(double value) {
   min_ = count_ == 0 ? value : std::min(min_, value);
   max_ = count_ == 0 ? value : std::max(max_, value);
   ++count_;
@@ -93,17 +92,12 @@ Metric Distribution::summarize() const {
   const auto at = [&](double q) {
     return bins_.empty() ? quantile(sorted, q) : binned_quantile(q);
   };
-  Metric metric;
-  metric.count = count_;
-  metric.mean = mean_;
+  Metric metric{.count = count_, .mean = mean_, .median = at(0.5), .min = min_, .max = max_};
   if (count_ > 1) metric.std = std::sqrt(squares_ / static_cast<double>(count_ - 1));
-  metric.min = min_;
-  metric.max = max_;
-  metric.median = at(0.5);
   metric.p90 = at(0.9);
   metric.p95 = at(0.95);
   metric.p99 = at(0.99);
-  for (const double value : raw_) metric.samples.emplace_back(value);
+  metric.samples = raw_;
   if (!bins_.empty()) {
     Histogram& histogram = metric.histogram.emplace();
     histogram.ratio = bin_ratio;

@@ -8,17 +8,17 @@
 
 namespace infermeter {
 
-/// The `q` quantile of sorted values, interpolated as NumPy does (Hyndman and Fan's type 7).
+/// Returns the `q` quantile, interpolated as NumPy does (Hyndman and Fan's type 7).
 [[nodiscard]] double quantile(std::span<const double> sorted, double q);
 [[nodiscard]] double median_of(std::vector<double> values);
 [[nodiscard]] double mean_of(std::span<const double> values);
 [[nodiscard]] Spread spread_of(std::vector<double> values);
 
-/// Samples in bounded memory. Count, mean, deviation and extremes are always exact. Percentiles are
-/// exact up to `limits::raw_samples` and within 0.05% beyond.
+/// Holds samples in bounded memory. Count, mean, deviation and extremes are always exact.
+/// Percentiles are exact up to `limits::raw_samples` and within 0.05% beyond.
 class Distribution {
  public:
-  void add(double sample);
+  void add(double value);
   [[nodiscard]] std::int64_t count() const { return count_; }
   void clear();
   // These need at least one sample.
@@ -32,7 +32,7 @@ class Distribution {
 
   std::int64_t count_ = 0;
   double mean_ = 0;
-  double squares_ = 0;  // about the mean (Welford, 1962)
+  double squares_ = 0;  // They are taken about the mean (Welford, 1962).
   double min_ = 0;
   double max_ = 0;
   std::vector<double> raw_;
@@ -40,7 +40,7 @@ class Distribution {
   std::vector<std::int64_t> bins_;
 };
 
-/// One metric of one contender: its samples, and the rounds that they came in.
+/// Holds the samples of one metric of one contender, and the rounds that they came in.
 class Series {
  public:
   /// A round ends when a sample comes with another `index`, which must be a higher one.
@@ -54,7 +54,7 @@ class Series {
 
   Distribution samples_;
   Distribution open_round_;
-  mutable std::vector<Round> rounds_;  // the last is brought up to date when it is asked for
+  mutable std::vector<Round> rounds_;  // The last is brought up to date when it is asked for.
 };
 
 }  // namespace infermeter

@@ -7,8 +7,8 @@
 
 namespace infermeter {
 
-/// A least-squares line through latencies against the times at which they began. It is updated as
-/// Welford (1962) updates a variance, so it needs no memory for the samples.
+/// Fits a least-squares line through latencies against the times at which they began. It is updated
+/// as Welford (1962) updates a variance, so it needs no memory for the samples.
 class Growth {
  public:
   void add(Seconds start, Seconds latency) {
@@ -22,9 +22,10 @@ class Growth {
     products_ += across * (latency.count() - mean_latency_);
   }
 
-  /// Whether latency rises as it does in a queue that never empties. There, the slope is the share
-  /// by which arrivals exceed what is served. A short burst gives a slope too, and so does chance
-  /// among unequal requests, so the fewer the samples the steeper and straighter the line must be.
+  /// Says whether latency rises as it does in a queue that never empties. There, the slope is the
+  /// share by which arrivals exceed what is served. A short burst gives a slope too, and so does
+  /// chance among unequal requests, so the fewer the samples the steeper and straighter the line
+  /// must be.
   [[nodiscard]] bool is_unbounded() const {
     constexpr double least_count = 6;
     constexpr double least_t = 3.5;

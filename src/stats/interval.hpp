@@ -8,25 +8,25 @@
 
 namespace infermeter {
 
-/// The fewest rounds from which a verdict is drawn.
+/// A verdict needs at least this many rounds.
 inline constexpr std::int64_t least_rounds = 10;
 
-/// A logarithm of a time or of a ratio of times, with the half-width of its interval.
+/// An estimate is the logarithm of a figure or of a ratio, with the half-width of its interval.
 struct Estimate {
   double value = 0;
-  std::optional<double> half_width;  ///< Needs two rounds.
+  std::optional<double> half_width;  ///< It needs two rounds.
   std::int64_t rounds = 0;
   std::int64_t repeats = 0;
 };
 
-/// One contender's time.
+/// Estimates one contender's own figure.
 [[nodiscard]] Estimate estimate_level(std::span<const Round> rounds, Statistic statistic,
                                       double confidence = 0.95);
 
-/// Gives the metric the interval that its rounds allow, if any.
+/// Gives the metric the interval that its rounds allow, if any. A lower bound gets none.
 void set_interval(Metric& metric, Statistic statistic);
 
-/// Baseline over contender, from the rounds that they share or, unpaired, from each one's level.
+/// Estimates baseline over contender, from the rounds that they share or, unpaired, from all.
 [[nodiscard]] Estimate estimate_speedup(std::span<const Round> baseline,
                                         std::span<const Round> contender, Statistic statistic,
                                         bool paired, double confidence = 0.95);

@@ -35,7 +35,7 @@ bool add_samples(const Metric& run, std::vector<Weighted>& all) {
   return binned == count;
 }
 
-/// The value at which the weights reach `target`; midway between two if they reach it exactly.
+/// Returns the value at which the weights reach `target`, or the midpoint of two at an exact hit.
 double weighted_quantile(std::span<const Weighted> sorted, double target) {
   constexpr double rounding = 1e-9;
   double reached = 0;
@@ -63,7 +63,7 @@ Averages pool_averages(std::span<const Averages> runs) {
     pooled.max = std::max(pooled.max, run.max);
     pooled.means.push_back(run.mean);
   }
-  double variance = 0;  // within the runs and between them
+  double variance = 0;  // It sums what lies within the runs and between them.
   for (const Averages& run : runs) {
     if (!run.std) return pooled;
     variance += std::pow(*run.std, 2) + std::pow(run.mean - pooled.mean, 2);

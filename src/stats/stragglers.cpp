@@ -19,7 +19,8 @@ std::optional<double> lag_of(std::span<const std::optional<Estimate>> levels, st
   if (!own || !own->half_width || others.empty()) return std::nullopt;
   const double typical = median_of(others);
   for (double& level : others) level = std::abs(level - typical);
-  // Three standard deviations, from the median absolute one, which other stragglers do not inflate.
+  // This is three standard deviations, taken from the median absolute deviation, which other
+  // stragglers do not inflate.
   const double scatter = others.size() < 3 ? 0 : 3 * 1.4826 * median_of(others);
   const double lag = own->value - typical;
   const bool slow =

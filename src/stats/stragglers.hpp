@@ -8,7 +8,7 @@
 
 namespace infermeter {
 
-/// For each of several like devices at one case: its time over the median of the others', if it is
+/// Returns, for each of several like devices, its time over the median of the others', if it is
 /// surely more than `margin` above that and clear of their scatter. Null metrics are passed over.
 [[nodiscard]] std::vector<std::optional<double>> find_stragglers(
     std::span<const Metric* const> metrics, double margin);

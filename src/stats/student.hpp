@@ -2,8 +2,8 @@
 
 namespace infermeter {
 
-/// The quantile of Student's t distribution. It has a file of its own because Boost.Math is slow
-/// to compile.
+/// Returns the quantile of Student's t distribution. It has a file of its own because Boost.Math is
+/// slow to compile.
 [[nodiscard]] double student_quantile(double probability, double degrees_of_freedom);
 
 }  // namespace infermeter

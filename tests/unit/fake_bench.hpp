@@ -9,15 +9,15 @@
 
 namespace infermeter {
 
-/// Workers whose calls take what a function says, on a clock that only they advance.
+/// Supplies workers whose calls take what a function says, on a clock that only they advance.
 class FakeBench final : public Bench {
  public:
   struct Call {
     std::size_t contender;
-    std::int64_t number;   ///< In this process, from 1.
-    std::int64_t process;  ///< Counts every worker that was started.
+    std::int64_t number;   ///< It counts this process's calls from 1.
+    std::int64_t process;  ///< It counts every worker that was started.
     Seconds now;
-    int loaded;  ///< Workers that hold a model, this one included.
+    int loaded;  ///< So many workers hold a model, this one included.
   };
   using Behaviour = std::function<Seconds(const Call&)>;
 
@@ -31,7 +31,7 @@ class FakeBench final : public Bench {
   Seconds load_time{0.1};
   GpuSample gpu_state;
   WorkerStatus worker_status;
-  /// Fills in what a GPU worker adds to a turn.
+  /// This fills in what a GPU worker adds to a turn.
   std::function<void(const TurnRequest&, Turn&)> on_turn = [](const TurnRequest&, Turn&) {};
 
   std::vector<CaseResult> run() {

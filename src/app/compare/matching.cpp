@@ -10,7 +10,7 @@
 namespace infermeter::compare {
 namespace {
 
-/// Two lists, of which some items have found a partner in the other.
+/// Finds partners for the items of one list in another.
 template <class Item>
 class Pairing {
  public:

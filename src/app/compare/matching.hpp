@@ -10,7 +10,7 @@ struct Match {
 };
 
 struct Matching {
-  std::vector<Match> matches;  ///< In the order of the files before.
+  std::vector<Match> matches;  ///< They are in the order of the files before.
   std::vector<std::string> only_before;
   std::vector<std::string> only_after;
 };
@@ -19,10 +19,10 @@ struct Matching {
 /// has another candidate under it.
 [[nodiscard]] Matching match(std::span<const CaseSeries> before, std::span<const CaseSeries> after);
 
-/// A case's name, or its parameters if it has no name of its own.
+/// Returns a case's name, or its parameters if it has no name of its own.
 [[nodiscard]] std::string case_label(const CaseResult& result);
 
-/// A contender's name, with its model even if its rivals had the same one.
+/// Returns a contender's name, with its model even if its rivals had the same one.
 [[nodiscard]] std::string full_name(const Run& run);
 
 }  // namespace infermeter::compare

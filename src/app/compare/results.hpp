@@ -8,8 +8,8 @@ namespace infermeter::compare {
 /// Reads one side's files, each of any kind that `import_result` knows.
 [[nodiscard]] std::vector<SavedResult> read_sources(std::span<const std::string> paths);
 
-/// One case for each contender that both sides measured in a case, and the contrast between the
-/// sides. It is partial if any source is. Refuses sides that have nothing in common.
+/// Returns one case for each contender that both sides measured in a case, and the contrast between
+/// the sides. It is partial if any source is. Refuses sides that have nothing in common.
 [[nodiscard]] Result compare_results(std::span<const SavedResult> before,
                                      std::span<const SavedResult> after, const Judging& judging);
 

@@ -5,10 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "judge/assertions.hpp"
+#include "judge/comparisons.hpp"
 #include "judge/slowdown.hpp"
-#include "judge/verdict.hpp"
-#include "model/lookups.hpp"
+#include "model/figures.hpp"
 #include "model/speedup_text.hpp"
 #include "stats/lower_bounds.hpp"
 #include "stats/pooling.hpp"
@@ -44,10 +43,8 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
       baseline.name);
   if (result.has_warning(WarningCode::drift_unknown)) gate.message += ", not allowing for drift";
   if (test.by_means) gate.message += fmt::format(", but {:+.1f}% by means", 100 * *test.by_means);
-  const Requests own = row.requests.value_or(Requests{});
-  const Requests theirs = baseline.requests.value_or(Requests{});
   if (gate.outcome == Outcome::pass &&
-      (fails_much_more(own, theirs) || fails_much_more(theirs, own))) {
+      (fails_much_more(row, baseline) || fails_much_more(baseline, row))) {
     gate.outcome = Outcome::undecided;
     gate.message += ", but one side fails much more often";
   }
@@ -89,6 +86,37 @@ GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) 
                                reason.value_or("there are no outputs to compare"))};
 }
 
+std::optional<double> asserted_value(const Assertion& assertion, const CaseResult& result,
+                                     const ContenderResult& row) {
+  if (assertion.row_figure != nullptr) return assertion.row_figure->of(result, row);
+  const MetricFigure& figure = *assertion.metric_figure;
+  if (const Metric* metric = row.metric(assertion.metric))
+    return figure.central || times_single_calls(row) ? figure.of(*metric) : std::nullopt;
+  const bool averaged = row.averages && assertion.metric == "latency" && figure.field == "mean";
+  return averaged ? std::optional(row.averages->mean) : std::nullopt;
+}
+
+/// A figure that was not measured fails, and so does an upper limit on a lower bound.
+GateResult gate_assertion(const Assertion& assertion, const CaseResult& result,
+                          const ContenderResult& row) {
+  const RowFigure* of_row = assertion.row_figure;
+  const std::string name =
+      of_row != nullptr ? std::string(of_row->name)
+                        : fmt::format("{} {}", assertion.metric, assertion.metric_figure->name);
+  GateResult gate{fmt::format("--assert '{}'", assertion.text), row.name, Outcome::fail,
+                  fmt::format("{} has no {}", row.name, name)};
+  const auto value = asserted_value(assertion, result, row);
+  if (!value) return gate;
+  const Metric* metric = of_row != nullptr ? nullptr : row.metric(assertion.metric);
+  const bool at_least =
+      metric != nullptr && is_lower_bound(*metric, assertion.metric_figure->field);
+  if (assertion.holds_for(*value) && !(at_least && assertion.below)) gate.outcome = Outcome::pass;
+  const Unit unit = of_row != nullptr ? of_row->unit : metric_info(assertion.metric).unit;
+  gate.message = fmt::format("the {} of {} is {}{}", name, row.name, at_least ? "at least " : "",
+                             format_figure(unit, *value));
+  return gate;
+}
+
 }  // namespace
 
 void apply_gates(CaseResult& result, const Judging& judging) {
@@ -114,10 +142,11 @@ void apply_gates(CaseResult& result, const Judging& judging) {
         !is_baseline)
       found.push_back(gate_agreement(result, row));
     for (const Assertion& assertion : gates.assertions) {
-      // The baseline has no speed-up, and that of `compare` is in the past.
+      // The baseline has no speed-up, and the baseline of `compare` is in the past.
+      const bool relative = assertion.row_figure != nullptr && assertion.row_figure->relative;
       const bool exempt = is_baseline && result.contenders.size() > 1 &&
-                          (assertion.figure == "speedup" || result.kind == CaseKind::compare);
-      if (!exempt) found.push_back(check_assertion(assertion, result, row));
+                          (relative || result.kind == CaseKind::compare);
+      if (!exempt) found.push_back(gate_assertion(assertion, result, row));
     }
     if (row.soak && row.soak->changed_passes > 0) {
       found.push_back({"--soak", row.name, Outcome::fail,

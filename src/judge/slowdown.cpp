@@ -9,8 +9,8 @@
 namespace infermeter {
 namespace {
 
-/// The one-sided risk of each look. A case is looked at after every repeat, and some tens of
-/// looks at 1% come to about 5% (Pocock, 1977).
+/// Each look takes this one-sided risk. Some tens of looks at 1%, one after each repeat, come to
+/// about 5% (Pocock, 1977).
 constexpr double risk_of_a_look = 0.01;
 /// Looks at a small risk overlap less than looks at a large one, so a shared risk must be smaller
 /// than its plain share for the total to stay near 5%.
@@ -19,9 +19,10 @@ constexpr double shared_risk_of_a_look = 0.004;
 }  // namespace
 
 SlowdownTest test_slowdown(std::span<const Round> baseline, std::span<const Round> contender,
-                           double limit, const Judging& judging, bool paired) {
+                           double limit, const Judging& judging, bool paired, double risk_share) {
   const auto at_risk = [&](double risk) {
-    return estimate_speedup(baseline, contender, judging.statistic, paired, 1 - (2 * risk));
+    return estimate_speedup(baseline, contender, judging.statistic, paired,
+                            1 - (2 * risk * risk_share));
   };
   // Any comparison can fail the command by chance, so they share that risk (Bonferroni). Only the
   // slow one can let a slowdown through, so the other bound does not widen with their number.

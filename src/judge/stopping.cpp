@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "stats/interval.hpp"
+#include "judge/slowdown.hpp"
 
 namespace infermeter {
 namespace {
@@ -12,11 +12,11 @@ constexpr std::int64_t fewest_repeats = 3;
 constexpr std::int64_t most_repeats = 20;
 /// A narrow interval from fewer repeats than this is too often luck to stop on.
 constexpr std::int64_t repeats_to_trust_width = 8;
-/// Likewise for the rounds of a lone repeat.
+/// The same holds for fewer rounds than this in a lone repeat.
 constexpr std::int64_t rounds_to_trust_width = 40;
-/// Fewer leave a gate's test too few degrees of freedom to fail anything.
+/// Fewer repeats leave a gate's test too few degrees of freedom to fail anything.
 constexpr std::int64_t repeats_for_a_gate = 12;
-/// What ends an undecided case of calls so quick that restarts take nearly all the time.
+/// This ends an undecided case of calls so quick that restarts take nearly all the time.
 constexpr std::int64_t most_gated_repeats = 100;
 /// Restarting may take this many times `--max-time`.
 constexpr double restart_allowance = 2;
@@ -35,6 +35,37 @@ std::int64_t plan_repeats(const Schedule& schedule, Seconds restart_cost, bool g
 }
 
 }  // namespace
+
+Estimate widest_interval(const LatencyRounds& rounds, Statistic statistic, bool paired) {
+  if (rounds.size() == 1) return estimate_level(rounds[0], statistic);
+  Estimate widest;
+  for (std::size_t i = 1; i < rounds.size(); ++i) {
+    const Estimate estimate = estimate_speedup(rounds[0], rounds[i], statistic, paired);
+    if (!estimate.half_width) return estimate;
+    widest.half_width = std::max(widest.half_width, estimate.half_width);
+    widest.rounds = i == 1 ? estimate.rounds : std::min(widest.rounds, estimate.rounds);
+  }
+  return widest;
+}
+
+bool has_gate(const LatencyRounds& rounds, const Judging& judging) {
+  return judging.gates.slowdown && rounds.size() > 1;
+}
+
+std::optional<bool> gate_is_decided(const LatencyRounds& rounds, const Judging& judging,
+                                    bool paired, double risk_share) {
+  if (!has_gate(rounds, judging)) return std::nullopt;
+  return std::all_of(rounds.begin() + 1, rounds.end(), [&](std::span<const Round> contender) {
+    return test_slowdown(rounds[0], contender, *judging.gates.slowdown, judging, paired, risk_share)
+               .outcome != Outcome::undecided;
+  });
+}
+
+bool may_stop(std::optional<double> half_width, std::optional<double> ci_width,
+              std::optional<bool> decided) {
+  if (!ci_width) return decided.value_or(false);
+  return decided.value_or(true) && half_width && *half_width <= std::log1p(*ci_width);
+}
 
 StoppingRule::StoppingRule(const Schedule& schedule, Seconds restart_cost, bool gated)
     : schedule_(schedule), repeats_(plan_repeats(schedule, restart_cost, gated)) {}
@@ -69,19 +100,18 @@ bool StoppingRule::out_of_time(const Effort& effort) const {
 }
 
 bool StoppingRule::case_is_done(std::int64_t repeats_done, const Effort& total) const {
-  if (total.decided && !schedule_.repeats && !schedule_.iterations) {
-    const bool out_of_time = total.time >= schedule_.max_time &&
-                             (schedule_.max_time_is_strict || repeats_done >= repeats_);
-    if (!*total.decided) return out_of_time || repeats_done >= most_gated_repeats;
-    if (!schedule_.ci_width_is_typed && repeats_done >= fewest_repeats) return true;
-  }
-  if (repeats_done >= repeats_) return true;
-  if (schedule_.repeats) return false;
-  if (schedule_.max_time_is_strict && total.time >= schedule_.max_time) return true;
-  if (schedule_.iterations || repeats_done < fewest_repeats) return false;
-  if (total.time >= schedule_.max_time) return true;
-  return repeats_done >= repeats_to_trust_width && total.half_width &&
-         *total.half_width <= std::log1p(schedule_.ci_width);
+  const bool timed_out = total.time >= schedule_.max_time;
+  const bool all_repeated = repeats_done >= repeats_;
+  if (schedule_.repeats) return all_repeated;
+  if (timed_out && schedule_.max_time_is_strict) return true;
+  if (schedule_.iterations) return all_repeated;
+  if (total.decided == false)
+    return (timed_out && all_repeated) || repeats_done >= most_gated_repeats;
+  if (all_repeated || (timed_out && repeats_done >= fewest_repeats)) return true;
+  const bool by_width = !total.decided.has_value() || schedule_.ci_width_is_typed;
+  return repeats_done >= (by_width ? repeats_to_trust_width : fewest_repeats) &&
+         may_stop(total.half_width, by_width ? std::optional(schedule_.ci_width) : std::nullopt,
+                  total.decided);
 }
 
 }  // namespace infermeter

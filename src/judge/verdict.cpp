@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "stats/interval.hpp"
-
 namespace infermeter {
 namespace {
 
@@ -14,12 +12,12 @@ Verdict verdict_of(double value, double half_width, double threshold) {
   return size + half_width <= threshold ? Verdict::same : Verdict::inconclusive;
 }
 
-/// The measuring time at which the interval would give a verdict, if the estimate stays put.
+/// Returns the measuring time that would give a verdict, if the estimate stays put.
 std::optional<Seconds> time_to_settle(const Estimate& estimate, double half_width, double threshold,
                                       Seconds spent) {
   const double size = std::abs(estimate.value);
   const double needed = size > threshold ? size : threshold - size;
-  if (needed <= 0) return std::nullopt;
+  if (needed <= 0 || spent <= Seconds{}) return std::nullopt;
   const double for_width = std::pow(half_width / needed, 2);
   const double for_rounds =
       static_cast<double>(least_rounds) / static_cast<double>(estimate.rounds);
@@ -68,15 +66,6 @@ std::optional<Comparison> judge(std::span<const Round> baseline, std::span<const
     }
   }
   return comparison;
-}
-
-double failure_rate(const Requests& requests) {
-  const auto failed = static_cast<double>(requests.failed);
-  return failed / std::max(1.0, static_cast<double>(requests.ok) + failed);
-}
-
-bool fails_much_more(const Requests& side, const Requests& other) {
-  return failure_rate(side) > (1.5 * failure_rate(other)) + 0.01;
 }
 
 }  // namespace infermeter

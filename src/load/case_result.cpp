@@ -3,49 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "judge/verdict.hpp"
-#include "measure/diagnose.hpp"
-#include "stats/lower_bounds.hpp"
+#include "judge/comparisons.hpp"
+#include "model/lookups.hpp"
 
 namespace infermeter::load {
 namespace {
-
-void compare(const LoadPlan& plan, const CaseStats& stats, const RequestStats& baseline,
-             const RequestStats& contender, CaseResult& result) {
-  const RequestStats* first = stats.contenders.data();
-  const bool contender_fails =
-      contender.gave_up() || fails_much_more(contender.requests, baseline.requests);
-  const bool baseline_fails =
-      baseline.gave_up() || fails_much_more(baseline.requests, contender.requests);
-  for (const auto& [name, series] : {std::pair{"latency", &RequestStats::latency},
-                                     {"ttft", &RequestStats::ttft},
-                                     {"tpot", &RequestStats::tpot}}) {
-    auto comparison = judge((baseline.*series).rounds(), (contender.*series).rounds(), plan.judging,
-                            stats.paired(), result.measuring_time);
-    if (!comparison) continue;
-    comparison->baseline = baseline.row.name;
-    comparison->contender = contender.row.name;
-    comparison->metric = name;
-    const auto is_bound = [&, metric = name](const RequestStats& one) {
-      return is_lower_bound(result.contenders[static_cast<std::size_t>(&one - first)], metric,
-                            plan.judging.statistic);
-    };
-    // A contender that may be slower than it looks can only be called the slower one.
-    if (((contender_fails || is_bound(contender)) && comparison->verdict != Verdict::slower) ||
-        ((baseline_fails || is_bound(baseline)) && comparison->verdict != Verdict::faster)) {
-      comparison->verdict = Verdict::inconclusive;
-      comparison->time_to_settle.reset();
-    }
-    result.comparisons.push_back(std::move(*comparison));
-  }
-  if (contender_fails || baseline_fails) {
-    warn(result, WarningCode::failures_differ,
-         "{} fails much more often than {}, so it cannot be called as fast or faster. Fix its "
-         "failures first.",
-         (contender_fails ? contender : baseline).row.name,
-         (contender_fails ? baseline : contender).row.name);
-  }
-}
 
 /// A server that reports no cached tokens is taken to have had none: some leave out a count of
 /// zero.
@@ -125,7 +87,8 @@ void check_untimed_requests(const RequestStats& contender, CaseResult& result) {
 
 void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStats& stats,
                      const RequestStats& contender, CaseResult& result) {
-  const std::string& name = contender.row.name;
+  const ContenderResult& row = result.contenders[stats.index_of(contender)];
+  const std::string& name = row.name;
   const Seconds typical = contender.requests.sum.value_or(Seconds{}) / contender.requests.timed();
   if (const double busy = contender.cpu_use.busy / contender.cpu_use.wall;
       contender.cpu_use.wall > Seconds{0.1} && busy > 0.9) {
@@ -140,8 +103,8 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
          name, format_duration(contender.lag / contender.sent()));
   }
   // Poisson arrivals stray from their rate by chance, the more so the fewer they are.
-  const double served = static_cast<double>(contender.rated_ok) / contender.span.count() /
-                        (1 - failure_rate(contender.requests));
+  const double served =
+      static_cast<double>(contender.rated_ok) / contender.span.count() / (1 - failure_rate(row));
   const double chance =
       plan.arrivals == Arrivals::even ? 0 : 3 / std::sqrt(static_cast<double>(contender.rated_ok));
   if (point.rate && stats.layout && contender.rated_ok > 0 &&
@@ -185,7 +148,7 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
   }
 }
 
-/// The flag whose value ended the case.
+/// Returns the flag whose value ended the case.
 const char* limiting_flag(const LoadPlan& plan, const CaseStats& stats) {
   if (plan.max_time && plan.max_time == plan.time_limit() &&
       (plan.duration || stats.elapsed() >= *plan.max_time))
@@ -193,8 +156,8 @@ const char* limiting_flag(const LoadPlan& plan, const CaseStats& stats) {
   return plan.duration ? "--duration" : "--requests";
 }
 
-/// How to have `needed` requests sent to each contender. Blocks are laid out for the requests that
-/// are expected to fit in a time limit, so a count that is large enough is not always enough.
+/// Says how to have `needed` requests sent to each contender. Blocks are laid out for the requests
+/// that are expected to fit in a time limit, so a count that is large enough is not always enough.
 std::string advise_more(const LoadPlan& plan, const CaseStats& stats, std::int64_t needed) {
   const std::int64_t sent =
       std::ranges::max_element(stats.contenders, {}, &RequestStats::sent)->sent();
@@ -206,22 +169,28 @@ std::string advise_more(const LoadPlan& plan, const CaseStats& stats, std::int64
   return fmt::format("use --requests {} or more, and a {} that allows them", needed, limit);
 }
 
+ComparisonSetup comparison_setup(const LoadPlan& plan, const CaseStats& stats) {
+  ComparisonSetup setup;
+  setup.baseline = stats.index_of(*stats.measured()[0]);
+  setup.paired = stats.paired();
+  setup.rounds_flags = limiting_flag(plan, stats);
+  if (setup.paired) return setup;
+  const std::int64_t ten_blocks = 10 * block_depth * stats.layout->in_flight;
+  setup.pairing_advice = stats.layout->blocks > 1
+                             ? "one went on while another was down"
+                             : "to alternate, " + advise_more(plan, stats, ten_blocks);
+  return setup;
+}
+
 void check_arrangement(const LoadPlan& plan, const CaseStats& stats, std::size_t prompts,
                        CaseResult& result) {
   const std::vector<const RequestStats*> contenders = stats.measured();
   if (contenders.empty() || !stats.layout) return;
-  const std::int64_t block = block_depth * stats.layout->in_flight;
-  if (!stats.paired() && contenders.size() > 1) {
-    warn(result, WarningCode::unpaired,
-         "the contenders ran one after another, so drift counts as a difference: {}.",
-         stats.layout->blocks > 1 ? "one went on while another was down"
-                                  : "to alternate, " + advise_more(plan, stats, 10 * block));
-  }
   if (!stats.layout->trims && stats.layout->in_flight > 1) {
     warn(result, WarningCode::no_steady_state,
          "the figures include the ramp and the drain, which flatter a server. To leave them out, "
          "{}.",
-         advise_more(plan, stats, block));
+         advise_more(plan, stats, block_depth * stats.layout->in_flight));
   }
   std::map<Value, std::int64_t> sent_to;
   for (const RequestStats* contender : contenders)
@@ -252,16 +221,10 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseSt
     result.contenders.push_back(contender.summarize(plan, stats.finished));
   const std::vector<const RequestStats*> contenders = stats.measured();
   for (std::size_t i = 1; i < contenders.size(); ++i) {
-    compare(plan, stats, *contenders[0], *contenders[i], result);
     check_caches(*contenders[0], *contenders[i], result);
     check_same_work(*contenders[0], *contenders[i], result);
   }
-  if (contenders.size() > 1 && contenders[0] != stats.contenders.data() &&
-      result.contenders[0].status == Status::failed) {
-    warn(result, WarningCode::baseline_failed, "{} failed, so {} is the baseline.",
-         stats.contenders[0].row.name, contenders[0]->row.name);
-  }
-  diagnose_comparisons(result, limiting_flag(plan, stats));
+  if (!contenders.empty()) add_comparisons(result, plan.judging, comparison_setup(plan, stats));
   for (const RequestStats& contender : stats.contenders) check_untimed_requests(contender, result);
   for (const RequestStats* contender : contenders)
     check_contender(plan, point, stats, *contender, result);

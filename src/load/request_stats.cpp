@@ -9,6 +9,32 @@ namespace {
 
 constexpr std::int64_t digests_kept = 1000;
 
+std::optional<double> as_sample(Seconds time) { return time.count(); }
+std::optional<double> as_sample(auto number) { return static_cast<double>(number); }
+template <class Figure>
+std::optional<double> as_sample(const std::optional<Figure>& figure) {
+  return figure ? as_sample(*figure) : std::nullopt;
+}
+
+template <auto Field>
+std::optional<double> sample_of(const Reply& reply) {
+  return as_sample(reply.*Field);
+}
+
+struct ReplyMetric {
+  const char* name;  ///< model/metrics.hpp has a row of this name.
+  std::optional<double> (*of)(const Reply&);
+  bool grows_while_waiting = false;  ///< An unfinished request gives a sample too.
+};
+
+/// A reply gives at most one sample of each of these. The latency must come first.
+constexpr std::array reply_metrics{
+    ReplyMetric{"latency", sample_of<&Reply::latency>, true},
+    ReplyMetric{"ttft", sample_of<&Reply::ttft>, true},
+    ReplyMetric{"tpot", sample_of<&Reply::tpot>},
+    ReplyMetric{"server", sample_of<&Reply::server_time>},
+};
+
 /// A reply of one token has no later ones to be slow; one that does not count its tokens cannot
 /// show that they were fast.
 bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply) {
@@ -21,6 +47,8 @@ bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply)
 }
 
 }  // namespace
+
+RequestStats::RequestStats() : series(reply_metrics.size()) {}
 
 void RequestStats::add(const RequestPlace& place, const Reply& reply, const LoadPlan& plan) {
   requests.wall_time += place.wall;
@@ -57,13 +85,15 @@ void RequestStats::add(const RequestPlace& place, const Reply& reply, const Load
   if (!place.steady) return;
 
   ++steady_ok;
-  const auto record = [&](Series& series, std::optional<Seconds> sample) {
-    if (sample) series.add(place.round, place.repeat, sample->count());
-  };
-  record(latency, reply.latency);
-  record(ttft, reply.ttft);
-  record(tpot, reply.tpot);
-  record(server, reply.server_time);
+  add_samples(place, reply);
+}
+
+void RequestStats::add_samples(const RequestPlace& place, const Reply& reply) {
+  for (std::size_t i = 0; i < reply_metrics.size(); ++i) {
+    if (reply.unfinished && !reply_metrics[i].grows_while_waiting) continue;
+    if (const auto sample = reply_metrics[i].of(reply))
+      series[i].add(place.round, place.repeat, *sample);
+  }
   for (const Seconds gap : reply.gaps) gaps.add(gap.count());
 }
 
@@ -75,11 +105,9 @@ void RequestStats::add_unfinished(const RequestPlace& place, const Reply& reply)
     Seconds& least = least_unfinished.try_emplace(metric, so_far).first->second;
     least = std::min(least, so_far);
   };
-  latency.add(place.round, place.repeat, reply.latency.count());
+  add_samples(place, reply);
   note("latency", reply.latency);
   if (!reply.ttft) return;
-  ttft.add(place.round, place.repeat, reply.ttft->count());
-  for (const Seconds gap : reply.gaps) gaps.add(gap.count());
   reply.gaps.empty() ? note("ttft", *reply.ttft) : note("chunk_gap", reply.gaps.back());
 }
 
@@ -114,9 +142,9 @@ ContenderResult RequestStats::summarize(const LoadPlan& plan, bool finished) con
   }
   if (steady_ok == 0) return result;
 
-  for (const auto& [name, series] :
-       {std::pair{"latency", &latency}, {"ttft", &ttft}, {"tpot", &tpot}, {"server", &server}}) {
-    if (!series->rounds().empty()) result.metrics[name] = series->summarize(plan.judging.statistic);
+  for (std::size_t i = 0; i < reply_metrics.size(); ++i) {
+    if (!series[i].rounds().empty())
+      result.metrics[reply_metrics[i].name] = series[i].summarize(plan.judging.statistic);
   }
   if (gaps.count() > 0) result.metrics["chunk_gap"] = gaps.summarize();
   for (const auto& [name, least] : least_unfinished)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "judge/stopping.hpp"
 #include "load/client.hpp"
 #include "load/schedule/layout.hpp"
 #include "model/result.hpp"
@@ -14,26 +15,28 @@
 
 namespace infermeter::load {
 
-/// Where a request stands in the run. With its reply, this is all that a result is made from.
+/// A result is made from nothing but each request's place in the run and its reply.
 struct RequestPlace {
   std::size_t case_index = 0;
   std::size_t contender = 0;
-  std::int64_t number = 0;  ///< Among its contender's requests; it picks the prompt.
+  std::int64_t number = 0;  ///< It counts the contender's requests, and picks the prompt.
   std::int64_t round = 0;
   std::int64_t repeat = 0;
   bool steady = true;  ///< It is a sample of the latencies.
   bool rated = true;   ///< It counts for the throughput.
   bool resent = false;
-  Seconds wall{};  ///< Its share of the contender's wall time.
-  Seconds span{};  ///< Its share of the time over which throughput is taken.
+  Seconds wall{};  ///< It adds this to the contender's wall time.
+  Seconds span{};  ///< It adds this to the time over which throughput is taken.
 };
 
-/// One contender's requests in one case, in bounded memory.
+/// Sums up one contender's requests in one case, in bounded memory.
 struct RequestStats {
+  RequestStats();
+
   ContenderResult row;
   Requests requests;
   std::map<std::string, FailureCount> failures;
-  Series latency, ttft, tpot, server;
+  std::vector<Series> series;  ///< Each row of `reply_metrics` in request_stats.cpp has one.
   Distribution gaps;
 
   Seconds span{};
@@ -41,32 +44,36 @@ struct RequestStats {
   std::int64_t rated_ok = 0;
   std::int64_t rated_good = 0;
   std::int64_t rated_tokens = 0;
-  /// For each metric, the least sample that is only what an unfinished request had taken so far.
+  /// This holds each metric's least sample that is only what an unfinished request had taken.
   std::map<std::string, Seconds> least_unfinished;
   std::int64_t input_tokens = 0;
   std::optional<std::int64_t> cached_tokens;
   std::int64_t output_tokens = 0;
-  std::int64_t counted_replies = 0;  ///< That said how many tokens they hold.
+  std::int64_t counted_replies = 0;  ///< These said how many tokens they hold.
   std::optional<std::int64_t> server_memory;
   std::string other_size;
-  std::map<std::int64_t, std::int64_t> image_digests;  ///< Of the first requests, by number.
+  /// This maps the numbers of the first requests to the digests of their images.
+  std::map<std::int64_t, std::int64_t> image_digests;
 
-  // Of this process only, since they serve warnings and no figure.
+  // A resumed run starts these afresh, since they serve warnings and no figure.
   CpuUse cpu_use;
   Seconds lag{};
-  std::array<Distribution, 2> halves;  ///< At a fixed rate: the latency early and late in a block.
-  Growth growth;  ///< At a fixed rate: the latency against the time of sending.
+  std::array<Distribution, 2> halves;  ///< A fixed rate's blocks are cut into early and late.
+  Growth growth;  ///< At a fixed rate, it fits the latency to the time of sending.
   bool warm_up_cut_off = false;
 
   [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
   [[nodiscard]] std::int64_t sent() const {
     return requests.ok + requests.failed + requests.unfinished.value_or(0);
   }
+  /// Returns the rounds of the latency.
+  [[nodiscard]] std::span<const Round> rounds() const { return series[0].rounds(); }
   void add(const RequestPlace& place, const Reply& reply, const LoadPlan& plan);
   void give_up(const std::string& reason);
   [[nodiscard]] ContenderResult summarize(const LoadPlan& plan, bool finished) const;
 
  private:
+  void add_samples(const RequestPlace& place, const Reply& reply);
   void add_unfinished(const RequestPlace& place, const Reply& reply);
   [[nodiscard]] std::string why_no_samples() const;
 };
@@ -76,10 +83,14 @@ struct CaseStats {
   std::optional<Layout> layout;
   std::int64_t threads = 1;
   bool finished = false;
+  LookSchedule gate_looks;
 
   [[nodiscard]] bool paired() const { return !layout || layout->paired; }
+  [[nodiscard]] std::size_t index_of(const RequestStats& contender) const {
+    return static_cast<std::size_t>(&contender - contenders.data());
+  }
   [[nodiscard]] Seconds elapsed() const;
-  /// The contenders that have a latency. The first is the baseline.
+  /// Returns the contenders that have a latency. The first is the baseline.
   [[nodiscard]] std::vector<const RequestStats*> measured() const;
 };
 

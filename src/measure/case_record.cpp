@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "judge/slowdown.hpp"
-#include "judge/verdict.hpp"
+#include "judge/comparisons.hpp"
 #include "measure/diagnose.hpp"
-#include "stats/interval.hpp"
 
 namespace infermeter {
 namespace {
@@ -53,16 +51,10 @@ double tolerance_of(const ContenderRecord& entry) {
   return tolerance;
 }
 
-/// A saved agreement that is false means that the outputs differ, so doubt saves none.
-void add_check(Comparison& comparison, const OutputCheck& check) {
-  if (check.agreement.agree || check.agreement.reason) comparison.outputs = check.agreement;
-  if (!check.not_compared.empty()) comparison.not_compared = check.not_compared;
-}
-
 }  // namespace
 
-std::span<const Round> ContenderRecord::rounds(const std::string& metric) const {
-  const auto found = series.find(metric);
+std::span<const Round> ContenderRecord::rounds() const {
+  const auto found = series.find("latency");
   return found == series.end() ? std::span<const Round>{} : found->second.rounds();
 }
 
@@ -109,11 +101,9 @@ void ContenderRecord::set_failed(const Error& error) {
 }
 
 CaseRecord::CaseRecord(const Study& study, std::size_t case_index)
-    : index(case_index),
-      header(study.cases[case_index]),
-      judging(study.judging),
-      compared(study.compared) {
+    : index(case_index), header(study.cases[case_index]), judging(study.judging) {
   header.timing = study.timing;
+  header.statistic = judging.statistic;
   for (const StudyContender& contender : study.contenders)
     entries.emplace_back().row = contender.row;
 }
@@ -126,35 +116,14 @@ std::vector<std::size_t> CaseRecord::survivors() const {
   return indices;
 }
 
-std::optional<double> CaseRecord::half_width(std::span<const std::size_t> contenders,
-                                             std::optional<std::int64_t> repeat) const {
-  const auto rounds_of = [&](std::size_t contender) {
-    const std::span<const Round> all = entries[contender].rounds();
-    return repeat
-               ? std::span<const Round>(std::ranges::equal_range(all, *repeat, {}, &Round::repeat))
-               : all;
-  };
-  if (contenders.size() == 1)
-    return estimate_level(rounds_of(contenders[0]), judging.statistic).half_width;
-  std::optional<double> widest;
-  for (std::size_t i = 1; i < contenders.size(); ++i) {
-    const auto width = estimate_speedup(rounds_of(contenders[0]), rounds_of(contenders[i]),
-                                        judging.statistic, paired)
-                           .half_width;
-    if (!width) return std::nullopt;
-    widest = std::max(widest, width);
+LatencyRounds CaseRecord::rounds(std::span<const std::size_t> contenders,
+                                 std::optional<std::int64_t> repeat) const {
+  LatencyRounds found;
+  for (const std::size_t contender : contenders) {
+    auto& own = found.emplace_back(entries[contender].rounds());
+    if (repeat) own = std::ranges::equal_range(own, *repeat, {}, &Round::repeat);
   }
-  return widest;
-}
-
-std::optional<bool> CaseRecord::decided() const {
-  const std::vector<std::size_t> alive = survivors();
-  const auto limit = judging.gates.slowdown;
-  if (!limit || alive.size() < 2) return std::nullopt;
-  return std::all_of(alive.begin() + 1, alive.end(), [&](std::size_t i) {
-    return test_slowdown(entries[alive[0]].rounds(), entries[i].rounds(), *limit, judging, paired)
-               .outcome != Outcome::undecided;
-  });
+  return found;
 }
 
 void CaseRecord::compare_outputs() {
@@ -175,20 +144,12 @@ CaseResult CaseRecord::result() const {
   for (const ContenderRecord& entry : entries) {
     result.contenders.push_back(summarize(entry, judging.statistic, finished));
   }
-  const std::vector<std::size_t> alive = survivors();
-  for (std::size_t i = 1; i < alive.size(); ++i) {
-    const ContenderRecord& baseline = entries[alive[0]];
-    const ContenderRecord& entry = entries[alive[i]];
-    for (const std::string& metric : compared) {
-      auto comparison = judge(baseline.rounds(metric), entry.rounds(metric), judging, paired,
-                              header.measuring_time);
-      if (!comparison) continue;
-      comparison->baseline = baseline.row.name;
-      comparison->contender = entry.row.name;
-      comparison->metric = metric;
-      if (entry.checks.contains(alive[0])) add_check(*comparison, entry.checks.at(alive[0]));
-      result.comparisons.push_back(std::move(*comparison));
+  if (const std::vector<std::size_t> alive = survivors(); !alive.empty()) {
+    ComparisonSetup setup{.baseline = alive[0], .paired = paired};
+    for (const std::size_t i : alive) {
+      if (entries[i].checks.contains(alive[0])) setup.outputs[i] = entries[i].checks.at(alive[0]);
     }
+    add_comparisons(result, judging, setup);
   }
   for (const auto& [gpu, log] : telemetry) {
     result.telemetry.push_back(log.summarize(fmt::format("cuda:{}", gpu)));

@@ -6,30 +6,31 @@
 #include <vector>
 
 #include "judge/agreement.hpp"
+#include "judge/stopping.hpp"
 #include "measure/study.hpp"
 #include "stats/distribution.hpp"
 
 namespace infermeter {
 
-/// What has been learned about one contender in one case.
+/// A record holds what has been learned about one contender in one case.
 struct ContenderRecord {
   ContenderResult row;
   std::map<std::string, Series> series;
   std::int64_t calls = 0;
   Seconds elapsed{};
-  Seconds call_time{};  ///< The latest estimate, which sizes its turns.
+  Seconds call_time{};  ///< This latest estimate sizes its turns.
   bool recompiled = false;
   std::string weights_digest;
   std::vector<Warning> warnings;
 
-  std::optional<std::vector<Tensor>> outputs;  ///< Held only until they are compared.
-  std::map<std::size_t, OutputCheck> checks;   ///< By the index of the baseline.
+  std::optional<std::vector<Tensor>> outputs;  ///< They are held only until compared.
+  std::map<std::size_t, OutputCheck> checks;   ///< The key is the index of the baseline.
 
-  Turn traced;  ///< Totals over `traced_calls`.
+  Turn traced;  ///< It holds totals over `traced_calls`.
   std::int64_t traced_calls = 0;
 
   [[nodiscard]] bool failed() const { return row.status == Status::failed; }
-  [[nodiscard]] std::span<const Round> rounds(const std::string& metric = "latency") const;
+  [[nodiscard]] std::span<const Round> rounds() const;
   void add_turn(std::int64_t round, std::int64_t repeat, const TurnRequest& request,
                 const Turn& turn);
   void add_status(const WorkerStatus& status);
@@ -43,20 +44,17 @@ struct CaseRecord {
   std::size_t index;
   CaseResult header;
   Judging judging;
-  std::vector<std::string> compared;
   std::vector<ContenderRecord> entries;
   std::map<int, TelemetryLog> telemetry;
   std::int64_t next_round = 0;
   bool paired = true;
   bool finished = false;
 
-  /// The contenders that have not failed. The first of them is the baseline.
+  /// Returns the contenders that have not failed. The first of them is the baseline.
   [[nodiscard]] std::vector<std::size_t> survivors() const;
-  /// The widest interval among `contenders`, from all their rounds or from those of one repeat.
-  [[nodiscard]] std::optional<double> half_width(std::span<const std::size_t> contenders,
-                                                 std::optional<std::int64_t> repeat = {}) const;
-  /// Whether `--fail-if-slower` is decided for all; absent if there is nothing for it to decide.
-  [[nodiscard]] std::optional<bool> decided() const;
+  /// Returns all the rounds of `contenders`, or those of one repeat.
+  [[nodiscard]] LatencyRounds rounds(std::span<const std::size_t> contenders,
+                                     std::optional<std::int64_t> repeat = {}) const;
   /// Compares the outputs that are at hand with the baseline's.
   void compare_outputs();
   [[nodiscard]] CaseResult result() const;

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "measure/case_record.hpp"
-#include "stats/interval.hpp"
 #include "stats/trend.hpp"
 
 namespace infermeter {
@@ -105,7 +104,7 @@ void check_contenders(const CaseRecord& record, CaseResult& result) {
   }
 }
 
-/// Keys that leave a model's weights as they are.
+/// Only `weights` and the `init.` keys can give one target other weights.
 bool same_model(const ContenderResult& a, const ContenderResult& b) {
   const auto identity = [](Settings settings) {
     std::erase_if(settings, [](auto& key) {
@@ -120,15 +119,6 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
   const std::vector<std::size_t> alive = record.survivors();
   if (result.comparisons.empty()) return;
   const ContenderRecord& baseline = record.entries[alive[0]];
-  if (alive[0] != 0) {
-    warn(result, WarningCode::baseline_failed, "{} failed, so {} is the baseline.",
-         record.entries[0].row.name, baseline.row.name);
-  }
-  if (!record.paired) {
-    warn(result, WarningCode::unpaired,
-         "the contenders ran one after another, so a change in the machine's speed counts as a "
-         "difference between them. More --repeats even that out.");
-  }
   for (const std::size_t index : std::span(alive).subspan(1)) {
     const ContenderRecord& entry = record.entries[index];
     if (entry.calls == 0) continue;
@@ -159,32 +149,6 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
 
 }  // namespace
 
-void diagnose_comparisons(CaseResult& result, std::string_view how_to_measure_more) {
-  for (const Comparison& comparison : result.comparisons) {
-    if (comparison.outputs && comparison.outputs->reason) {
-      warn(result, WarningCode::outputs_differ, "{} does not give the answer of {}: {}.",
-           comparison.contender, comparison.baseline, *comparison.outputs->reason);
-    }
-    if (comparison.not_compared) {
-      warn(result, WarningCode::outputs_not_compared,
-           "not all outputs of {} were compared with those of {}: {}. Return tensors, numbers or "
-           "text, and give inputs that lead to a real answer.",
-           comparison.contender, comparison.baseline, join(*comparison.not_compared, "; "));
-    }
-    if (comparison.mean_speedup && comparison.metric == "latency") {
-      warn(result, WarningCode::means_disagree,
-           "the speed-up of {} is {:.2f}x by medians but {:.2f}x by means, so one side has "
-           "occasional slow calls. Judge those with --statistic mean.",
-           comparison.contender, comparison.speedup, *comparison.mean_speedup);
-    }
-  }
-  const auto shortest = std::ranges::min_element(result.comparisons, {}, &Comparison::rounds);
-  if (shortest != result.comparisons.end() && shortest->rounds < least_rounds) {
-    warn(result, WarningCode::few_rounds, "a verdict needs {} rounds, and there were {}. Raise {}.",
-         least_rounds, shortest->rounds, how_to_measure_more);
-  }
-}
-
 void diagnose_telemetry(CaseResult& result) {
   for (const Telemetry& gpu : result.telemetry) {
     if (gpu.throttle_reasons && !gpu.throttle_reasons->empty()) {
@@ -203,7 +167,6 @@ void diagnose_telemetry(CaseResult& result) {
 }
 
 void diagnose(const CaseRecord& record, CaseResult& result) {
-  diagnose_comparisons(result, "--max-time or --iterations");
   check_fairness(record, result);
   check_contenders(record, result);
   diagnose_telemetry(result);

@@ -4,9 +4,8 @@
 #include <set>
 
 #include "base/balanced_order.hpp"
+#include "judge/comparisons.hpp"
 #include "measure/turns.hpp"
-#include "model/metrics.hpp"
-#include "stats/interval.hpp"
 
 namespace infermeter {
 namespace {
@@ -87,7 +86,7 @@ WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
 }
 
 void RepeatRunner::prepare() {
-  // Who loads first gets other memory than who loads last, so later repeats vary the order.
+  // The first to load gets other memory than the last, so later repeats vary the order.
   std::vector<std::size_t> order = alive();
   if (repeat_ > 0) context_.random.shuffle(order);
   context_.pool.start(order);
@@ -117,7 +116,7 @@ void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
   ContenderRecord& entry = record_.entries[contender];
   request.cpu = cpu_;
   Limit limit = turn_limit(call_limit(), request, entry.call_time);
-  if (request.probe == Probe::trace) limit.time += Seconds{60};  // CUPTI is slow to start
+  if (request.probe == Probe::trace) limit.time += Seconds{60};  // CUPTI is slow to start.
   Turn turn = context_.pool.loaded(contender).take_turn(request, limit);
   for (const auto& [metric, samples] : turn.samples) {
     if (metric_info(metric).unit.kind == Unit::Kind::time && !samples.empty() &&
@@ -148,7 +147,7 @@ void RepeatRunner::measure(const StoppingRule& rule, const std::function<void(do
       static_cast<double>(std::max(contenders_.size(), record_.survivors().size()));
   BalancedOrder order(contenders_.size(), context_.random);
   Effort effort;
-  std::int64_t next_estimate = 2;
+  LookSchedule width_looks{.next = 2, .parts = 10};
   std::int64_t calls_made = due_before;
   std::optional<Seconds> last_sample;
   for (double progress = 0; progress < 1 && !alive().empty();) {
@@ -187,9 +186,10 @@ void RepeatRunner::measure(const StoppingRule& rule, const std::function<void(do
           static_cast<double>(calls_made - due_before) / static_cast<double>(*due - due_before);
       if (rule.out_of_time(effort)) progress = 1;
     } else {
-      if (effort.rounds >= next_estimate) {
-        effort.half_width = record_.half_width(alive(), repeat_);
-        next_estimate = effort.rounds + std::max<std::int64_t>(1, effort.rounds / 10);
+      if (width_looks.is_due(effort.rounds)) {
+        const LatencyRounds rounds = record_.rounds(alive(), repeat_);
+        effort.half_width =
+            widest_interval(rounds, record_.judging.statistic, record_.paired).half_width;
       }
       progress = rule.repeat_progress(repeat_, effort);
     }
@@ -217,10 +217,9 @@ void RepeatRunner::profile(Probe probe) {
     } catch (const Error& error) {
       context_.pool.stop(contender);
       dropped.insert(contender);
-      record_.header.warnings.push_back(
-          {WarningCode::not_profiled,
-           fmt::format("{} has no {} time: {}", record_.entries[contender].row.name,
-                       probe == Probe::trace ? "kernel" : "device", error.what())});
+      warn(record_.header, WarningCode::not_profiled, "{} has no {} time: {}",
+           record_.entries[contender].row.name, probe == Probe::trace ? "kernel" : "device",
+           error.what());
     }
   };
   for (const std::size_t contender : active) {
@@ -230,7 +229,7 @@ void RepeatRunner::profile(Probe probe) {
   context_.bench.report(probe == Probe::trace ? "tracing kernels" : "timing the device",
                         std::nullopt);
   BalancedOrder order(active.size(), context_.random);
-  std::optional<Seconds> start;  // after the first round, which includes starting the tracer
+  std::optional<Seconds> start;  // It leaves out the first round, which starts the tracer.
   for (std::int64_t round = 0; round < least_rounds; ++round) {
     ++record_.next_round;
     for (const std::size_t place : order.next()) {
@@ -246,7 +245,8 @@ void RepeatRunner::profile(Probe probe) {
     if (!start) start = context_.bench.now();
     const Seconds budget = schedule_.turn_length * profile_budget * active.size();
     // A comparison of profiled metrics needs all its rounds for a verdict.
-    const bool compared = active.size() > 1 && context_.study.compared.size() > 1;
+    const bool compared =
+        active.size() > 1 && gets_verdict(metric_info("kernel"), record_.header.kind);
     if (!compared && round + 1 >= least_profile_rounds && context_.bench.now() - *start > budget)
       break;
   }

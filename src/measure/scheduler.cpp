@@ -9,11 +9,10 @@ namespace {
 
 /// A contender that gets a second try must not leave its first one unmentioned.
 void note_second_try(CaseRecord& record, std::size_t contender, const std::string& reason) {
-  record.header.warnings.push_back(
-      {WarningCode::worker_restarted,
-       fmt::format("{} failed beside the others, and was started again alone: {}. Free some "
-                   "memory to have the contenders take turns.",
-                   record.entries[contender].row.name, reason)});
+  warn(record.header, WarningCode::worker_restarted,
+       "{} failed beside the others, and was started again alone: {}. Free some "
+       "memory to have the contenders take turns.",
+       record.entries[contender].row.name, reason);
 }
 
 }  // namespace
@@ -24,8 +23,7 @@ Scheduler::Scheduler(const Study& study, Bench& bench)
       pool_(study, bench),
       random_(study.schedule.order_seed),
       rules_(study.cases.size()) {
-  for (std::size_t i = 0; i < study.cases.size(); ++i)
-    records_.emplace_back(study, i).header.statistic = study.judging.statistic;
+  for (std::size_t i = 0; i < study.cases.size(); ++i) records_.emplace_back(study, i);
 }
 
 void Scheduler::run() {
@@ -44,13 +42,14 @@ void Scheduler::run() {
 }
 
 void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
-  visit(record, repeat);
+  run_case(record, repeat);
   for (ContenderRecord& entry : record.entries) entry.outputs.reset();
-  const std::vector<std::size_t> alive = record.survivors();
+  const LatencyRounds rounds = record.rounds(record.survivors());
+  const Effort total{0, record.header.measuring_time,
+                     widest_interval(rounds, record.judging.statistic, record.paired).half_width,
+                     gate_is_decided(rounds, record.judging, record.paired)};
   const auto& rule = rules_[record.index];
-  record.finished = alive.empty() || !rule ||
-                    rule->case_is_done(repeat + 1, {0, record.header.measuring_time,
-                                                    record.half_width(alive), record.decided()});
+  record.finished = rounds.empty() || !rule || rule->case_is_done(repeat + 1, total);
 }
 
 void Scheduler::await_others(const CaseRecord& record) {
@@ -93,7 +92,7 @@ void Scheduler::load_all() {
   bench_.review(models);
 }
 
-void Scheduler::visit(CaseRecord& record, std::int64_t repeat) {
+void Scheduler::run_case(CaseRecord& record, std::int64_t repeat) {
   std::vector<std::size_t> waiting = record.survivors();
   while (record.paired && !waiting.empty()) {
     try {
@@ -101,19 +100,20 @@ void Scheduler::visit(CaseRecord& record, std::int64_t repeat) {
       return;
     } catch (const MemoryConflict& crowded) {
       // If it fails alone too, that is its own failure, and the others can still take turns.
-      visit_in_turn(record, {crowded.contender}, repeat);
+      run_one_by_one(record, {crowded.contender}, repeat);
       record.paired = record.entries[crowded.contender].failed();
       if (!record.paired) note_second_try(record, crowded.contender, crowded.reason);
       waiting = record.survivors();
       std::erase(waiting, crowded.contender);
     }
   }
-  visit_in_turn(record, waiting, repeat);
+  run_one_by_one(record, waiting, repeat);
 }
 
-void Scheduler::visit_in_turn(CaseRecord& record, std::vector<std::size_t> contenders,
-                              std::int64_t repeat) {
-  if (repeat % 2 == 1) std::ranges::reverse(contenders);  // so that steady drift favours nobody
+void Scheduler::run_one_by_one(CaseRecord& record, std::vector<std::size_t> contenders,
+                               std::int64_t repeat) {
+  // The order alternates, so that steady drift favours nobody.
+  if (repeat % 2 == 1) std::ranges::reverse(contenders);
   for (const std::size_t contender : contenders) {
     pool_.stop_all();
     run_repeat(record, {contender}, repeat);
@@ -131,7 +131,7 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
   if (!rule) {
     const Seconds share_of_load = load_cost_ / records_.size();
     rule.emplace(study_.schedule_for(record.index), share_of_load + (bench_.now() - start),
-                 record.decided().has_value());
+                 has_gate(record.rounds(record.survivors()), record.judging));
   }
   const auto planned = static_cast<double>(rule->planned_repeats());
   const std::string label = records_.size() > 1 ? " " + record.header.name : "";

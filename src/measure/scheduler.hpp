@@ -14,7 +14,7 @@ class Scheduler {
 
   /// Throws `Interrupted`, or what `Bench::review` throws.
   void run();
-  /// What is known so far, at any moment.
+  /// Returns what is known so far, and may be called at any moment.
   [[nodiscard]] std::vector<CaseResult> results() const;
   [[nodiscard]] bool has_measurements() const;
 
@@ -22,8 +22,8 @@ class Scheduler {
   void load_all();
   void advance(CaseRecord& record, std::int64_t repeat);
   void await_others(const CaseRecord& record);
-  void visit(CaseRecord& record, std::int64_t repeat);
-  void visit_in_turn(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
+  void run_case(CaseRecord& record, std::int64_t repeat);
+  void run_one_by_one(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
   void run_repeat(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
   void trace_paired_cases();
   [[nodiscard]] RunContext context() { return {study_, bench_, pool_, random_}; }
@@ -35,7 +35,7 @@ class Scheduler {
   std::vector<CaseRecord> records_;
   std::vector<std::optional<StoppingRule>> rules_;
   Seconds load_cost_{};
-  bool others_awaited_ = false;  ///< In this visit to a case.
+  bool others_awaited_ = false;  ///< It is reset for each case in each repeat.
 };
 
 }  // namespace infermeter

@@ -12,6 +12,12 @@ const Comparison* comparison_for(const CaseResult& result, const std::string& co
   return found == result.comparisons.end() ? nullptr : &*found;
 }
 
+double failure_rate(const ContenderResult& row) {
+  if (!row.requests) return 0;
+  const auto failed = static_cast<double>(row.requests->failed);
+  return failed / std::max(1.0, static_cast<double>(row.requests->ok) + failed);
+}
+
 bool times_single_calls(const ContenderResult& row) {
   const Metric* latency = row.metric("latency");
   return latency == nullptr || row.calls.value_or(latency->count) == latency->count;

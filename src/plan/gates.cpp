@@ -1,59 +1,60 @@
 #include "plan/gates.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/figures.hpp"
 
 namespace infermeter {
 namespace {
 
-void read_figure(const std::string& name, const std::string& what, Assertion& assertion) {
-  using Unit = Assertion::Unit;
-  static const std::map<std::string, Unit> of_rows{
-      {"throughput", Unit::number},        {"goodput", Unit::number},
-      {"tokens_per_second", Unit::number}, {"speedup", Unit::number},
-      {"error_rate", Unit::share},         {"host_memory", Unit::bytes},
-      {"gpu_memory", Unit::bytes}};
-  static const std::vector<std::string> statistics{"median", "mean", "std", "min", "max",
-                                                   "p50",    "p90",  "p95", "p99"};
-  static const std::vector<std::string> metrics{"latency",    "host",    "device",    "kernel",
-                                                "kernel_net", "copy_in", "compute",   "copy_out",
-                                                "ttft",       "tpot",    "chunk_gap", "server"};
-  if (const auto found = of_rows.find(name); found != of_rows.end()) {
-    assertion.figure = name;
-    assertion.unit = found->second;
-    return;
-  }
-  const auto dot = name.find('.');
-  const bool lone_metric = std::ranges::count(metrics, name) > 0;
-  assertion.metric = lone_metric || dot != std::string::npos ? name.substr(0, dot) : "latency";
-  assertion.figure = lone_metric ? "median" : name.substr(dot + 1);
-  if (std::ranges::count(metrics, assertion.metric) == 0)
-    reject("{}: unknown metric '{}'; {}", what, assertion.metric,
-           suggest(assertion.metric, metrics));
-  if (std::ranges::count(statistics, assertion.figure) > 0) return;
-  std::vector<std::string> known = statistics;
-  for (const auto& entry : of_rows) known.push_back(entry.first);
-  reject("{}: unknown figure '{}'; {}", what, assertion.figure, suggest(assertion.figure, known));
+template <class Table>
+const typename Table::value_type* row_named(const Table& table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Table::value_type::name);
+  return found != table.end() ? &*found : nullptr;
 }
 
-double read_limit(std::string_view text, Assertion::Unit unit, const std::string& what) {
-  switch (unit) {
-    case Assertion::Unit::seconds:
-      // A bare 20 would mean seconds, and pass whatever was meant by it.
-      if (to_number(text)) reject("{}: give {} a unit, such as ms or s", what, text);
-      return parse_duration(text, what).count();
-    case Assertion::Unit::bytes:
-      return static_cast<double>(parse_size(text, what));
-    case Assertion::Unit::share:
-      return parse_share(text, what);
-    case Assertion::Unit::number:
-      break;
+std::vector<std::string> names_in(const auto&... tables) {
+  std::vector<std::string> names;
+  const auto add = [&](const auto& row) { names.emplace_back(row.name); };
+  (std::ranges::for_each(tables, add), ...);
+  return names;
+}
+
+/// Finds the figure that `name` stands for, and returns its unit.
+Unit read_figure(const std::string& name, const std::string& what, Assertion& assertion) {
+  assertion.row_figure = row_named(row_figures, name);
+  if (assertion.row_figure != nullptr) return assertion.row_figure->unit;
+  const auto dot = name.find('.');
+  const bool lone_metric = row_named(metric_table, name) != nullptr;
+  assertion.metric = lone_metric || dot != std::string::npos ? name.substr(0, dot) : "latency";
+  const MetricInfo* metric = row_named(metric_table, assertion.metric);
+  if (metric == nullptr) {
+    reject("{}: unknown metric '{}'; {}", what, assertion.metric,
+           suggest(assertion.metric, names_in(metric_table)));
   }
-  const auto number = to_number(text.ends_with('x') ? text.substr(0, text.size() - 1) : text);
+  const std::string figure = lone_metric ? "median" : name.substr(dot + 1);
+  assertion.metric_figure = row_named(metric_figures, figure);
+  if (assertion.metric_figure == nullptr) {
+    reject("{}: unknown figure '{}'; {}", what, figure,
+           suggest(figure, names_in(metric_figures, row_figures)));
+  }
+  return metric->unit;
+}
+
+double read_limit(std::string_view text, const Unit& unit, const std::string& what) {
+  if (unit.kind == Unit::Kind::time) {
+    // A bare 20 would mean seconds, and pass whatever was meant by it.
+    if (to_number(text)) reject("{}: give {} a unit, such as ms or s", what, text);
+    return parse_duration(text, what).count();
+  }
+  if (unit.kind == Unit::Kind::size) return static_cast<double>(parse_size(text, what));
+  if (unit.kind == Unit::Kind::share) return parse_share(text, what);
+  const std::string_view symbol = unit.symbol.empty() ? "x" : unit.symbol;
+  const auto number =
+      to_number(text.ends_with(symbol) ? text.substr(0, text.size() - symbol.size()) : text);
   if (!number) reject("{}: '{}' is not a number", what, text);
   return *number;
 }
@@ -69,9 +70,8 @@ Assertion parse_assertion(std::string_view text) {
     reject("{}: expected a limit such as 'p95<20ms'; a shell needs the quotes", what);
   assertion.below = text[sign] == '<';
   assertion.or_equal = text.substr(sign + 1).starts_with('=');
-  read_figure(lower(trim(text.substr(0, sign))), what, assertion);
-  assertion.limit =
-      read_limit(trim(text.substr(sign + (assertion.or_equal ? 2 : 1))), assertion.unit, what);
+  const Unit unit = read_figure(lower(trim(text.substr(0, sign))), what, assertion);
+  assertion.limit = read_limit(trim(text.substr(sign + (assertion.or_equal ? 2 : 1))), unit, what);
   return assertion;
 }
 

@@ -8,14 +8,15 @@
 
 namespace infermeter {
 
-/// One `--assert`.
-struct Assertion {
-  enum class Unit : std::uint8_t { seconds, bytes, share, number };
+struct MetricFigure;
+struct RowFigure;
 
+/// An assertion is one `--assert`. It limits a figure of the whole row, or else one of a metric.
+struct Assertion {
   std::string text;
-  std::string metric;  ///< Empty for a figure of the whole row, such as its throughput.
-  std::string figure;
-  Unit unit = Unit::seconds;
+  const RowFigure* row_figure = nullptr;
+  std::string metric;
+  const MetricFigure* metric_figure = nullptr;
   bool below = true;
   bool or_equal = false;
   double limit = 0;
@@ -28,14 +29,14 @@ struct Assertion {
 /// Reads `p95<20ms`, `ttft.p99<=1s`, `throughput>100` and the like.
 [[nodiscard]] Assertion parse_assertion(std::string_view text);
 
-/// What a result must meet for the exit status to be 0.
+/// A result must pass these for the exit status to be 0.
 struct Gates {
-  /// The most that is let through, as a share of the baseline's time.
+  /// A contender may be slower by this share of the baseline's time.
   std::optional<double> slowdown;
   bool conclusive = false;
   bool agreement = false;
   std::vector<Assertion> assertions;
-  /// How many comparisons of the whole command could fail `slowdown` by chance.
+  /// So many comparisons of the whole command could fail `slowdown` by chance.
   std::int64_t comparisons = 1;
 };
 

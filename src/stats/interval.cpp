@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stats/distribution.hpp"
+#include "stats/lower_bounds.hpp"
 #include "stats/student.hpp"
 
 // Every estimate is written as the mean of one "score" a round (its influence values, in the sense
@@ -13,7 +14,8 @@
 namespace infermeter {
 namespace {
 
-using Scores = std::map<std::int64_t, std::vector<double>>;  // by repeat, in order of time
+/// Each repeat has its scores in order of time.
+using Scores = std::map<std::int64_t, std::vector<double>>;
 
 constexpr double trimmed_share = 0.2;
 constexpr std::size_t batch_count = 10;
@@ -60,8 +62,8 @@ std::vector<double> batch_means(std::span<const double> values) {
   return means;
 }
 
-/// The widest of three views: rounds as independent, batches of rounds, and whole repeats, which
-/// alone see what differs between processes (Kalibera and Jones, 2013).
+/// Takes the widest of three views: rounds as independent, batches of rounds, and whole repeats,
+/// which alone see what differs between processes (Kalibera and Jones, 2013).
 Estimate from_scores(Scores scores, Statistic statistic, double confidence) {
   std::vector<double> all;
   std::vector<double> repeat_means;
@@ -141,6 +143,7 @@ Estimate estimate_level(std::span<const Round> rounds, Statistic statistic, doub
 
 void set_interval(Metric& metric, Statistic statistic) {
   metric.ci95.reset();
+  if (is_lower_bound(metric, name_of(statistic))) return;
   if (const auto half_width = estimate_level(metric.rounds, statistic).half_width) {
     const double centre = statistic == Statistic::median ? metric.median : metric.mean;
     metric.ci95 = {centre * std::exp(-*half_width), centre * std::exp(*half_width)};

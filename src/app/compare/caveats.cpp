@@ -4,13 +4,12 @@
 #include <set>
 
 #include "formats/archive.hpp"
-#include "measure/diagnose.hpp"
 #include "plan/contenders.hpp"
 
 namespace infermeter::compare {
 namespace {
 
-/// The top-level fields in which two requests differ; none if either is not recorded.
+/// Returns the top-level fields in which two requests differ, or none if either is not recorded.
 std::vector<std::string> differing_fields(const Run& before, const Run& after) {
   std::array<Json, 2> bodies;
   try {
@@ -34,7 +33,7 @@ std::optional<double> tokens_a_reply(const ContenderResult& row) {
   return static_cast<double>(*row.output_tokens) / static_cast<double>(row.requests->ok);
 }
 
-/// Each fact's values over a side's files.
+/// This maps each fact to its values in a side's files.
 using FactValues = std::map<std::string, std::set<std::string>>;
 
 void add_facts(const Environment& environment, FactValues& facts) {
@@ -118,10 +117,10 @@ void warn_of_differences(const Match& match, CaseResult& result) {
 
 void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result) {
   static const std::set<OpenEnum<WarningCode>> about_times{
-      WarningCode::client_saturated, WarningCode::drifting,   WarningCode::gpu_shared,
-      WarningCode::no_steady_state,  WarningCode::overloaded, WarningCode::queueing,
-      WarningCode::recompiling,      WarningCode::throttled,  WarningCode::unsettled,
-      WarningCode::warm_up_dropped};
+      WarningCode::client_saturated, WarningCode::drifting,       WarningCode::gpu_shared,
+      WarningCode::no_steady_state,  WarningCode::overloaded,     WarningCode::queueing,
+      WarningCode::recompiling,      WarningCode::throttled,      WarningCode::unsettled,
+      WarningCode::unfinished,       WarningCode::warm_up_dropped};
   std::set<OpenEnum<WarningCode>> repeated;
   std::set<std::string> servers;
   for (const Run& run : series.runs) {

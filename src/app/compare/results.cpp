@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "app/compare/caveats.hpp"
-#include "app/compare/judging.hpp"
+#include "app/compare/compared_case.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "formats/import.hpp"
@@ -41,7 +41,7 @@ Result compare_results(std::span<const SavedResult> before, std::span<const Save
   Result result;
   std::map<std::string, int> uses;
   for (const Match& one : matching.matches) {
-    CaseResult& added = result.cases.emplace_back(judge_match(one, judging));
+    CaseResult& added = result.cases.emplace_back(compared_case(one, judging));
     while (++uses[added.name] > 1) added.name += fmt::format(" #{}", uses[added.name]);
   }
   result.contrast = {contrast_environments(before, after), std::move(matching.only_before),

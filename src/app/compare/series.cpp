@@ -1,33 +1,39 @@
 #include "app/compare/series.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
 #include "base/limits.hpp"
 #include "base/spelling.hpp"
+#include "model/metrics.hpp"
 #include "plan/contenders.hpp"
 #include "stats/pooling.hpp"
 
 namespace infermeter::compare {
 namespace {
 
-bool is_time(double time) { return time >= 0 && time <= Seconds(limits::duration).count(); }
 bool is_count(std::int64_t count) { return count >= 0 && count <= limits::requests; }
 
-bool is_sound(const Averages& figures) {
-  return figures.count > 0 && is_count(figures.count) && is_time(figures.mean) &&
-         is_time(figures.min) && is_time(figures.max) && is_time(figures.std.value_or(0));
+/// A figure that is no time need only be small enough for its square to be summed.
+bool are_possible(const Unit& unit, const std::vector<double>& figures) {
+  const double most = unit.kind == Unit::Kind::time ? Seconds(limits::duration).count()
+                                                    : std::numeric_limits<float>::max();
+  return std::ranges::all_of(figures, [&](double one) { return one >= 0 && one <= most; });
 }
 
-bool is_sound(const Metric& metric) {
-  return is_sound(averages_of(metric)) &&
-         std::ranges::all_of(std::array{metric.median, metric.p90, metric.p95, metric.p99},
-                             is_time) &&
-         std::ranges::all_of(metric.samples, is_time) &&
-         std::ranges::all_of(metric.rounds, [](const Round& round) {
-           return round.count > 0 && is_count(round.count) && is_time(round.median) &&
-                  is_time(round.mean);
+bool is_sound(const Averages& figures, const Unit& unit) {
+  return figures.count > 0 && is_count(figures.count) &&
+         are_possible(unit, {figures.mean, figures.min, figures.max, figures.std.value_or(0)});
+}
+
+bool is_sound(const Metric& metric, const Unit& unit) {
+  return is_sound(averages_of(metric), unit) && are_possible(unit, metric.samples) &&
+         are_possible(unit, {metric.median, metric.p90, metric.p95, metric.p99}) &&
+         std::ranges::all_of(metric.rounds, [&](const Round& round) {
+           return round.count > 0 && is_count(round.count) &&
+                  are_possible(unit, {round.median, round.mean});
          });
 }
 
@@ -39,17 +45,17 @@ void require_sound(const Run& run) {
            run.source->path, what, row.name, run.parent->name);
   };
   for (const auto& [name, metric] : row.metrics) {
-    require(is_sound(metric), name);
+    require(is_sound(metric, metric_info(name).unit), name);
     require(name != "latency" || std::min(metric.median, metric.mean) > 0, name);
   }
   if (row.averages) {
-    require(is_sound(*row.averages) && row.averages->mean > 0 &&
+    require(is_sound(*row.averages, units::seconds) && row.averages->mean > 0 &&
                 row.averages->means == std::vector{row.averages->mean},
             "latency");
   }
   if (row.requests) {
     require(is_count(row.requests->ok) && is_count(row.requests->failed) &&
-                is_time(row.requests->wall_time.count()),
+                are_possible(units::seconds, {row.requests->wall_time.count()}),
             "request");
   }
 }

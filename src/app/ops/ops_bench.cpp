@@ -63,7 +63,6 @@ class OpsBench final : public ProcessBench {
                 Timing::compute,
                 schedule_for_ops(plan_.schedule, gpu_.has_value(), compares),
                 plan_.judging};
-    if (gpu_) study.compared.emplace_back("kernel");
     for (const auto& [op, dim] : points_) {
       const std::size_t index = study.cases.size();
       CaseResult& result = study.cases.emplace_back();

@@ -4,7 +4,8 @@
 
 namespace infermeter::load {
 
-/// Whether a case may end early: its gate is decided, and its intervals are within `--ci-width`.
-[[nodiscard]] bool is_settled(const LoadPlan& plan, const CaseStats& stats);
+/// Says whether a case may end early, by the rule in judge/stopping.hpp. It may be called after
+/// every round, since it counts its looks at a gate in `stats`.
+[[nodiscard]] bool is_settled(const LoadPlan& plan, CaseStats& stats);
 
 }  // namespace infermeter::load

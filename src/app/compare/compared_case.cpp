@@ -1,4 +1,4 @@
-#include "app/compare/judging.hpp"
+#include "app/compare/compared_case.hpp"
 
 #include <algorithm>
 #include <set>
@@ -6,8 +6,7 @@
 #include "app/compare/caveats.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "judge/verdict.hpp"
-#include "measure/diagnose.hpp"
+#include "judge/comparisons.hpp"
 #include "stats/interval.hpp"
 #include "stats/pooling.hpp"
 
@@ -20,7 +19,7 @@ bool has_all_rounds(const Metric& metric) {
   return count == static_cast<double>(metric.count);
 }
 
-void pool_times(std::span<const Run> runs, Statistic statistic, ContenderResult& row) {
+void pool_figures(std::span<const Run> runs, Statistic statistic, ContenderResult& row) {
   if (runs[0].row->metric("latency") == nullptr) {
     std::vector<Averages> all;
     for (const Run& run : runs) {
@@ -87,85 +86,28 @@ ContenderResult pooled_row(const RunSeries& series, const char* side, Statistic 
     return row;
   }
   row.status = Status::ok;
-  pool_times(runs, statistic, row);
+  pool_figures(runs, statistic, row);
   pool_counts(runs, row);
   return row;
 }
 
-std::vector<std::string> judged_metrics(const Run& before, const Run& after) {
-  std::vector<std::string> names{"latency", "kernel", "ttft", "tpot"};
-  // trtexec's compute time is what we call `device`, as long as no copies lie between our events.
-  const auto is_engine_alone = [](const Run& run) {
-    return run.tool() == "trtexec" || run.timing() != "end-to-end";
-  };
-  if ((before.tool() == "trtexec" || after.tool() == "trtexec") && is_engine_alone(before) &&
-      is_engine_alone(after)) {
-    names.emplace_back("device");
-  }
-  return names;
-}
-
-void allow_for_failures(CaseResult& result) {
-  const auto requests = [&](std::size_t side) {
-    return result.contenders[side].requests.value_or(Requests{});
-  };
-  for (const std::size_t side : {0U, 1U}) {
-    if (!fails_much_more(requests(side), requests(1 - side))) continue;
-    for (Comparison& comparison : result.comparisons) {
-      if (comparison.verdict != (side == 1 ? Verdict::slower : Verdict::faster))
-        comparison.verdict = Verdict::inconclusive;
-    }
-    warn(result, WarningCode::failures_differ,
-         "{:.1f}% of the requests failed before and {:.1f}% after, so the side that fails more "
-         "cannot be called as fast or faster.",
-         100 * failure_rate(requests(0)), 100 * failure_rate(requests(1)));
-  }
-}
-
-void add_comparisons(const Match& match, const Judging& judging, CaseResult& result) {
+ComparisonSetup comparison_setup(const Match& match) {
   const std::vector<Run> before = match.before->usable();
   const std::vector<Run> after = match.after->usable();
-  bool few_rounds = false;
-  for (const std::string& name : judged_metrics(before[0], after[0])) {
-    const std::vector<Round> old = rounds_of(result.contenders[0], name);
-    const std::vector<Round> fresh = rounds_of(result.contenders[1], name);
-    // Separate runs are independent, so two give an interval; rounds of one run are not.
-    const bool enough = (before.size() > 1 || std::ssize(old) >= least_rounds) &&
-                        (after.size() > 1 || std::ssize(fresh) >= least_rounds);
-    auto comparison = judge(old, fresh, judging, false, {}, enough ? 2 : least_rounds);
-    if (!comparison) continue;
-    few_rounds = few_rounds || (!enough && comparison->ci95);
-    comparison->baseline = "before";
-    comparison->contender = "after";
-    comparison->metric = name;
-    comparison->time_to_settle.reset();
-    if (comparison->mean_speedup && name == "latency") {
-      warn(result, WarningCode::means_disagree,
-           "the speed-up is {:.2f}x by medians but {:.2f}x by means, so one side has occasional "
-           "slow calls. Judge those with --statistic mean.",
-           comparison->speedup, *comparison->mean_speedup);
-    }
-    result.comparisons.push_back(std::move(*comparison));
-  }
-  allow_for_failures(result);
-  if (few_rounds) {
-    warn(result, WarningCode::few_rounds,
-         "a verdict from a single run needs {} rounds. Measure for longer, or give more files.",
-         least_rounds);
-  }
-  if (before.size() == 1 || after.size() == 1) {
-    warn(result, WarningCode::drift_unknown,
-         "with a single run on a side, the verdict cannot allow for drift between runs, which "
-         "can be several percent. Give several files a side (--before FILE... --after FILE...), "
-         "or measure both in turns with one command, as in `infermeter run old.onnx new.onnx`.");
-  }
+  ComparisonSetup setup{.paired = false, .rounds_are_runs = {before.size() > 1, after.size() > 1}};
+  // trtexec's compute time is what we call `device`, as long as no copies lie between our events.
+  const auto is_trtexec = [](const Run& run) { return run.tool() == "trtexec"; };
+  const auto is_engine_alone = [&](const Run& run) {
+    return is_trtexec(run) || run.timing() != name_of(Timing::end_to_end);
+  };
+  if ((is_trtexec(before[0]) || is_trtexec(after[0])) && is_engine_alone(before[0]) &&
+      is_engine_alone(after[0]))
+    setup.also_judged = {metric_info("device")};
   std::set<std::string> earlier;
   for (const Run& run : before) earlier.insert(fingerprint(run));
-  if (std::ranges::any_of(after, [&](auto& run) { return earlier.contains(fingerprint(run)); })) {
-    warn(result, WarningCode::same_run,
-         "the same run is on both sides, which hides any difference. Check the files given.");
-    for (Comparison& comparison : result.comparisons) comparison.verdict = Verdict::inconclusive;
-  }
+  setup.shares_a_run =
+      std::ranges::any_of(after, [&](auto& run) { return earlier.contains(fingerprint(run)); });
+  return setup;
 }
 
 std::string match_name(const Run& before, const Run& after) {
@@ -176,7 +118,7 @@ std::string match_name(const Run& before, const Run& after) {
 
 }  // namespace
 
-CaseResult judge_match(const Match& match, const Judging& judging) {
+CaseResult compared_case(const Match& match, const Judging& judging) {
   const Run& before = match.before->typical();
   const Run& after = match.after->typical();
   Judging rules = judging;
@@ -191,7 +133,7 @@ CaseResult judge_match(const Match& match, const Judging& judging) {
   if (before.timing() == after.timing()) result.timing = after.parent->timing;
   result.contenders = {pooled_row(*match.before, "before", rules.statistic),
                        pooled_row(*match.after, "after", rules.statistic)};
-  if (measured) add_comparisons(match, rules, result);
+  if (measured) add_comparisons(result, rules, comparison_setup(match));
   if (measured && rules.statistic != judging.statistic) {
     warn(result, WarningCode::means_only, "{} saves no medians, so means are compared.",
          (lacks_median(before) ? before : after).tool());

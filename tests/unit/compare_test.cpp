@@ -1,16 +1,18 @@
-// Comparisons of simulated result files, whose true ratio is known.
+// These tests compare simulated result files, whose true ratio is known.
 #include <cmath>
 
 #include "app/compare/results.hpp"
 #include "base/random.hpp"
+#include "interval_trials.hpp"
 #include "stats/distribution.hpp"
 #include "stats/pooling.hpp"
+#include "stats/student.hpp"
 #include "support.hpp"
 
 namespace infermeter::compare {
 namespace {
 
-/// Runs whose levels stray by `drift`, and whose lengths differ.
+/// Returns runs whose levels stray by `drift`, and whose lengths differ.
 std::vector<SavedResult> simulated_side(std::size_t files, double level, double drift,
                                         Random& random) {
   std::vector<SavedResult> sources(files);
@@ -35,21 +37,43 @@ TEST(Compare, TheIntervalAllowsForDriftOnlyWithSeveralFiles) {
                                                  {3U, 3U, Statistic::mean},
                                                  {5U, 5U, Statistic::median},
                                                  {3U, 10U, Statistic::median}}) {
-    int covered = 0;
+    IntervalTrials intervals(true_ratio);
     int warned = 0;
     for (int i = 0; i < trials; ++i) {
       const auto old = simulated_side(before, true_ratio, 0.07, random);
       const auto fresh = simulated_side(after, 1, 0.03, random);
       const CaseResult result = compare_results(old, fresh, {statistic}).cases.at(0);
-      const auto [low, high] = result.comparisons.at(0).ci95.value();
-      covered += low <= true_ratio && true_ratio <= high ? 1 : 0;
+      intervals.add(result.comparisons.at(0));
       warned += static_cast<int>(std::ranges::count(codes_of(result), "drift-unknown"));
     }
-    fmt::print("{} and {} files: {} of {} intervals cover\n", before, after, covered, trials);
+    // A single file gives Student's interval over its rounds, and several give it over the runs.
+    const auto in_theory = [](double files, double drift) {
+      const double count = files > 1 ? files : 10;
+      return student_quantile(0.975, count - 1) * (files > 1 ? drift : 0.005) / std::sqrt(count);
+    };
+    const double width =
+        intervals.mean_half_width() / std::hypot(in_theory(before, 0.07), in_theory(after, 0.03));
+    fmt::print("{} and {} files: {} of {} intervals cover, {:.2f} times as wide as in theory\n",
+               before, after, intervals.covered, trials, width);
+    EXPECT_LE(width, 1.15);
     EXPECT_EQ(warned, before == 1 ? trials : 0);
     // 184 is two standard errors below 95%.
-    EXPECT_EQ(covered >= 184, before > 1);
+    EXPECT_EQ(intervals.covered >= 184, before > 1);
   }
+}
+
+TEST(Compare, ALowerBoundInOneRunWithholdsTheVerdictAndTheInterval) {
+  Random random(1);
+  const auto old = simulated_side(5, 2, 0.01, random);
+  auto fresh = simulated_side(5, 1, 0.01, random);
+  EXPECT_EQ(compare_results(old, fresh, {}).cases.at(0).comparisons.at(0).verdict, Verdict::faster);
+  CaseResult& stalled = fresh[2].result.cases[0];
+  stalled.contenders[0].metrics.at("latency").lower_bounds = {{"mean", "median"}};
+  warn(stalled, WarningCode::unfinished, "the server stalled.");
+  const CaseResult result = compare_results(old, fresh, {}).cases.at(0);
+  EXPECT_EQ(result.comparisons.at(0).verdict, Verdict::inconclusive);
+  EXPECT_FALSE(result.contenders[1].metrics.at("latency").ci95);
+  EXPECT_THAT(codes_of(result), ElementsAre("unfinished"));
 }
 
 TEST(Compare, PooledRunsWeighTheSameWhateverTheirLength) {

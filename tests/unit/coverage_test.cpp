@@ -1,33 +1,35 @@
-// The whole scheduler, with adaptive stopping, on simulated machines whose true ratio is known.
+// The whole scheduler runs, with adaptive stopping, on simulated machines of a known true ratio.
 #include <array>
 #include <cmath>
 #include <cstdlib>
 
 #include "fake_bench.hpp"
+#include "interval_trials.hpp"
+#include "stats/student.hpp"
 
 namespace infermeter {
 namespace {
 
-struct Weather {
+struct Conditions {
   const char* name;
-  double drift = 0;         ///< Amplitude of a slow wave that all share.
-  double bursts = 0;        ///< Spells a second in which everything takes up to twice as long.
-  double correlated = 0;    ///< Noise of each contender's own, with a memory of 50 ms.
-  double process = 0;       ///< A factor that each process keeps for life.
-  double load_seconds = 0;  ///< Decides how many repeats are affordable.
+  double drift = 0;         ///< All contenders share a slow wave of this amplitude.
+  double bursts = 0;        ///< So many times a second, everything takes up to twice as long.
+  double correlated = 0;    ///< Each contender has noise of its own, with a memory of 50 ms.
+  double process = 0;       ///< Each process keeps a factor of this spread for life.
+  double load_seconds = 0;  ///< This decides how many repeats are affordable.
   std::optional<std::int64_t> repeats;
 };
 
 class Machine {
  public:
-  Machine(const Weather& weather, std::uint64_t seed)
-      : weather_(weather), random_(seed), phase_(6 * random_.uniform()) {}
+  Machine(const Conditions& conditions, std::uint64_t seed)
+      : conditions_(conditions), random_(seed), phase_(6 * random_.uniform()) {}
 
   static constexpr double true_ratio = 1.05;
 
   Seconds operator()(const FakeBench::Call& call) {
     const double now = call.now.count();
-    if (now > burst_end_ && random_.uniform() < weather_.bursts * 2e-3) {
+    if (now > burst_end_ && random_.uniform() < conditions_.bursts * 2e-3) {
       burst_end_ = now + (0.2 * random_.uniform());
       burst_size_ = 1 + random_.uniform();
     }
@@ -36,14 +38,15 @@ class Machine {
     noise = (kept * noise) + (std::sqrt(1 - (kept * kept)) * random_.normal());
     then = now;
     if (call.number == 1) offset = random_.normal();
-    const double level = (weather_.drift * std::sin(phase_ + now)) + (weather_.correlated * noise) +
-                         (weather_.process * offset) + (0.02 * random_.normal());
+    const double level = (conditions_.drift * std::sin(phase_ + now)) +
+                         (conditions_.correlated * noise) + (conditions_.process * offset) +
+                         (0.02 * random_.normal());
     return Seconds{2e-3 * (call.contender == 0 ? true_ratio : 1) * std::exp(level) *
                    (now < burst_end_ ? burst_size_ : 1)};
   }
 
  private:
-  Weather weather_;
+  Conditions conditions_;
   Random random_;
   double phase_;
   double burst_end_ = 0;
@@ -51,28 +54,37 @@ class Machine {
   std::array<std::array<double, 3>, 2> contenders_{};
 };
 
-TEST(Coverage, IntervalsHoldTheTrueRatio) {
+TEST(Coverage, IntervalsHoldTheTrueRatioAndAreNoWiderThanTheyMustBe) {
   constexpr int trials = 1000;
-  for (const Weather& weather : {
-           Weather{"drift", 0.2, 0, 0, 0, 0.1},
-           Weather{"bursts", 0, 2, 0, 0, 0.1},
-           Weather{"correlated noise", 0, 0, 0.03, 0, 0.1},
-           Weather{"all three", 0.2, 2, 0.03, 0, 0.1},
-           Weather{"all three, one repeat", 0.2, 2, 0.03, 0, 0.1, 1},
-           Weather{"all three, processes differ", 0.2, 2, 0.03, 0.01, 0.1},
-           Weather{"all three, processes differ, slow to load", 0.2, 2, 0.03, 0.01, 10},
+  for (const Conditions& conditions : {
+           Conditions{"drift", 0.2, 0, 0, 0, 0.1},
+           Conditions{"bursts", 0, 2, 0, 0, 0.1},
+           Conditions{"correlated noise", 0, 0, 0.03, 0, 0.1},
+           Conditions{"all three", 0.2, 2, 0.03, 0, 0.1},
+           Conditions{"all three, one repeat", 0.2, 2, 0.03, 0, 0.1, 1},
+           Conditions{"all three, processes differ", 0.2, 2, 0.03, 0.01, 0.1},
+           Conditions{"all three, processes differ, slow to load", 0.2, 2, 0.03, 0.01, 10},
        }) {
-    int covered = 0;
+    IntervalTrials intervals(Machine::true_ratio);
+    double t_sum = 0;
     for (std::uint64_t seed = 0; seed < trials; ++seed) {
-      FakeBench bench(2, Machine(weather, seed));
-      bench.load_time = Seconds{weather.load_seconds};
+      FakeBench bench(2, Machine(conditions, seed));
+      bench.load_time = Seconds{conditions.load_seconds};
       bench.study.schedule.order_seed = seed + trials;
-      bench.study.schedule.repeats = weather.repeats;
-      const auto [low, high] = bench.run()[0].comparisons.at(0).ci95.value_or(std::array{0.0, 0.0});
-      covered += low <= Machine::true_ratio && Machine::true_ratio <= high ? 1 : 0;
+      bench.study.schedule.repeats = conditions.repeats;
+      const Comparison comparison = bench.run()[0].comparisons.at(0);
+      intervals.add(comparison);
+      // A lone repeat is cut into ten batches.
+      const std::int64_t groups = comparison.repeats > 1 ? comparison.repeats : 10;
+      t_sum += student_quantile(0.975, static_cast<double>(groups - 1));
     }
-    fmt::print("{}: {} of {} covered\n", weather.name, covered, trials);
-    EXPECT_GE(covered, 0.93 * trials) << weather.name;
+    // Student's interval is, on average, a little under t times the scatter of the estimates.
+    const double theory = t_sum / trials * intervals.scatter();
+    fmt::print("{}: {} of {} covered, {:.2f} times as wide as in theory\n", conditions.name,
+               intervals.covered, trials, intervals.mean_half_width() / theory);
+    EXPECT_GE(intervals.covered, 0.93 * trials) << conditions.name;
+    EXPECT_LE(intervals.mean_half_width(), 1.25 * theory) << conditions.name;
+    EXPECT_LE(intervals.scatter(), 0.01) << conditions.name;
   }
 }
 

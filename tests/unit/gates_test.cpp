@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "fake_bench.hpp"
+#include "model/figures.hpp"
 #include "report/gate_summary.hpp"
 
 namespace infermeter {
 namespace {
 
-/// Twenty cases on a noisy machine whose processes differ by 1%. Returns how many gates had each
-/// outcome.
+/// Gates twenty cases on a noisy machine whose processes differ by 1%, and counts each outcome.
 std::map<Outcome, int> gate_twenty_cases(std::uint64_t seed, double slowdown, int slowed_cases) {
   constexpr int cases = 20;
   std::map<Outcome, int> counts;
@@ -34,12 +34,16 @@ std::map<Outcome, int> gate_twenty_cases(std::uint64_t seed, double slowdown, in
 
 TEST(Gates, ALargeSuitePassesWhenAlikeAndFailsForOneSlowCase) {
   int passes = 0;
+  int decided = 0;
   int failures = 0;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    passes += gate_twenty_cases(seed, 0, 0)[Outcome::fail] == 0 ? 1 : 0;
+    auto alike = gate_twenty_cases(seed, 0, 0);
+    passes += alike[Outcome::fail] == 0 ? 1 : 0;
+    decided += alike[Outcome::pass];
     failures += gate_twenty_cases(seed, 0.05, 1)[Outcome::fail] == 1 ? 1 : 0;
   }
   EXPECT_EQ(passes, 20);
+  EXPECT_GE(decided, 0.95 * 20 * 20);
   EXPECT_GE(failures, 19);
 }
 
@@ -51,6 +55,29 @@ TEST(Gates, CasesThatAreAllJustAtTheLimitSeldomFailTheSuite) {
     EXPECT_GT(counts[Outcome::undecided], 12);
   }
   EXPECT_LE(failures, 3);
+}
+
+TEST(Gates, AnAssertionCanNameEveryMetricAndRowFigureInItsUnit) {
+  const auto typed = [](const Unit& unit) {
+    return unit.kind == Unit::Kind::share ? "50%" : fmt::format("2{}", unit.symbol);
+  };
+  for (const MetricInfo& metric : metric_table) {
+    CaseResult result;
+    result.contenders.emplace_back().metrics[std::string(metric.name)].p95 = 0.25;
+    Judging judging;
+    for (const char* sign : {"<", ">"}) {
+      judging.gates.assertions.push_back(
+          parse_assertion(fmt::format("{}.p95{}{}", metric.name, sign, typed(metric.unit))));
+    }
+    apply_gates(result, judging);
+    EXPECT_EQ(result.gates->at(0).outcome, Outcome::pass) << metric.name;
+    EXPECT_EQ(result.gates->at(1).outcome, Outcome::fail) << metric.name;
+    EXPECT_THAT(result.gates->at(0).message, HasSubstr(format_figure(metric.unit, 0.25)));
+  }
+  for (const RowFigure& figure : row_figures) {
+    const Assertion limit = parse_assertion(fmt::format("{}<{}", figure.name, typed(figure.unit)));
+    EXPECT_EQ(limit.limit, figure.unit.kind == Unit::Kind::share ? 0.5 : 2) << figure.name;
+  }
 }
 
 TEST(Gates, AContenderThatIsQuickerButStallsDoesNotPass) {

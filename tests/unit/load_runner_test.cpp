@@ -1,7 +1,8 @@
-// The arrangement of requests, on simulated servers and a simulated clock.
+// These tests arrange requests for simulated servers, on a simulated clock.
 #include <cmath>
 #include <queue>
 
+#include "interval_trials.hpp"
 #include "judge/gates.hpp"
 #include "load/case_result.hpp"
 #include "load/schedule/case_runner.hpp"
@@ -11,7 +12,7 @@
 namespace infermeter::load {
 namespace {
 
-/// A server with `workers` places and a queue, and the client that loads it.
+/// Simulates a server with `workers` places and a queue, and the client that loads it.
 class SimulatedServer final : public Client {
  public:
   SimulatedServer(std::size_t workers, std::function<Seconds(Seconds now)> service)
@@ -25,7 +26,7 @@ class SimulatedServer final : public Client {
     const auto send = [&](Seconds now) {
       if (next >= block.count || (block.time_limit && now >= *block.time_limit)) return false;
       RequestOutcome outcome{next++, now, std::max(now, free_at.top())};
-      outcome.end += service_(clock_ + outcome.end);
+      outcome.end += service_(clock_ + outcome.end) * (block.list->contender == 1 ? slowness : 1);
       free_at.pop();
       free_at.push(outcome.end);
       outcome.reply.unfinished = block.cutoff && outcome.end > *block.cutoff;
@@ -53,7 +54,8 @@ class SimulatedServer final : public Client {
   }
   void close_connections() override {}
 
-  std::vector<double> log;  ///< The latency of each request but the warm-up's, in seconds.
+  double slowness = 1;      ///< The second contender's requests take so many times as long.
+  std::vector<double> log;  ///< It holds each latency after the warm-up, in seconds.
 
  private:
   std::size_t workers_;
@@ -103,6 +105,7 @@ TEST(LoadRunner, RampAndDrainStayOutOfTheSteadyFigures) {
 TEST(LoadRunner, DriftRarelyLooksLikeADifference) {
   for (const auto& [concurrency, requests] : {std::pair{1, 100}, {4, 160}, {4, 800}}) {
     int different = 0;
+    IntervalTrials intervals(1);
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
       Random random(seed);
       SimulatedServer server(2, [&, phase = 6 * random.uniform()](Seconds now) {
@@ -112,11 +115,48 @@ TEST(LoadRunner, DriftRarelyLooksLikeADifference) {
       LoadPlan plan;
       plan.requests = requests;
       plan.order_seed = seed + 1000;
-      const Verdict verdict = simulate(server, concurrency, plan).comparisons.at(0).verdict;
+      const Comparison comparison = simulate(server, concurrency, plan).comparisons.at(0);
+      intervals.add(comparison);
+      const Verdict verdict = comparison.verdict;
       different += verdict == Verdict::faster || verdict == Verdict::slower ? 1 : 0;
     }
     EXPECT_LE(different, 15) << concurrency << " " << requests;
+    // Student's t is 3.2 for the four blocks of 160 requests, and about 2.1 for the others.
+    const double width = intervals.mean_half_width() / intervals.scatter();
+    fmt::print("{} requests: the half-width is {:.2f} times the scatter\n", requests, width);
+    EXPECT_LE(width, 1.25 * (requests == 160 ? 3.2 : 2.1)) << requests;
   }
+}
+
+/// Runs a gate of 2% for up to 500 rounds in each trial, and counts each outcome.
+std::map<infermeter::Outcome, int> gate_servers(double slowness, std::uint64_t trials) {
+  std::map<infermeter::Outcome, int> counts;
+  for (std::uint64_t seed = 0; seed < trials; ++seed) {
+    Random random(seed);
+    SimulatedServer server(1, [&](Seconds) { return 10ms * std::exp(0.05 * random.normal()); });
+    server.slowness = slowness;
+    LoadPlan plan;
+    plan.requests = 500;
+    plan.until_decided = true;
+    plan.judging.gates.slowdown = 0.02;
+    plan.order_seed = seed + trials;
+    CaseResult result = simulate(server, 1, plan);
+    apply_gates(result, plan.judging);
+    ++counts[result.gates->at(0).outcome];
+  }
+  return counts;
+}
+
+TEST(LoadGate, AContenderJustAtTheLimitSeldomFails) {
+  constexpr int trials = 400;
+  const int failures = gate_servers(1.02, trials)[infermeter::Outcome::fail];
+  fmt::print("{} of {} gates failed\n", failures, trials);
+  EXPECT_LE(failures, 0.05 * trials);
+}
+
+TEST(LoadGate, ItDecidesContendersThatAreClearOfTheLimit) {
+  EXPECT_EQ(gate_servers(1, 20)[infermeter::Outcome::pass], 20);
+  EXPECT_EQ(gate_servers(1.04, 20)[infermeter::Outcome::fail], 20);
 }
 
 TEST(LoadRunner, ADurationIsSharedAndItsRoundsAreBounded) {
@@ -244,7 +284,7 @@ TEST(LoadRunner, AJournalOfVersion1GivesItsFiguresAndCountsEachRequestOnce) {
   ::unlink(path.c_str());
 }
 
-TEST(LoadSide, AKeyIsExposedOnlyOnItsWayToAnotherMachineWithoutTls) {
+TEST(Endpoint, AKeyIsExposedOnlyOnItsWayToAnotherMachineWithoutTls) {
   ::setenv("KEY_FOR_A_TEST", "sk-123456789", 1);
   ::setenv("no_proxy", "*", 1);
   const auto exposed = [](const char* url, std::vector<std::string> headers = {}) {

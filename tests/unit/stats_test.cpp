@@ -66,6 +66,16 @@ TEST(Verdict, FollowsTheIntervalAndTheThreshold) {
   EXPECT_GT(unclear.time_to_settle, 1s);
 }
 
+TEST(Verdict, TheIntervalOfIndependentRoundsIsStudents) {
+  // The logarithm of a ratio has the noise of both sides, and t(0.975, 399) is 1.966.
+  const double theory = 1.966 * 0.01 * std::sqrt(2.0 / 400);
+  const Estimate estimate = estimate_speedup(noisy_rounds(1, 0.01, 400, 1),
+                                             noisy_rounds(1, 0.01, 400, 2), Statistic::mean, true);
+  // Ten batches give the width instead where theirs is larger, which chance can make it.
+  EXPECT_THAT(estimate.half_width.value() / theory,
+              testing::AllOf(testing::Gt(0.9), testing::Lt(1.6)));
+}
+
 TEST(Verdict, NeedsTenRounds) { EXPECT_EQ(judged(0.5, 0.01, 9).verdict, Verdict::inconclusive); }
 
 TEST(Verdict, RepeatsWidenTheIntervalByWhatDiffersBetweenProcesses) {
@@ -75,7 +85,7 @@ TEST(Verdict, RepeatsWidenTheIntervalByWhatDiffersBetweenProcesses) {
     a[i].repeat = b[i].repeat = a[i].index / 30;
     b[i].median *= std::exp(0.02 * static_cast<double>(b[i].repeat));
   }
-  // Three values 2% apart: t(0.975, 2) * 0.02 / sqrt(3).
+  // Three values that are 2% apart give t(0.975, 2) * 0.02 / sqrt(3).
   EXPECT_NEAR(estimate_speedup(a, b, Statistic::median, true).half_width.value_or(0), 0.0497,
               0.002);
 }

@@ -23,7 +23,7 @@ struct Estimate {
 [[nodiscard]] Estimate estimate_level(std::span<const Round> rounds, Statistic statistic,
                                       double confidence = 0.95);
 
-/// Gives the metric the interval that its rounds allow, if any. A lower bound gets none.
+/// Gives the metric the interval that its rounds allow, if any.
 void set_interval(Metric& metric, Statistic statistic);
 
 /// Estimates baseline over contender, from the rounds that they share or, unpaired, from all.

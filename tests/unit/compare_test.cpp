@@ -62,18 +62,14 @@ TEST(Compare, TheIntervalAllowsForDriftOnlyWithSeveralFiles) {
   }
 }
 
-TEST(Compare, ALowerBoundInOneRunWithholdsTheVerdictAndTheInterval) {
+TEST(Compare, ALowerBoundInOneRunWithholdsTheVerdict) {
   Random random(1);
   const auto old = simulated_side(5, 2, 0.01, random);
   auto fresh = simulated_side(5, 1, 0.01, random);
   EXPECT_EQ(compare_results(old, fresh, {}).cases.at(0).comparisons.at(0).verdict, Verdict::faster);
-  CaseResult& stalled = fresh[2].result.cases[0];
-  stalled.contenders[0].metrics.at("latency").lower_bounds = {{"mean", "median"}};
-  warn(stalled, WarningCode::unfinished, "the server stalled.");
-  const CaseResult result = compare_results(old, fresh, {}).cases.at(0);
-  EXPECT_EQ(result.comparisons.at(0).verdict, Verdict::inconclusive);
-  EXPECT_FALSE(result.contenders[1].metrics.at("latency").ci95);
-  EXPECT_THAT(codes_of(result), ElementsAre("unfinished"));
+  fresh[2].result.cases[0].contenders[0].metrics.at("latency").lower_bounds = {{"mean", "median"}};
+  EXPECT_EQ(compare_results(old, fresh, {}).cases.at(0).comparisons.at(0).verdict,
+            Verdict::inconclusive);
 }
 
 TEST(Compare, PooledRunsWeighTheSameWhateverTheirLength) {

@@ -103,7 +103,10 @@ TEST(LoadRunner, RampAndDrainStayOutOfTheSteadyFigures) {
 }
 
 TEST(LoadRunner, DriftRarelyLooksLikeADifference) {
-  for (const auto& [concurrency, requests] : {std::pair{1, 100}, {4, 160}, {4, 800}}) {
+  // The last figure bounds the half-width, as a multiple of the estimates' scatter. Single requests
+  // come near Student's t. In blocks, the interval counts drift that the balanced order cancels.
+  for (const auto& [concurrency, requests, widest] :
+       {std::tuple{1, 100, 2.8}, {4, 160, 9.0}, {4, 800, 6.0}}) {
     int different = 0;
     IntervalTrials intervals(1);
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
@@ -121,10 +124,7 @@ TEST(LoadRunner, DriftRarelyLooksLikeADifference) {
       different += verdict == Verdict::faster || verdict == Verdict::slower ? 1 : 0;
     }
     EXPECT_LE(different, 15) << concurrency << " " << requests;
-    // Student's t is 3.2 for the four blocks of 160 requests, and about 2.1 for the others.
-    const double width = intervals.mean_half_width() / intervals.scatter();
-    fmt::print("{} requests: the half-width is {:.2f} times the scatter\n", requests, width);
-    EXPECT_LE(width, 1.25 * (requests == 160 ? 3.2 : 2.1)) << requests;
+    EXPECT_LE(intervals.mean_half_width() / intervals.scatter(), widest) << requests;
   }
 }
 

@@ -117,10 +117,10 @@ void warn_of_differences(const Match& match, CaseResult& result) {
 
 void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result) {
   static const std::set<OpenEnum<WarningCode>> about_times{
-      WarningCode::client_saturated, WarningCode::drifting,       WarningCode::gpu_shared,
-      WarningCode::no_steady_state,  WarningCode::overloaded,     WarningCode::queueing,
-      WarningCode::recompiling,      WarningCode::throttled,      WarningCode::unsettled,
-      WarningCode::unfinished,       WarningCode::warm_up_dropped};
+      WarningCode::client_saturated, WarningCode::drifting,   WarningCode::gpu_shared,
+      WarningCode::no_steady_state,  WarningCode::overloaded, WarningCode::queueing,
+      WarningCode::recompiling,      WarningCode::throttled,  WarningCode::unsettled,
+      WarningCode::warm_up_dropped};
   std::set<OpenEnum<WarningCode>> repeated;
   std::set<std::string> servers;
   for (const Run& run : series.runs) {

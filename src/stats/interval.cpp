@@ -13,7 +13,8 @@
 namespace infermeter {
 namespace {
 
-using Scores = std::map<std::int64_t, std::vector<double>>;  // by repeat, in order of time
+/// Each repeat has its scores in order of time.
+using Scores = std::map<std::int64_t, std::vector<double>>;
 
 constexpr double trimmed_share = 0.2;
 constexpr std::size_t batch_count = 10;
@@ -60,8 +61,8 @@ std::vector<double> batch_means(std::span<const double> values) {
   return means;
 }
 
-/// The widest of three views: rounds as independent, batches of rounds, and whole repeats, which
-/// alone see what differs between processes (Kalibera and Jones, 2013).
+/// Takes the widest of three views: rounds as independent, batches of rounds, and whole repeats,
+/// which alone see what differs between processes (Kalibera and Jones, 2013).
 Estimate from_scores(Scores scores, Statistic statistic, double confidence) {
   std::vector<double> all;
   std::vector<double> repeat_means;

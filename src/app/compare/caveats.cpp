@@ -4,13 +4,12 @@
 #include <set>
 
 #include "formats/archive.hpp"
-#include "measure/diagnose.hpp"
 #include "plan/contenders.hpp"
 
 namespace infermeter::compare {
 namespace {
 
-/// The top-level fields in which two requests differ; none if either is not recorded.
+/// Returns the top-level fields in which two requests differ, or none if either is not recorded.
 std::vector<std::string> differing_fields(const Run& before, const Run& after) {
   std::array<Json, 2> bodies;
   try {
@@ -34,7 +33,7 @@ std::optional<double> tokens_a_reply(const ContenderResult& row) {
   return static_cast<double>(*row.output_tokens) / static_cast<double>(row.requests->ok);
 }
 
-/// Each fact's values over a side's files.
+/// This maps each fact to its values in a side's files.
 using FactValues = std::map<std::string, std::set<std::string>>;
 
 void add_facts(const Environment& environment, FactValues& facts) {

@@ -5,18 +5,14 @@
 #include <string>
 
 #include "base/secrets.hpp"
+#include "base/uncopyable.hpp"
 #include "model/result.hpp"
 
 namespace infermeter {
 
 /// A running job talks through this to whoever started it. Only subclasses listen.
-class Observer {
+class Observer : public Interface {
  public:
-  Observer() = default;
-  Observer(const Observer&) = delete;
-  Observer& operator=(const Observer&) = delete;
-  virtual ~Observer() = default;
-
   /// An empty `done` leaves the share of the job that is done as it was.
   virtual void progress(const std::string& /*activity*/, std::optional<double> /*done*/) {}
   /// Says that a long step is still going.

@@ -2,7 +2,6 @@
 
 #include "app/devices.hpp"
 #include "app/environment.hpp"
-#include "base/text.hpp"
 #include "measure/scheduler.hpp"
 #include "sys/interrupt.hpp"
 

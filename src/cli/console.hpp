@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/uncopyable.hpp"
+
 namespace infermeter {
 
 /// Returns the terminal's width, or 100 in a pipe.
@@ -16,11 +18,9 @@ void print_err(std::string_view text);
 [[nodiscard]] int output_failure();
 
 /// Redraws one line of standard error in place. It stays silent unless that is a terminal.
-class ProgressBar {
+class ProgressBar : Uncopyable {
  public:
   explicit ProgressBar(bool wanted);
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
   void update(const std::string& activity, std::optional<double> done);

@@ -5,7 +5,6 @@
 
 #include "app/saver.hpp"
 #include "base/secrets.hpp"
-#include "base/text.hpp"
 #include "cli/console.hpp"
 #include "formats/result_file.hpp"
 #include "report/gate_summary.hpp"

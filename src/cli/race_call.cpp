@@ -2,7 +2,6 @@
 #include "app/run/race.hpp"
 #include "backends/python/bridge.hpp"
 #include "cli/common_flags.hpp"
-#include "cli/entry_points.hpp"
 #include "formats/result_file.hpp"
 #include "measure/model_fields.hpp"
 
@@ -53,8 +52,8 @@ const char* infermeter_race(const char* request, void* const* callables) {
   using namespace infermeter;
   thread_local std::string answer;
   try {
-    answer = format_result(
-        race_callables(Json::parse(request), reinterpret_cast<python::Object* const*>(callables)));
+    answer = format_result(race_callables(parse_trusted_json(request),
+                                          reinterpret_cast<python::Object* const*>(callables)));
   } catch (const PythonRaised&) {
     return nullptr;
   } catch (const std::exception& error) {

@@ -9,6 +9,7 @@
 #include "app/load/resume.hpp"
 #include "app/output_formats.hpp"
 #include "base/error.hpp"
+#include "base/uncopyable.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {
@@ -16,15 +17,13 @@ namespace {
 
 /// Keeps other runs from a result's name, by a hidden file beside it. The result itself is not
 /// created, so that bad input or a kill leaves none that is empty.
-class NameReservation {
+class NameReservation : Uncopyable {
  public:
   explicit NameReservation(const std::string& name)
       : marker_(std::filesystem::absolute("." + name + ".reserved")),
         file_(::open(marker_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)),
         // Any other failure is reported when the result is checked for being writable.
         refused_(!file_ && errno == EEXIST) {}
-  NameReservation(const NameReservation&) = delete;
-  NameReservation& operator=(const NameReservation&) = delete;
   ~NameReservation() {
     if (file_) ::unlink(marker_.c_str());
   }

@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "base/uncopyable.hpp"
+
 namespace infermeter {
 
 struct Message {
@@ -20,13 +22,8 @@ struct Message {
 
 /// This is one rank's view of those that measure together. Rank 0 leads; the others talk only to
 /// it, and messages arrive in the order that they were sent. Any thread may send and receive.
-class Cluster {
+class Cluster : public Interface {
  public:
-  Cluster() = default;
-  Cluster(const Cluster&) = delete;
-  Cluster& operator=(const Cluster&) = delete;
-  virtual ~Cluster() = default;
-
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool leads() const { return rank_ == 0; }

@@ -1,7 +1,5 @@
 #include "compat/flags.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "sys/files.hpp"
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/uncopyable.hpp"
 #include "formats/archive.hpp"
 #include "sys/files.hpp"
 #include "sys/interrupt.hpp"
@@ -57,13 +58,11 @@ Descriptor lock(const fs::path& path) {
 }
 
 /// This is a folder that is removed with all in it, unless it has been moved away by then.
-struct Scratch {
+struct Scratch : Uncopyable {
   explicit Scratch(fs::path where) : path(std::move(where)) {
     fs::remove_all(path);  // A killed run may have left it.
     fs::create_directories(path);
   }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
     std::error_code ignored;
     fs::remove_all(path, ignored);

@@ -1,7 +1,5 @@
 #include "convert/converter.hpp"
 
-#include <filesystem>
-
 #include "backends/kind.hpp"
 #include "backends/onnxruntime/model_file.hpp"
 #include "base/limits.hpp"

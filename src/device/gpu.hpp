@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/uncopyable.hpp"
 #include "base/units.hpp"
 #include "model/result.hpp"
 
@@ -23,12 +23,8 @@ inline constexpr const char* empty_kernel = "infermeter_empty";
 enum class Mark : std::uint8_t { start, copied_in, computed, end };
 
 /// This is work that was recorded once and is launched as a whole. It must not outlive its `Gpu`.
-class Graph {
+class Graph : public Interface {
  public:
-  Graph() = default;
-  Graph(const Graph&) = delete;
-  Graph& operator=(const Graph&) = delete;
-  virtual ~Graph() = default;
   /// Queues the work on the stream that it was captured from.
   virtual void launch() = 0;
 };
@@ -46,24 +42,15 @@ struct Activity {
 
 /// Records what this process runs on the GPU. Tracing slows launches for the rest of the process's
 /// life, so nothing is timed after it has started.
-class Tracer {
+class Tracer : public Interface {
  public:
-  Tracer() = default;
-  Tracer(const Tracer&) = delete;
-  Tracer& operator=(const Tracer&) = delete;
-  virtual ~Tracer() = default;
   /// Returns the finished work since the last call, in the order that it started.
   virtual std::vector<Activity> take() = 0;
 };
 
 /// This is this process's hold on one GPU: the context that all runtimes share, and one stream.
-class Gpu {
+class Gpu : public Interface {
  public:
-  Gpu() = default;
-  Gpu(const Gpu&) = delete;
-  Gpu& operator=(const Gpu&) = delete;
-  virtual ~Gpu() = default;
-
   [[nodiscard]] virtual int ordinal() const = 0;
   /// Returns a `cudaStream_t`.
   [[nodiscard]] virtual void* stream() const = 0;

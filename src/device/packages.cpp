@@ -1,6 +1,5 @@
 #include "device/packages.hpp"
 
-#include "base/error.hpp"
 #include "base/units.hpp"
 #include "device/gpu.hpp"
 

@@ -12,7 +12,11 @@ std::string to_indented_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-bool is_json(std::string_view text) { return Json::accept(text); }
+Json parse_trusted_json(std::string_view text, bool throws) {
+  return Json::parse(text, nullptr, throws);
+}
+
+bool is_valid_json(std::string_view text) { return Json::accept(text); }
 
 Json parse_json(std::string_view text, const std::string& where) {
   // The depth is counted beforehand: the parser copes with any depth, but copying and printing a

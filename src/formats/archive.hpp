@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <concepts>
 #include <cstring>
 #include <map>
@@ -12,6 +11,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/uncopyable.hpp"
 #include "model/result.hpp"
 
 // These turn plain structs into JSON and back, from one list of their fields. Empty optionals are
@@ -29,12 +29,8 @@ using Json = nlohmann::ordered_json;
   }
 
 /// Carries bulk data beside a document, which holds only a reference to it.
-class Attachments {
+class Attachments : public Interface {
  public:
-  Attachments() = default;
-  Attachments(const Attachments&) = delete;
-  Attachments& operator=(const Attachments&) = delete;
-  virtual ~Attachments() = default;
   virtual Json attach(std::span<const std::byte> data) = 0;
   virtual Bytes detach(const Json& reference) = 0;
 };
@@ -154,7 +150,10 @@ void from_document(const Json& json, T& value, Attachments* attachments = nullpt
 [[nodiscard]] std::string to_text(const Json& json);
 /// Returns the same as a whole file, indented.
 [[nodiscard]] std::string to_indented_text(const Json& json);
-[[nodiscard]] bool is_json(std::string_view text);
+/// Parses what a program wrote, without the limits for users' text. If it is not JSON, this throws
+/// or, where `throws` is false, returns a discarded value.
+[[nodiscard]] Json parse_trusted_json(std::string_view text, bool throws = true);
+[[nodiscard]] bool is_valid_json(std::string_view text);
 /// Refuses what is not JSON, or is nested beyond `limits::json_depth`. `where` starts the message.
 [[nodiscard]] Json parse_json(std::string_view text, const std::string& where);
 

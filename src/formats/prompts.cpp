@@ -137,8 +137,8 @@ class PromptReader {
   [[nodiscard]] bool is_json() const {
     if (extension_ == ".jsonl" || extension_ == ".ndjson" || extension_ == ".json") return true;
     if (!extension_.empty() && source_.column.empty()) return false;
-    if (strip(text_).starts_with('[')) return Json::accept(strict_json(text_));
-    return strip(text_).starts_with('{') && Json::accept(strict_json(first_line(text_)));
+    if (strip(text_).starts_with('[')) return is_valid_json(strict_json(text_));
+    return strip(text_).starts_with('{') && is_valid_json(strict_json(first_line(text_)));
   }
 
   void read_json() {

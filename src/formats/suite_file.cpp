@@ -88,7 +88,7 @@ class SuiteReader {
                             key.starts_with("init.") || key.starts_with("arg.");
     const bool bare = text != nullptr && !text->get().empty() && trim(text->get()) == text->get() &&
                       text->get().find_first_of(",\"'[]{}()") == std::string::npos &&
-                      !(reads_json && Json::accept(text->get()));
+                      !(reads_json && is_valid_json(text->get()));
     return bare ? text->get() : to_text(as_json(node));
   }
 

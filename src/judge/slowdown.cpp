@@ -1,6 +1,5 @@
 #include "judge/slowdown.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "judge/verdict.hpp"

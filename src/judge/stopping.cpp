@@ -1,6 +1,5 @@
 #include "judge/stopping.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "judge/slowdown.hpp"

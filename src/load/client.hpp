@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/uncopyable.hpp"
 #include "load/http/url.hpp"
 #include "load/reply.hpp"
 #include "plan/load_plan.hpp"
@@ -66,13 +67,8 @@ struct CpuUse {
   Seconds wall{};
 };
 
-class Client {
+class Client : public Interface {
  public:
-  Client() = default;
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
-  virtual ~Client() = default;
-
   /// Throws `Interrupted`, dropping the requests in flight.
   virtual CpuUse run(const Block& block, const Sink& sink) = 0;
   virtual void close_connections() = 0;

@@ -14,8 +14,8 @@ constexpr std::string_view prompt_mark = "\uE000prompt\uE000";
 
 Json field_value(std::string_view typed) {
   const std::string text = replace_all(typed, "{prompt}", prompt_mark);
-  return Json::accept(text) ? parse_json(text, "a field's value")
-                            : Json(std::string(unquote(text)));
+  return is_valid_json(text) ? parse_json(text, "a field's value")
+                             : Json(std::string(unquote(text)));
 }
 
 /// Finds the object or array that holds the last part of a dotted path. `create` makes it if
@@ -182,7 +182,7 @@ std::vector<std::string> Endpoint::discover_model(Client& client) {
 
   std::vector<std::string> names;
   const Json list =
-      reply.ok() && Json::accept(body) ? parse_json(body, "the list of models") : Json();
+      reply.ok() && is_valid_json(body) ? parse_json(body, "the list of models") : Json();
   for (const Json& model : list.is_object() ? list.value("data", Json()) : Json()) {
     if (model.is_object() && model.value("id", Json()).is_string()) names.push_back(model["id"]);
   }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/uncopyable.hpp"
 #include "base/units.hpp"
 #include "model/tensor.hpp"
 
@@ -79,13 +80,8 @@ struct Reply {
 };
 
 /// Judges the bodies of one connection's replies, where the status says success.
-class ReplyReader {
+class ReplyReader : public Interface {
  public:
-  ReplyReader() = default;
-  ReplyReader(const ReplyReader&) = delete;
-  ReplyReader& operator=(const ReplyReader&) = delete;
-  virtual ~ReplyReader() = default;
-
   virtual void begin() {}
   /// `bytes` arrived at `time`.
   virtual void feed(std::string_view bytes, Seconds time, Reply& reply) = 0;

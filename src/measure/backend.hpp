@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/uncopyable.hpp"
 #include "model/model_info.hpp"
 #include "model/result.hpp"
 #include "plan/plan.hpp"
@@ -50,13 +51,9 @@ struct Task {
 
 /// A call on a GPU has three stages, each of which only queues work. The copies belong to it only
 /// with `Timing::end_to_end`.
-class Stages {
+class Stages : public Interface {
  public:
   explicit Stages(bool copies) : copies_(copies) {}
-  Stages(const Stages&) = delete;
-  Stages& operator=(const Stages&) = delete;
-  virtual ~Stages() = default;
-
   virtual void copy_in() = 0;
   virtual void compute() = 0;
   virtual void copy_out() = 0;
@@ -75,13 +72,8 @@ class Stages {
 
 /// A backend drives one runtime inside a worker. It holds no clock and prints nothing.
 /// The constructor loads the runtime itself, and may run while other workers do the same.
-class Backend {
+class Backend : public Interface {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
-
   /// This precedes `load` when the contender runs on a GPU. All work must go on its stream.
   virtual void use_gpu(Gpu& gpu) = 0;
   virtual ModelInfo load() = 0;

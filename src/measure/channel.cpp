@@ -54,7 +54,7 @@ WorkerMessage Channel::receive(const OnWait& on_wait) {
   const Bytes& text = parts.incoming.back();
   WorkerMessage message;
   from_document(
-      Json::parse(std::string_view(reinterpret_cast<const char*>(text.data()), text.size())),
+      parse_trusted_json(std::string_view(reinterpret_cast<const char*>(text.data()), text.size())),
       message, &parts);
   return message;
 }

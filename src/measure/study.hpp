@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/uncopyable.hpp"
 #include "device/telemetry.hpp"
 #include "measure/worker.hpp"
 #include "model/result.hpp"
@@ -40,13 +41,8 @@ struct Assignment {
 };
 
 /// The scheduler reaches the world only through this, so tests can fake the workers and the clock.
-class Bench {
+class Bench : public Interface {
  public:
-  Bench() = default;
-  Bench(const Bench&) = delete;
-  Bench& operator=(const Bench&) = delete;
-  virtual ~Bench() = default;
-
   virtual Seconds now() = 0;
   virtual std::unique_ptr<Worker> start(std::size_t contender) = 0;
   /// Checks the models once all have loaded, and may throw to end the run. One that failed is null.

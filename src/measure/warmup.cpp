@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "measure/turns.hpp"
 #include "stats/distribution.hpp"
 #include "stats/trend.hpp"
 

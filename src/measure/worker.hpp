@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/uncopyable.hpp"
 #include "measure/backend.hpp"
 #include "model/model_info.hpp"
 #include "model/result.hpp"
@@ -47,13 +48,8 @@ struct Limit {
 /// The scheduler sees a contender as a worker. It starts when it is made, and after `await_start`
 /// it runs only during these calls. Any of them may throw `Error`, after which it is of no further
 /// use.
-class Worker {
+class Worker : public Interface {
  public:
-  Worker() = default;
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  virtual ~Worker() = default;
-
   virtual void await_start(Limit limit) = 0;
   virtual ModelInfo load(Limit limit) = 0;
   virtual void bind(Workload workload, Limit limit) = 0;

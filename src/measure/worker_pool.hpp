@@ -6,16 +6,15 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/uncopyable.hpp"
 #include "measure/study.hpp"
 
 namespace infermeter {
 
 /// Holds the live workers, at most one for each contender.
-class WorkerPool {
+class WorkerPool : Uncopyable {
  public:
   WorkerPool(const Study& study, Bench& bench);
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool() { stop_all(); }
 
   /// Starts those that are not running, all at once, since importing a runtime is not timed.

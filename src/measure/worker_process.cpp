@@ -1,8 +1,6 @@
 #include "measure/worker_process.hpp"
 
-#include <array>
 #include <csignal>
-#include <cstring>
 #include <utility>
 
 #include "base/text.hpp"

@@ -1,7 +1,6 @@
 #include "ops/efficiency.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 namespace infermeter::ops {

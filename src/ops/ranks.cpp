@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "measure/diagnose.hpp"
 #include "ops/catalog.hpp"
 #include "stats/distribution.hpp"
 #include "stats/stragglers.hpp"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stats/distribution.hpp"
+#include "stats/lower_bounds.hpp"
 #include "stats/student.hpp"
 
 // Every estimate is written as the mean of one "score" a round (its influence values, in the sense
@@ -142,6 +143,7 @@ Estimate estimate_level(std::span<const Round> rounds, Statistic statistic, doub
 
 void set_interval(Metric& metric, Statistic statistic) {
   metric.ci95.reset();
+  if (is_lower_bound(metric, name_of(statistic))) return;
   if (const auto half_width = estimate_level(metric.rounds, statistic).half_width) {
     const double centre = statistic == Statistic::median ? metric.median : metric.mean;
     metric.ci95 = {centre * std::exp(-*half_width), centre * std::exp(*half_width)};

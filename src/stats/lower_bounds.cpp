@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/spelling.hpp"
+#include "stats/interval.hpp"
 
 namespace infermeter {
 namespace {
@@ -35,7 +36,7 @@ void mark_lower_bounds(Metric& metric, double least, Statistic statistic) {
       figures.emplace_back(name);
   }
   metric.std.reset();
-  if (is_lower_bound(metric, name_of(statistic))) metric.ci95.reset();
+  set_interval(metric, statistic);
 }
 
 bool is_lower_bound(const Metric& metric, std::string_view figure) {

@@ -10,13 +10,11 @@
 #include <array>
 #include <filesystem>
 #include <random>
-#include <span>
 
 #include <openssl/evp.h>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "sys/descriptor.hpp"
 #include "sys/interrupt.hpp"
 
 namespace infermeter {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/uncopyable.hpp"
 #include "sys/descriptor.hpp"
 
 namespace infermeter {
@@ -12,12 +13,10 @@ namespace infermeter {
 [[nodiscard]] std::string explain_errno(int code);
 
 /// Maps a whole file, read-only, without the cost of reading it.
-class MappedFile {
+class MappedFile : Uncopyable {
  public:
   /// Refuses what is missing, unreadable or not a regular file. `what` names it in the message.
   MappedFile(const std::string& path, std::string_view what);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
   [[nodiscard]] std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }

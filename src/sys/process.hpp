@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/uncopyable.hpp"
 #include "base/units.hpp"
 #include "sys/descriptor.hpp"
 
@@ -26,11 +27,9 @@ struct Command {
 
 /// This owns a child and everything that it starts, as one process group. None of them outlives
 /// this object or, however that ends, this program.
-class ProcessGroup {
+class ProcessGroup : Uncopyable {
  public:
   explicit ProcessGroup(const Command& command);
-  ProcessGroup(const ProcessGroup&) = delete;
-  ProcessGroup& operator=(const ProcessGroup&) = delete;
   ~ProcessGroup();
 
   /// Returns once every thread of the child has stopped.

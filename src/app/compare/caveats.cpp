@@ -1,6 +1,5 @@
 #include "app/compare/caveats.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "formats/archive.hpp"
@@ -120,7 +119,7 @@ void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result)
       WarningCode::client_saturated, WarningCode::drifting,   WarningCode::gpu_shared,
       WarningCode::no_steady_state,  WarningCode::overloaded, WarningCode::queueing,
       WarningCode::recompiling,      WarningCode::throttled,  WarningCode::unsettled,
-      WarningCode::warm_up_dropped};
+      WarningCode::warm_up_dropped,  WarningCode::unfinished, WarningCode::client_suspended};
   std::set<OpenEnum<WarningCode>> repeated;
   std::set<std::string> servers;
   for (const Run& run : series.runs) {

@@ -64,7 +64,7 @@ class LoadJob {
   /// Returns once the leader has finished.
   void follow(Cluster& cluster) {
     cluster.require_same(version() + digest(), other_job);
-    const std::vector<std::string> models = Json::parse(cluster.confer({}));
+    const std::vector<std::string> models = parse_trusted_json(cluster.confer({}));
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
       if (!models.at(i).empty()) endpoints_[i].use_model(models[i]);
     }

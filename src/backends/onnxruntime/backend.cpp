@@ -1,6 +1,5 @@
 #include "backends/onnxruntime/backend.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "backends/onnxruntime/binding.hpp"

@@ -16,11 +16,9 @@ Owned<OrtValue> wrap(const Api& api, const OrtMemoryInfo* place, void* data, con
 }
 
 /// This owns the output values that the runtime handed over.
-class Results {
+class Results : Uncopyable {
  public:
   Results(const Api& api, std::size_t count) : api_(api), values_(count) {}
-  Results(const Results&) = delete;
-  Results& operator=(const Results&) = delete;
   ~Results() { release(); }
 
   [[nodiscard]] std::span<OrtValue*> values() { return values_; }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/onnxruntime/api.hpp"
+#include "base/uncopyable.hpp"
 #include "device/gpu.hpp"
 #include "measure/backend.hpp"
 #include "model/tensor.hpp"
@@ -13,13 +14,8 @@ namespace infermeter::ort {
 
 /// This is a session tied to one case's inputs. Outputs are allocated by the runtime in every call,
 /// as they are in PyTorch, so their shapes need not be known and may change.
-class Binding {
+class Binding : public Interface {
  public:
-  Binding() = default;
-  Binding(const Binding&) = delete;
-  Binding& operator=(const Binding&) = delete;
-  virtual ~Binding() = default;
-
   virtual void call() = 0;
   [[nodiscard]] virtual Stages* stages() { return nullptr; }
   /// Makes a call and returns its outputs.

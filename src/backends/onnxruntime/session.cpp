@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/uncopyable.hpp"
 #include "device/cores.hpp"
 #include "device/gpu.hpp"
 #include "sys/files.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 /// This holds the settings of one family, such as `provider.NAME`, as the arrays that the C API
 /// takes.
-class Options {
+class Options : Uncopyable {
  public:
   Options(const Settings& settings, std::string_view family, Settings defaults = {})
       : entries_(std::move(defaults)) {
@@ -28,8 +29,6 @@ class Options {
       values.push_back(value.c_str());
     }
   }
-  Options(const Options&) = delete;
-  Options& operator=(const Options&) = delete;
 
   std::vector<const char*> keys;
   std::vector<const char*> values;

@@ -22,7 +22,7 @@ Json Bridge::send(const char* method, const Json& arguments) const {
 }
 
 Json Bridge::parse(const Reference& text) const {
-  return Json::parse(api_.utf8(text.get(), nullptr));
+  return parse_trusted_json(api_.utf8(text.get(), nullptr));
 }
 
 void Bridge::throw_python_error() const {

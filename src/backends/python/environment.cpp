@@ -20,7 +20,7 @@ PythonEnvironment probe(const std::string& interpreter) {
   const std::string output =
       run_and_capture({interpreter, installation().python_package + "/_probe.py"}, Seconds{60});
   // The answer is the last line, since start-up hooks in an environment may print before it.
-  const Json answer = Json::parse(split(trim(output), '\n').back(), nullptr, false);
+  const Json answer = parse_trusted_json(split(trim(output), '\n').back(), false);
   if (!answer.is_object() || !answer.contains("executable"))
     reject("it does not answer as Python does");
   PythonEnvironment environment;

@@ -36,7 +36,7 @@ std::string_view engine_within(std::string_view file, const std::string& path) {
     reject("'{}' is truncated or corrupt: its Ultralytics header claims {} bytes, and {} follow",
            path, length, rest.size());
   }
-  if (!is_json(rest.substr(0, length))) {
+  if (!is_valid_json(rest.substr(0, length))) {
     reject("'{}' is corrupt: its Ultralytics header is not JSON", path);
   }
   if (!starts_as_engine(rest.substr(length))) {

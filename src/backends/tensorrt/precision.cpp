@@ -113,7 +113,7 @@ class Survey {
 }  // namespace
 
 Precision read_precision(std::string_view inspection, bool gpu_has_tf32) {
-  return Survey(Json::parse(inspection, nullptr, false)).conclude(gpu_has_tf32);
+  return Survey(parse_trusted_json(inspection, false)).conclude(gpu_has_tf32);
 }
 
 }  // namespace infermeter::trt

@@ -1,9 +1,7 @@
-#include <algorithm>
 #include <filesystem>
 
 #include "app/load/resume.hpp"
 #include "app/output_formats.hpp"
-#include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/commands/load_plan.hpp"
 #include "cli/common_flags.hpp"

@@ -58,7 +58,7 @@ void refuse_flags_of_other_apis(const Arguments& arguments, const load::ServerAp
     }
     const std::string others = join(std::span(names).first(names.size() - 1), ", ");
     reject_at({flag}, "{} is for --api {}{}, not {}", flag, others.empty() ? "" : others + " and ",
-           names.back(), chosen.name);
+              names.back(), chosen.name);
   };
   for (const load::ServerApi& other : load::server_apis()) {
     for (const std::string& flag : other.flags)

@@ -4,13 +4,14 @@
 #include <span>
 #include <string>
 
+#include "base/uncopyable.hpp"
 #include "load/request_stats.hpp"
 #include "sys/descriptor.hpp"
 
 namespace infermeter::load {
 
 /// A line of text for each request, from which an interrupted run's result is made again.
-class Journal {
+class Journal : Uncopyable {
  public:
   struct Replay {
     std::function<void(std::size_t case_index, const Layout&)> on_layout;
@@ -27,8 +28,6 @@ class Journal {
   Journal(std::string path, const std::string& digest);
   /// Reads an existing one up to its last whole line, and continues it.
   Journal(std::string path, const Replay& replay);
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
   ~Journal() { flush(); }
 
   /// Returns the digest of the job whose journal is at `path`, or nothing if that is no journal.

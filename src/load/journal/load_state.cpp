@@ -1,7 +1,5 @@
 #include "load/journal/load_state.hpp"
 
-#include <algorithm>
-#include <map>
 #include <utility>
 
 #include "load/schedule/stopping.hpp"

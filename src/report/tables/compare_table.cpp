@@ -2,6 +2,7 @@
 
 #include "report/phrases.hpp"
 #include "report/tables/paragraphs.hpp"
+#include "stats/lower_bounds.hpp"
 
 namespace infermeter {
 namespace {
@@ -17,7 +18,8 @@ std::string compared_level(const ContenderResult& row, const Comparison& compari
   const bool by_means = comparison.statistic == Statistic::mean;
   const Unit unit = metric_info(comparison.metric).unit;
   if (const Metric* metric = row.metric(comparison.metric))
-    return format_figure(unit, by_means ? metric->mean : metric->median);
+    return (is_lower_bound(*metric, name_of(comparison.statistic)) ? "≥" : "") +
+           format_figure(unit, by_means ? metric->mean : metric->median);
   return row.averages && by_means ? format_figure(unit, row.averages->mean) : "";
 }
 

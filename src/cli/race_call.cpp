@@ -2,6 +2,7 @@
 #include "app/run/race.hpp"
 #include "backends/python/bridge.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/entry_points.hpp"
 #include "formats/result_file.hpp"
 #include "measure/model_fields.hpp"
 

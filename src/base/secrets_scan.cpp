@@ -100,8 +100,11 @@ std::string_view password_in(std::string_view url) {
       if (may_be_port || !password.empty()) break;
     } else if (!may_be_port || at == after_digits || (host && !contains(rest.substr(0, at), "="))) {
       password = rest.substr(0, at);
-      // Only a path can follow a host, and an '@' in that is no part of the password.
-      if (host && rest.find('/', at) < rest.find('@', at + 1)) break;
+      // A later '@' is in the path, unless a host follows that one too.
+      const auto later = rest.find('@', at + 1);
+      if (host && rest.find('/', at) < later &&
+          (later == std::string_view::npos || !contains(rest.substr(later), ":")))
+        break;
     }
   }
   return password;

@@ -72,7 +72,8 @@ class CaseJudge {
     result_.comparisons.push_back(std::move(*comparison));
   }
 
-  /// A live metric is judged even if a round is zero, as when a reply's tokens come in one read.
+  /// A round of zero keeps only saved runs from a verdict. In a measurement it just means that
+  /// something, such as a reply's tokens, came in one read.
   [[nodiscard]] std::vector<Round> rounds_in(const ContenderResult& row,
                                              const std::string& name) const {
     const Metric* metric = row.metric(name);

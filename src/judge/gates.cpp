@@ -110,10 +110,16 @@ GateResult gate_assertion(const Assertion& assertion, const CaseResult& result,
   const Metric* metric = of_row != nullptr ? nullptr : row.metric(assertion.metric);
   const bool at_least =
       metric != nullptr && is_lower_bound(*metric, assertion.metric_figure->field);
-  if (assertion.holds_for(*value) && !(at_least && assertion.below)) gate.outcome = Outcome::pass;
+  // A speed-up falls with the contender's unfinished requests, and rises with the baseline's.
+  const bool may_cross = of_row != nullptr && of_row->relative
+                             ? is_lower_bound(assertion.below ? result.contenders[0] : row,
+                                              "latency", judged_statistic(result))
+                             : at_least && assertion.below;
+  if (assertion.holds_for(*value) && !may_cross) gate.outcome = Outcome::pass;
   const Unit unit = of_row != nullptr ? of_row->unit : metric_info(assertion.metric).unit;
   gate.message = fmt::format("the {} of {} is {}{}", name, row.name, at_least ? "at least " : "",
                              format_figure(unit, *value));
+  if (may_cross && !at_least) gate.message += ", but it rests on unfinished requests";
   return gate;
 }
 

@@ -6,6 +6,7 @@
 namespace infermeter {
 namespace {
 
+/// All three arguments are logarithms of ratios.
 Verdict verdict_of(double value, double half_width, double threshold) {
   const double size = std::abs(value);
   if (size > half_width && size > threshold) return value > 0 ? Verdict::faster : Verdict::slower;
@@ -39,6 +40,7 @@ std::optional<Comparison> judge(std::span<const Round> baseline, std::span<const
   comparison.rounds = estimate.rounds;
   comparison.repeats = estimate.repeats;
   comparison.speedup = std::exp(estimate.value);
+  comparison.verdict = Verdict::inconclusive;
   if (!estimate.half_width) return comparison;
 
   const double half_width = *estimate.half_width;

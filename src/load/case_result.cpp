@@ -67,8 +67,9 @@ void check_untimed_requests(const RequestStats& contender, CaseResult& result) {
   const std::string& name = contender.row.name;
   if (contender.requests.unfinished) {
     warn(result, WarningCode::unfinished,
-         "--max-time ended the case with {} of the requests to {} unfinished. Each counts with the "
-         "time that it had taken, so a figure marked ≥ is a lower bound. Raise --max-time, or find "
+         "--max-time ended the case with {} of the requests to {} unfinished. Outside a ramp or "
+         "drain, each counts with the time that it had taken, so a figure marked ≥ is a lower "
+         "bound. Raise --max-time, or find "
          "out why the server stalls.",
          *contender.requests.unfinished, name);
   }

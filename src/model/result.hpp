@@ -219,6 +219,8 @@ struct Comparison {
   std::string metric = "latency";
   Statistic statistic = Statistic::median;
   bool paired = true;
+  /// Above 1 is better. It comes from the rounds, and so need not be the ratio of the rows'
+  /// medians.
   double speedup = 1;
   std::optional<std::array<double, 2>> ci95;
   Verdict verdict = Verdict::inconclusive;
@@ -260,7 +262,7 @@ struct GateResult {
 };
 
 struct CaseResult {
-  std::string name;
+  std::string name;  ///< It is "default" for a run's only case, and starts with any suite entry.
   Params params;
   OpenEnum<CaseKind> kind = CaseKind::run;
   std::optional<Timing> timing;

@@ -40,7 +40,7 @@ using Facts = std::vector<std::pair<std::string, std::string>>;
 /// Only the terminal's tables show a p99 of few samples, so only they need the note about it.
 [[nodiscard]] std::vector<SharedWarning> gather_warnings(const Result& result,
                                                          bool shows_every_p99 = false);
-/// Returns a case's name, or the targets of a run's only case, which has no name.
+/// Returns a case's name, or the targets of a run's only case in place of "default".
 [[nodiscard]] std::string case_title(const CaseResult& one);
 
 /// Writes the command as a shell would take it.

@@ -55,6 +55,23 @@ def test_a_server_that_hangs_up_after_each_stream_is_healthy(chat, server, concu
     assert len(server.bodies) == 80
 
 
+def test_one_contenders_hanging_up_is_not_charged_to_the_other(chat):
+    assert counts(chat("--vary", "hang_up=false,true", "--requests", 30).ok(), "ok") == [30, 30]
+
+
+def test_a_speedup_that_rests_on_unfinished_requests_passes_no_limit(chat):
+    flags = ("--vary", "fault=none,pause", "--set", "every=7", "--requests", 100, "--order-seed", 1)
+    outcome = chat(*flags, "--max-time", "1s", "--statistic", "mean", "--assert", "speedup>1e-9")
+    assert counts(outcome, "unfinished") == [0, 1]
+    assert outcome.status == 3
+
+
+def test_a_password_with_an_at_sign_and_a_slash_is_masked(infermeter, server):
+    host = server.url.removeprefix("http://")
+    outcome = infermeter("load", f"http://me:Xy7zQ9@{host}/SECRETtail@{host}", *CHAT)
+    assert "SECRETtail" not in outcome.stdout + outcome.stderr + str(outcome.result)
+
+
 def test_one_contenders_crashes_are_not_charged_to_the_other(chat):
     outcome = chat("--vary", "fault=none,crash", "--set", "every=3", "--requests", 30)
     assert (counts(outcome, "failed")[0], counts(outcome, "resent")[0]) == (0, 0)

@@ -237,6 +237,31 @@ TEST(LoadRunner, ALowerBoundIsNeverCalledFaster) {
   EXPECT_EQ(simulate(server, 1, plan).comparisons.at(0).verdict, Verdict::inconclusive);
 }
 
+TEST(LoadRunner, QuickRepliesAtALowRateNeitherHangNorBurst) {
+  for (const Arrivals arrivals : {Arrivals::even, Arrivals::poisson}) {
+    SimulatedServer server(1, [](Seconds) { return 100us; });
+    LoadPlan plan;
+    plan.duration = 9s;
+    plan.arrivals = arrivals;
+    simulate(server, at_rate(10), plan, 2);
+    EXPECT_THAT(server.log.size(), testing::AllOf(testing::Ge(65), testing::Le(92)));
+  }
+}
+
+TEST(LoadRunner, OneContendersStallLeavesTheOthersTheirTime) {
+  int served = 0;
+  SimulatedServer server(1, [&](Seconds) { return ++served == 4 ? 500s : 10ms; });
+  LoadPlan plan;
+  plan.requests = 1000;
+  plan.max_time = 6s;
+  const CaseResult result = simulate(server, {1, {}, "case", {}}, plan, 3);
+  std::vector<std::int64_t> successes;
+  for (const ContenderResult& row : result.contenders) successes.push_back(row.requests->ok);
+  std::ranges::sort(successes);
+  EXPECT_THAT(successes, ElementsAre(0, testing::Ge(199), testing::Ge(199)));
+  EXPECT_NEAR(result.measuring_time / 1s, 6, 0.03);
+}
+
 TEST(LoadRunner, AShortPoissonRunIsCalledOverloadedOnlyIfItIs) {
   const auto alarms = [](double load, std::size_t workers, double scatter) {
     int count = 0;

@@ -89,6 +89,18 @@ TEST(StreamedText, TokensWithoutTextTakeTheirTime) {
   EXPECT_EQ(late.latency, 4s);
 }
 
+TEST(StreamedText, ATokenWithoutTextHasManySpellings) {
+  const std::string role = delta(R"("role":"assistant")");
+  const std::string text = delta(R"("content":"a")");
+  for (const char* fields : {"", R"("content":null)", R"("role":"assistant","content":"")",
+                             R"("content":[{"type":"thinking"}])"}) {
+    const std::string blank = delta(fields);
+    EXPECT_EQ(read_stream({role, blank, blank, text, text + finish(), usage(4)}).tpot, 1s)
+        << fields;
+  }
+  EXPECT_EQ(read_stream({text, delta(""), finish(), usage(30)}).tpot, std::nullopt);
+}
+
 TEST(StreamedText, ReasoningCountsOnlyAsFarAsItWasStreamed) {
   const std::string text = delta(R"("content":"a")");
   const std::string end =
@@ -126,7 +138,7 @@ TEST(StreamedText, EachChoiceHasItsOwnPace) {
 TEST(StreamedText, AToolCallThatComesInOnePieceHasNoPace) {
   const std::string call = delta(R"("tool_calls":[{"function":{"arguments":"{}"}}])");
   for (const auto& parts :
-       {std::vector{call, finish(), usage(30)}, {call, call, finish(), usage(30)}}) {
+       {std::vector{call, finish(), usage(30)}, {call, call, finish(), usage(15)}}) {
     const Reply reply = read_stream(parts);
     EXPECT_TRUE(reply.ok());
     EXPECT_EQ(reply.tpot, std::nullopt);

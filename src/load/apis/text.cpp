@@ -22,12 +22,14 @@ Piece read_delta(Found delta) {
   Piece piece;
   const auto fields = as<simdjson::dom::object>(delta);
   if (!fields) return piece;
-  bool has_role = false;
+  piece.blank = true;
   for (const auto [name, element] : *fields) {
     const Found value(Element{element});
     if (name == "content" || name == "refusal") {
       piece.answer = piece.answer || is_filled(value);
-      piece.blank = piece.blank || (name == "content" && value.is_string());
+      // Mistral sends a list of parts, among them its reasoning.
+      if (const auto type = as<std::string_view>(value.at(0)["type"]))
+        (type == "thinking" ? piece.reasoning : piece.answer) = true;
     } else if (name == "reasoning_content" || name == "reasoning") {
       piece.reasoning = piece.reasoning || is_filled(value);
     } else if (name == "reasoning_details" && value.at(0).error() == simdjson::SUCCESS) {
@@ -37,11 +39,10 @@ Piece read_delta(Found delta) {
       piece.tool_call =
           piece.tool_call || value.is_object() || value.at(0).error() == simdjson::SUCCESS;
     } else if (name == "role") {
-      has_role = is_filled(value);
+      piece.role = is_filled(value);
     }
   }
   piece.answer = piece.answer || piece.tool_call;
-  piece.blank = piece.blank && !has_role;
   return piece;
 }
 

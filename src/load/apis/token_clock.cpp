@@ -1,6 +1,7 @@
 #include "load/apis/token_clock.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace infermeter::load {
 
@@ -13,7 +14,7 @@ void TokenClock::reset() {
 void TokenClock::add(std::size_t choice, const Piece& piece, Seconds time, Reply& reply) {
   if (choice >= choices_.size()) choices_.resize(choice + 1);
   Choice& own = choices_[choice];
-  own.seen = true;
+  const bool opens = !std::exchange(own.seen, true) && piece.role;
   if (piece.answer || piece.reasoning) {
     ++texts_;
     if (own.first_text) reply.gaps.push_back(time - own.last_text);
@@ -21,7 +22,7 @@ void TokenClock::add(std::size_t choice, const Piece& piece, Seconds time, Reply
     if (piece.answer && !own.first_answer) own.first_answer = time;
     if (!reply.ttft) reply.ttft = time;
     own.last_text = time;
-  } else if (piece.blank && !piece.finished && !own.finish) {
+  } else if (piece.blank && !opens && !piece.finished && !own.finish) {
     ++blanks_;
     own.leading_blanks += own.first_text ? 0 : 1;
     if (!own.first_blank) own.first_blank = time;
@@ -78,12 +79,14 @@ std::optional<Seconds> TokenClock::time_per_token(TokenCount count) const {
     steps -= 1 + (text && blanks_are_tokens ? one.leading_blanks : 0);
     if (const auto start = text ? text : one.first_blank) time += end_of(one, count) - *start;
   }
-  // Text that the server held back and sent in one piece says nothing about its pace. A short
-  // answer may still be one piece and an end token.
+  // Text that the server held back and sent in one piece says nothing about its pace, and neither
+  // does a tool call's name and then all its arguments. A short answer may still be one piece and
+  // an end token.
   constexpr std::int64_t most_tokens_in_a_piece_of_a_call = 8;
   const std::int64_t pieces = texts_ + blanks_;
-  const bool held_back = (pieces <= choices && (tokens > 2 * choices || has_tool_call_)) ||
-                         (has_tool_call_ && tokens > most_tokens_in_a_piece_of_a_call * pieces);
+  const bool held_back =
+      (texts_ <= (has_tool_call_ ? 2 : 1) * choices && tokens > pieces + choices) ||
+      (has_tool_call_ && (texts_ <= choices || tokens > most_tokens_in_a_piece_of_a_call * pieces));
   if (held_back || steps < 1 || time <= Seconds{}) return std::nullopt;
   return time / steps;
 }

@@ -14,8 +14,10 @@ struct Piece {
   bool tool_call = false;  ///< It holds part of a tool call.
   bool reasoning = false;  ///< It holds reasoning, in any form.
   bool summary = false;    ///< That reasoning is summarised or encrypted, not the model's tokens.
-  bool blank = false;      ///< Its text is empty, as that of a token which decodes to nothing is.
-  bool finished = false;   ///< It holds a finish reason.
+  bool blank = false;      ///< If it has no text, it may be a token that decodes to nothing.
+  bool role =
+      false;  ///< It names the speaker. A stream opens with such a piece, which is no token.
+  bool finished = false;  ///< It holds a finish reason.
 };
 
 /// The server's own count of the tokens that it wrote, over all choices.

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -19,7 +20,9 @@ struct Peer {
   Route route;
   std::vector<asio::ip::tcp::endpoint> addresses;  ///< The one that last worked comes first.
   asio::ssl::context* tls = nullptr;
-  KeepAlive keep_alive;
+  /// Each contender has its own route, and a server may treat their requests differently.
+  std::map<const Route*, KeepAlive> habits;
+  KeepAlive* keep_alive = nullptr;  ///< This is the one for the block under way.
 };
 
 /// Carries one request at a time, and opens its socket again whenever that is needed.
@@ -89,6 +92,7 @@ class Connection {
   std::size_t address_ = 0;
   std::int64_t replies_ = 0;  ///< This many have come on the present socket.
   ReplyForm last_form_ = ReplyForm::whole;
+  KeepAlive* keep_alive_ = nullptr;  ///< It belongs to the contender that had the last reply.
   std::int64_t suspensions_before_ = 0;
   Clock::time_point due_;
   Clock::time_point started_at_;

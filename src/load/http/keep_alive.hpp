@@ -7,7 +7,7 @@ namespace infermeter::load {
 
 /// Servers treat a connection differently after each of these. llama.cpp, for one, keeps it after
 /// a whole reply and closes it after a stream, without saying so.
-enum class ReplyForm : std::uint8_t { whole, stream, refusal };
+enum class ReplyForm : std::uint8_t { whole, stream, refusal, fault };
 
 /// What has been seen of whether a server keeps a connection open when it says that it will.
 class KeepAlive {
@@ -36,7 +36,7 @@ class KeepAlive {
     return seen_.at(static_cast<std::size_t>(form));
   }
 
-  std::array<Seen, 3> seen_;
+  std::array<Seen, 4> seen_;
 };
 
 }  // namespace infermeter::load

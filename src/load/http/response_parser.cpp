@@ -86,7 +86,7 @@ std::size_t ResponseParser::take_body(std::string_view body) {
 }
 
 ReplyForm ResponseParser::form() const {
-  if (!succeeded()) return ReplyForm::refusal;
+  if (!succeeded()) return status_ >= 500 ? ReplyForm::fault : ReplyForm::refusal;
   return parser_->is_header_done() && parser_->chunked() ? ReplyForm::stream : ReplyForm::whole;
 }
 

@@ -26,7 +26,8 @@ CaseRunner::CaseRunner(const LoadContext& context, std::size_t case_index)
       earlier_(context.state.earlier[case_index]),
       random_(plan_.order_seed, case_index),
       order_(context.endpoints.size(), random_),
-      unanswered_(context.endpoints.size()) {}
+      unanswered_(context.endpoints.size()),
+      cut_off_(context.endpoints.size()) {}
 
 void CaseRunner::run() {
   const auto requests = context_.requests();
@@ -147,8 +148,15 @@ void CaseRunner::run_timed(Seconds limit) {
   spec.slices = layout_.trims ? divide_up(least_rounds, layout_.blocks) : 1;
   spec.round = earlier_.next_round;
   spec.repeat = spec.slices > 1 ? earlier_.next_repeat : 0;
+  // A block ends with its last reply, which may be long before its next request would be due. At a
+  // fixed rate it therefore uses up at least the time that its arrivals stand for.
+  Seconds scheduled = stats_.elapsed();
   for (Seconds round_start = stats_.elapsed(); !is_out_of_time() && !alive().empty();) {
-    if (layout_.trims) spec.time_limit = (limit - stats_.elapsed()) / alive().size();
+    const Seconds share = (limit - std::max(stats_.elapsed(), scheduled)) / alive().size();
+    if (case_.rate && share.count() * *case_.rate < 1) return;
+    if (layout_.trims) spec.time_limit = share;
+    if (case_.rate)
+      scheduled += alive().size() * Seconds{static_cast<double>(spec.count) / *case_.rate};
     run_round(spec);
     spec.first += spec.count;
     const Seconds taken = stats_.elapsed() - round_start;
@@ -157,7 +165,8 @@ void CaseRunner::run_timed(Seconds limit) {
     round_start += taken;
     spec.round += spec.slices;
     spec.repeat += spec.slices > 1 ? 1 : 0;
-    if (layout_.trims && taken < limit / most_blocks / 2) spec.count *= 2;
+    if (layout_.trims && !case_.rate && taken < limit / most_blocks / 2)
+      spec.count = std::min(2 * spec.count, limits::requests / most_rounds / most_blocks);
   }
 }
 
@@ -170,7 +179,7 @@ void CaseRunner::run_round(const BlockSpec& spec) {
     // A round of single requests is finished after the limit too, unless one of them has stalled.
     const bool has_time = (!own.time_limit || *own.time_limit > Seconds{}) &&
                           (!own.max_time || *own.max_time > -grace_);
-    if (has_time && !stats_.contenders[contender].gave_up()) run_block(contender, own);
+    if (has_time && is_alive(contender)) run_block(contender, own);
   }
 }
 
@@ -185,19 +194,31 @@ void CaseRunner::run_block(std::size_t contender, const BlockSpec& spec) {
   block.count = std::ssize(list.gaps) + end - list.fresh;
   if (block.count == 0) return;
   block.time_limit = spec.time_limit;
-  if (spec.max_time) block.cutoff = std::max(*spec.max_time, Seconds{}) + grace_;
+  if (spec.max_time) {
+    // A single request that stalls gets only its contender's part of the time that is left.
+    const std::size_t sharers = spec.count == 1 ? alive().size() : 1;
+    block.cutoff = sharers > 1 ? std::max(*spec.max_time / sharers, grace_)
+                               : std::max(*spec.max_time, Seconds{}) + grace_;
+  }
   block.opened_early = std::min(layout_.in_flight, block.count);
   block.rate = case_.rate;
   block.arrivals = plan_.arrivals;
   // All contenders get the same arrivals.
   block.seed = plan_.order_seed + static_cast<std::uint64_t>(spec.first);
+  const Requests& requests = stats_.contenders[contender].requests;
+  const auto unfinished = requests.unfinished;
   send_and_record(context_, block, spec, unanswered_[contender]);
+  cut_off_[contender] = requests.unfinished != unfinished;
+}
+
+bool CaseRunner::is_alive(std::size_t contender) const {
+  return !stats_.contenders[contender].gave_up() && !cut_off_[contender];
 }
 
 std::vector<std::size_t> CaseRunner::alive() const {
   std::vector<std::size_t> contenders;
   for (std::size_t contender = 0; contender < stats_.contenders.size(); ++contender) {
-    if (!stats_.contenders[contender].gave_up()) contenders.push_back(contender);
+    if (is_alive(contender)) contenders.push_back(contender);
   }
   return contenders;
 }

@@ -24,6 +24,7 @@ class CaseRunner {
   void run_round(const BlockSpec& spec);
   void run_block(std::size_t contender, const BlockSpec& spec);
 
+  [[nodiscard]] bool is_alive(std::size_t contender) const;
   [[nodiscard]] std::vector<std::size_t> alive() const;
   [[nodiscard]] bool is_out_of_time() const;
 
@@ -38,6 +39,7 @@ class CaseRunner {
   Layout layout_;
   Seconds grace_{};  ///< Requests in flight at `--max-time` have this long to end.
   std::vector<std::int64_t> unanswered_;  ///< It counts, by contender, the silences in a row.
+  std::vector<bool> cut_off_;             ///< A contender with unfinished requests gets no more.
 };
 
 }  // namespace infermeter::load

@@ -14,7 +14,8 @@ namespace infermeter {
 [[nodiscard]] std::string terminal_layout(const Paragraphs& paragraphs, std::size_t width);
 /// Folds a long table away, and gives nothing for an empty one.
 [[nodiscard]] std::string markdown_layout(const Table& table);
-/// Only a number in a column that is aligned to the right is left unescaped.
+/// Escapes every cell but the numbers in columns of figures, which are those aligned to the right.
+/// A minus sign would otherwise be taken for a formula and turn the number into text.
 [[nodiscard]] std::string csv_layout(const Table& table);
 
 struct PrintableColumn {

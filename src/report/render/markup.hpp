@@ -10,7 +10,8 @@ namespace infermeter {
 [[nodiscard]] std::string escape_xml(std::string_view text);
 /// Escapes a paragraph or a table's cell, with GitHub's extensions in mind.
 [[nodiscard]] std::string escape_markdown(std::string_view text);
-/// Quotes one field if need be, and keeps a spreadsheet from running it as a formula.
+/// Makes one field printable, with spaces for tabs and line breaks. It is quoted if need be, and a
+/// spreadsheet is kept from running it as a formula.
 [[nodiscard]] std::string escape_csv(std::string_view text);
 
 /// Hides Markdown behind a line that opens it. Neither argument is escaped.

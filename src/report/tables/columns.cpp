@@ -91,6 +91,15 @@ Column efficiency_column(const char* heading, std::string (*describe)(const Effi
   return {heading, cell, align};
 }
 
+/// Marks a total over the successful requests that the unfinished ones would add to.
+Column bounded_by_unfinished(Column total) {
+  total.cell = [plain = total.cell](const Row& row) {
+    const std::string text = plain(row);
+    return !text.empty() && row.contender->requests->unfinished ? "≥" + text : text;
+  };
+  return total;
+}
+
 }  // namespace
 
 const Metric* Row::figures() const { return contender->metric(std::string(metric.name)); }
@@ -212,7 +221,8 @@ const Column wall_time = field_column("wall time", &Requests::wall_time).where([
   return has_requests(row) && row.contender->requests->wall_time > Seconds{};
 });
 const Column fastest = field_column("fastest", &Requests::fastest);
-const Column slowest = field_column("slowest", &Requests::slowest);
+const Column slowest = bounded_by_unfinished(field_column("slowest", &Requests::slowest));
+const Column sum = bounded_by_unfinished(field_column("sum", &Requests::sum));
 const Column cached{"cached", cached_cell};
 
 const Column place{"on", [](const Row& row) {

@@ -73,7 +73,7 @@ extern const Column throughput, goodput, token_rate, gpu_busy, rate, ceiling, bo
 // Counts of requests are plain digits, unless they are `separated` into thousands.
 [[nodiscard]] Column separated(Column counts);
 extern const Column ok, failed, unfinished, tokens_in, tokens_out;
-extern const Column wall_time, fastest, slowest, cached;
+extern const Column wall_time, sum, fastest, slowest, cached;
 
 extern const Column place, precision, load_time, first_call;
 extern const Column host_memory, gpu_memory, tensor_memory, server_memory;

@@ -35,16 +35,17 @@ Paragraph request_totals(const CaseResult& one) {
   using namespace columns;
   const std::vector<Row> rows = rows_of(one, has_requests);
   const auto has_sum = [](const Row& row) { return row.contender->requests->sum.has_value(); };
-  const Column sum{"sum",
-                   [](const Row& row) { return format_duration(*row.contender->requests->sum); }};
+  const auto has_mean = [&](const Row& row) {
+    return has_sum(row) && !row.contender->requests->unfinished;
+  };
   const Column average{
       "mean", [](const Row& row) {
         return format_duration(*row.contender->requests->sum / row.contender->requests->timed());
       }};
   Paragraph totals{
       tabulate("", rows,
-               {name, ok, failed, unfinished, wall_time, sum.where(has_sum), average.where(has_sum),
-                fastest, slowest, tokens_out.headed("tokens"), cached, server_memory})};
+               {name, ok, failed, unfinished, wall_time, sum, average.where(has_mean), fastest,
+                slowest, tokens_out.headed("tokens"), cached, server_memory})};
   for (const Row& row : rows) {
     const ContenderResult& contender = *row.contender;
     for (const FailureCount& failure : contender.requests->failures)

@@ -5,7 +5,8 @@
 # Each row is a unit's name and the paths that it takes, and the first row that fits a file wins.
 # Any other file goes with its top folder.
 set(units
-  "workers=^src/(measure/|backends/|convert/|ops/|app/worker_main|app/run/race|cli/race_call)"
+  "commands=^src/(convert/|formats/(suite_file|import)|plan/(arguments|cases|contenders|gates))"
+  "workers=^src/(measure/|backends/|ops/|app/worker_main|app/run/race|cli/race_call)"
   "http=^src/load/http/"
   "load=^src/(load|formats)/"
   "outputs=^src/(report/|compat/|app/compare/|app/output_formats)"

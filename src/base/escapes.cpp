@@ -19,7 +19,8 @@ struct Escape {
 std::optional<std::uint32_t> escaped_number(std::string_view digits, int base) {
   std::uint32_t number = 0;
   const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, number, base);
+  const auto [stop, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
   return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
 }
 

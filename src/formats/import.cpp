@@ -93,7 +93,7 @@ bool claims_our_format(std::string_view text) {
 bool starts_as_json(std::string_view text) {
   return text.starts_with('{') ||
          (text.starts_with('[') && !text.starts_with("[defaults") &&
-          !(text.starts_with("[[") && text.size() > 2 && text[2] >= 'a' && text[2] <= 'z'));
+          (!text.starts_with("[[") || text.find_first_of("abcdefghijklmnopqrstuvwxyz") != 2));
 }
 
 std::string how_it_starts(std::string_view text) {

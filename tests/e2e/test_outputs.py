@@ -45,7 +45,6 @@ def race(first, second, **options):
         (1j, 2j),
         (np.array([1, np.nan]), np.array([np.nan, 1])),
     ],
-    ids=repr,
 )
 def test_a_value_agrees_with_itself_and_not_with_another(one, other):
     assert race(one, one).comparisons[0].outputs_agree is True

@@ -112,7 +112,13 @@ def test_outputs_whose_shape_depends_on_the_data(run, trt, tmp_path, timing, abo
     for index, case in enumerate(outcome.result["cases"]):
         assert errors(outcome, index)[1] == ""
         assert "'places' depends on the data" in errors(outcome, index)[2]
-        assert case["comparisons"][0]["outputs"]["agree"]
+        (comparison,) = case["comparisons"]
+        if above == 99:
+            # Nothing is that large, and two empty outputs do not show agreement.
+            assert "outputs" not in comparison
+            assert "empty" in comparison["not_compared"][0]
+        else:
+            assert comparison["outputs"]["agree"]
 
 
 @every_release

@@ -169,7 +169,7 @@ TEST(Inputs, DataThatTheTypeCannotHoldIsRefused) {
 }
 
 TEST(Inputs, DataThatTheTypeCanHoldArrives) {
-  const Tensor fractions = tensor_of("", DType::fp64, {0.1, 1e-10, -INFINITY, NAN});
+  const Tensor fractions = tensor_of("", DType::fp64, {0.1, 1e-10, -HUGE_VAL, std::nan("")});
   EXPECT_EQ(fed_as(DType::fp16, fractions).data,
             tensor_of("", DType::fp16, {0.1, 0, -INFINITY, NAN}).data);
   EXPECT_EQ(fed_as(DType::uint8, tensor_of("", DType::int64, {0, 255})).get(1), 255);

@@ -101,6 +101,19 @@ TEST(StreamedText, ATokenWithoutTextHasManySpellings) {
   EXPECT_EQ(read_stream({text, delta(""), finish(), usage(30)}).tpot, std::nullopt);
 }
 
+TEST(StreamedText, TokensThatGotNoChunkAreTimedByTheServer) {
+  // Each character takes three tokens, one a second, and is sent when it is whole.
+  const std::string text = delta(R"("content":"猫")");
+  const std::string end = finish() + usage(6, "", R"(,"timings":{"predicted_ms":5000})");
+  EXPECT_EQ(read_stream({"", "", text, "", "", text + end}).tpot, 1s);
+  // With a chunk for each token, only what the client saw counts.
+  EXPECT_EQ(read_stream({text, text, text, text, text, text + end}).tpot, 1s);
+  EXPECT_EQ(
+      read_stream({text, text + finish() + usage(2, "", R"(,"timings":{"predicted_ms":5000})")})
+          .tpot,
+      1s);
+}
+
 TEST(StreamedText, ReasoningCountsOnlyAsFarAsItWasStreamed) {
   const std::string text = delta(R"("content":"a")");
   const std::string end =

@@ -86,6 +86,8 @@ std::optional<TokenCount> read_usage(Found document, Reply& reply) {
   TokenCount count{*reply.output_tokens,
                    token_count(usage["completion_tokens_details"]["reasoning_tokens"])
                        .value_or(token_count(usage["reasoning_tokens"]).value_or(0))};
+  if (const auto taken = as<double>(document["timings"]["predicted_ms"]); taken >= 0 && taken < 1e9)
+    count.generating = Seconds{*taken / 1e3};
   // Some servers count reasoning beside the completion's tokens, not among them.
   if (count.reasoning > count.all ||
       token_count(usage["total_tokens"]) ==

@@ -88,6 +88,10 @@ std::optional<Seconds> TokenClock::time_per_token(TokenCount count) const {
       (texts_ <= (has_tool_call_ ? 2 : 1) * choices && tokens > pieces + choices) ||
       (has_tool_call_ && (texts_ <= choices || tokens > most_tokens_in_a_piece_of_a_call * pieces));
   if (held_back || steps < 1 || time <= Seconds{}) return std::nullopt;
+  // The tokens that start a character get no chunk until it is whole, so the first text may come
+  // several tokens late. Only the server knows by how much.
+  if (count.generating && choices == 1 && !answer_only && tokens > pieces)
+    return std::max(time / steps, *count.generating / (tokens - 1));
   return time / steps;
 }
 

@@ -24,6 +24,8 @@ struct Piece {
 struct TokenCount {
   std::int64_t all = 0;
   std::int64_t reasoning = 0;  ///< These are among `all`.
+  /// Only llama.cpp tells how long it took from the first token to the last.
+  std::optional<Seconds> generating = {};
 };
 
 /// Notes when the tokens of a streamed reply came, and works out its token figures.

@@ -8,12 +8,13 @@
 
 namespace infermeter::load {
 
-JobDigest::JobDigest(const RequestSource& source, const std::optional<std::string>& body) {
+JobDigest::JobDigest(const RequestSource& source, const std::optional<std::string>& body)
+    : prompts_(source.prompts), after_prompts_('\n' + body.value_or("") + '\n') {
   const LoadPlan& plan = source.plan;
-  requests_ = fmt::format("{} {} {} {} {}\n{}\n{}\n", plan.api, plan.requests.value_or(0),
-                          plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
-                          plan.unique_prompts, join(source.prompts, "\n"), body.value_or(""));
-  for (const LoadCase& one : plan.cases) requests_ += one.name + '\n';
+  before_prompts_ = fmt::format("{} {} {} {} {}\n", plan.api, plan.requests.value_or(0),
+                                plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
+                                plan.unique_prompts);
+  for (const LoadCase& one : plan.cases) after_prompts_ += one.name + '\n';
   for (std::size_t i = 0; i < source.endpoints.size(); ++i) {
     const Params details = source.endpoints[i].describe();
     contenders_.push_back(plan.contenders[i].unmasked_name + param(details, "url") +
@@ -22,8 +23,12 @@ JobDigest::JobDigest(const RequestSource& source, const std::optional<std::strin
   }
 }
 
+std::string JobDigest::requests() const {
+  return before_prompts_ + join(prompts_, "\n") + after_prompts_;
+}
+
 std::string JobDigest::text(const Secrets& secrets) const {
-  std::string whole = requests_;
+  std::string whole = requests();
   for (const std::string& part : contenders_) whole += secrets.scrub(part);
   return sha256(whole);
 }
@@ -31,7 +36,7 @@ std::string JobDigest::text(const Secrets& secrets) const {
 bool JobDigest::matches(const std::string& stored, const Secrets& secrets) const {
   if (stored == text(secrets)) return true;
   return std::ranges::any_of(secrets.subsets_in(join(contenders_, "\n")), [&](const auto& masked) {
-    std::string whole = requests_;
+    std::string whole = requests();
     for (std::string part : contenders_) {
       for (const std::string& secret : masked) part = replace_all(part, secret, "***");
       whole += part;

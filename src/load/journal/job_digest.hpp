@@ -13,7 +13,7 @@ namespace infermeter::load {
 /// credentials.
 class JobDigest {
  public:
-  /// `body` is the content of `--body`.
+  /// `body` is the content of `--body`. The prompts must outlive the digest.
   JobDigest(const RequestSource& source, const std::optional<std::string>& body);
 
   [[nodiscard]] std::string text(const Secrets& secrets) const;
@@ -21,7 +21,12 @@ class JobDigest {
   [[nodiscard]] bool matches(const std::string& stored, const Secrets& secrets) const;
 
  private:
-  std::string requests_;                 ///< This is a digest's unmasked start.
+  /// Returns a digest's unmasked start. It is made when needed, since prompts can fill a gigabyte.
+  [[nodiscard]] std::string requests() const;
+
+  std::string before_prompts_;
+  std::span<const std::string> prompts_;
+  std::string after_prompts_;
   std::vector<std::string> contenders_;  ///< Each of these is masked by itself.
 };
 

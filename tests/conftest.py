@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from scripted_server import Server
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = os.environ.get("INFERMETER", str(Path(sys.executable).parent / "infermeter"))
@@ -112,6 +113,12 @@ def infermeter(tmp_path):
         return Outcome(done.returncode, done.stdout, done.stderr, result)
 
     return invoke
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
 
 
 @pytest.fixture

@@ -8,13 +8,6 @@ import onnx_models
 import pytest
 from conftest import PROGRAM, read_result
 from sample_results import fixture, fixture_path, save
-from scripted_server import Server
-
-
-@pytest.fixture
-def server():
-    with Server() as running:
-        yield running
 
 
 @pytest.fixture

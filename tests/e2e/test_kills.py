@@ -13,16 +13,9 @@ from pathlib import Path
 import onnx_models
 import pytest
 from conftest import PROGRAM, ROOT, read_result
-from scripted_server import Server
 
 EARLIER = ROOT / "tests/fixtures/result-v1-run.json"
 CASES, REQUESTS = 7, 60
-
-
-@pytest.fixture
-def server():
-    with Server() as running:
-        yield running
 
 
 @pytest.fixture

@@ -12,12 +12,6 @@ PROMPTS = [f"prompt {i}" for i in range(12)]
 
 
 @pytest.fixture
-def server():
-    with Server() as running:
-        yield running
-
-
-@pytest.fixture
 def load(infermeter, server, tmp_path):
     (tmp_path / "prompt.txt").write_text("\n".join(PROMPTS))
     return lambda *arguments, **options: infermeter("load", server.url, *arguments, **options)

@@ -9,15 +9,8 @@ import threading
 import pytest
 from conftest import PROGRAM, ROOT, read_result
 from real_servers import free_port
-from scripted_server import Server
 
 CHAT = ("--api", "chat", "--max-tokens", "2", "--prompt", "x")
-
-
-@pytest.fixture
-def server():
-    with Server() as running:
-        yield running
 
 
 @pytest.fixture

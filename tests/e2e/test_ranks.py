@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from conftest import PROGRAM, Outcome, read_result
-from scripted_server import Server
 
 MPIRUN = shutil.which("mpirun.openmpi") or shutil.which("mpirun")
 pytestmark = pytest.mark.skipif(MPIRUN is None, reason="needs Open MPI")
@@ -33,12 +32,6 @@ def finish(job, folder):
 @pytest.fixture
 def mpirun(tmp_path):
     return lambda *groups: finish(launch(tmp_path, *groups), tmp_path)
-
-
-@pytest.fixture
-def server():
-    with Server() as running:
-        yield running
 
 
 def test_ops_gives_one_result_with_every_ranks_rows(mpirun):

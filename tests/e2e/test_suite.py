@@ -7,7 +7,6 @@ from pathlib import Path
 import onnx_models
 import pytest
 from conftest import PROGRAM, ROOT, read_result
-from scripted_server import Server
 
 
 @pytest.fixture
@@ -18,12 +17,6 @@ def folder(tmp_path):
     for name in "ab":
         onnx_models.dense(models / f"{name}.onnx")
     return models.parent
-
-
-@pytest.fixture
-def server():
-    with Server() as running:
-        yield running
 
 
 def test_the_released_suite_runs_whole_in_the_order_of_its_file(infermeter, folder, server):

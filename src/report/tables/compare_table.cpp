@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "report/phrases.hpp"
+#include "report/tables/columns.hpp"
 #include "report/tables/paragraphs.hpp"
-#include "stats/lower_bounds.hpp"
 
 namespace infermeter {
 namespace {
@@ -14,13 +14,11 @@ std::string describe_runs(const ContenderResult& row) {
          (left_out > 0 ? fmt::format(" ({} left out)", left_out) : "");
 }
 
-std::string compared_level(const ContenderResult& row, const Comparison& comparison) {
-  const bool by_means = comparison.statistic == Statistic::mean;
-  const Unit unit = metric_info(comparison.metric).unit;
-  if (const Metric* metric = row.metric(comparison.metric))
-    return (is_lower_bound(*metric, name_of(comparison.statistic)) ? "≥" : "") +
-           format_figure(unit, by_means ? metric->mean : metric->median);
-  return row.averages && by_means ? format_figure(unit, row.averages->mean) : "";
+std::string compared_level(const CaseResult& one, const ContenderResult& row,
+                           const Comparison& comparison) {
+  const columns::Column& level =
+      comparison.statistic == Statistic::mean ? columns::mean : columns::median;
+  return level.cell({&one, &row, metric_info(comparison.metric)});
 }
 
 std::string why_not_compared(const CaseResult& one) {
@@ -61,9 +59,10 @@ Paragraphs compare_paragraphs(std::span<const CaseResult> cases) {
             table,
             {title, {{"case"}, {"before"}, {"after"}, {"runs"}, {"after vs before", Align::left}}});
       }
-      table->add_row(
-          {one.name, compared_level(before, comparison), compared_level(after, comparison),
-           describe_runs(before) + ", " + describe_runs(after), describe_speedup(comparison)});
+      table->add_row({one.name, compared_level(one, before, comparison),
+                      compared_level(one, after, comparison),
+                      describe_runs(before) + ", " + describe_runs(after),
+                      describe_speedup(comparison)});
     }
   }
   Paragraphs all;

@@ -4,7 +4,7 @@ project(infermeter VERSION 0.1.0 LANGUAGES C CXX)
 option(INFERMETER_CUDA "Support NVIDIA GPUs where CUDA's headers are found" ON)
 option(INFERMETER_GPU_KERNELS "Build the GPU kernels of `ops` where nvcc is found" ON)
 option(INFERMETER_TESTS "Build the C++ tests and benchmarks" OFF)
-option(INFERMETER_UNITY "Compile in a few large units, which is four times quicker" ON)
+option(INFERMETER_UNITY "Compile in a few large units, which is quicker" ON)
 option(INFERMETER_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -1,5 +1,5 @@
 # Compiles a target's sources in a few large units. Most of a small file's time goes to the same
-# standard and JSON templates, so this saves three quarters of the build, and of clang-tidy. The
+# standard and JSON templates, so fewer units shorten the build and clang-tidy. The
 # price is that names in the anonymous namespaces of one unit must differ.
 #
 # Each row is a unit's name and the paths that it takes, and the first row that fits a file wins.
@@ -12,7 +12,7 @@ set(units
   "outputs=^src/(report/|compat/|app/compare/|app/output_formats)"
   "commands=^src/(app|cli)/"
   "values=^src/")
-# These run once for each command and never beside a clock, so they are optimised less.
+# These hold no timed loop and no code that runs for each request, so they are optimised less.
 set(cold_units outputs commands)
 
 function(compile_in_units target)

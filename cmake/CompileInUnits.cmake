@@ -7,13 +7,14 @@
 set(units
   "commands=^src/(convert/|formats/(suite_file|import)|plan/(arguments|cases|contenders|gates))"
   "workers=^src/(measure/|backends/|ops/|app/worker_main|app/run/race|cli/race_call)"
-  "http=^src/load/http/"
-  "load=^src/(load|formats)/"
+  "load=^src/load/"
   "outputs=^src/(report/|compat/|app/compare/|app/output_formats)"
   "commands=^src/(app|cli)/"
   "values=^src/")
-# These hold no timed loop and no code that runs for each request, so they are optimised less.
-set(cold_units outputs commands)
+# A release optimises each unit only as far as it pays: the last two hold no code that runs for each
+# call or request. They are linked in this order, since the linker keeps the first copy of an inline
+# function for all units.
+set(optimisation load=-O2 workers=-O1 values=-O1 outputs=-Og commands=-O0)
 
 function(compile_in_units target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${INFERMETER_UNITY} UNITY_BUILD_MODE GROUP)
@@ -30,11 +31,19 @@ function(compile_in_units target)
       endif()
     endforeach()
     set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${name})
+    list(APPEND sources_of_${name} ${source})
   endforeach()
-  if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT INFERMETER_SANITIZE)
-    foreach(unit IN LISTS cold_units)
-      set(file ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${unit}_cxx.cxx)
-      set_property(SOURCE ${file} PROPERTY COMPILE_OPTIONS -Og)
-    endforeach()
+  if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR INFERMETER_SANITIZE)
+    return()
   endif()
+  set(ordered "")
+  foreach(row IN LISTS optimisation)
+    string(REGEX MATCH "^([a-z]+)=(.*)" parts ${row})
+    set(file ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${CMAKE_MATCH_1}_cxx.cxx)
+    set_property(SOURCE ${file} PROPERTY COMPILE_OPTIONS ${CMAKE_MATCH_2})
+    list(APPEND ordered ${sources_of_${CMAKE_MATCH_1}})
+  endforeach()
+  list(APPEND ordered ${sources})
+  list(REMOVE_DUPLICATES ordered)
+  set_property(TARGET ${target} PROPERTY SOURCES ${ordered})
 endfunction()

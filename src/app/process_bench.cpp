@@ -57,11 +57,13 @@ Result ProcessBench::run(Study study, const std::vector<ContenderPlan>& contende
 Seconds ProcessBench::now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 std::unique_ptr<Worker> ProcessBench::start(std::size_t contender) {
-  const ResolvedContender& resolved = resolved_[contender];
+  ResolvedContender& resolved = resolved_[contender];
   if (resolved.obstacle) throw Error(*resolved.obstacle);
-  return start_worker(
+  auto worker = start_worker(
       resolved.launch, [this](const std::string& text) { observer_.model_printed(text); },
       [this] { observer_.tick(); });
+  resolved.launch.spec.opens_gpu_at_start = true;
+  return worker;
 }
 
 void ProcessBench::review(std::span<const ModelInfo* const> models) {

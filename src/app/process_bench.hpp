@@ -5,6 +5,7 @@
 
 #include "app/observer.hpp"
 #include "app/resolution.hpp"
+#include "device/cores.hpp"
 #include "measure/study.hpp"
 
 namespace infermeter {
@@ -21,6 +22,8 @@ class ProcessBench : public Bench {
   Seconds now() override;
   std::unique_ptr<Worker> start(std::size_t contender) override;
   void review(std::span<const ModelInfo* const> models) override;
+  std::optional<CoreTimes> core_times() override { return read_core_times(); }
+  std::vector<int> cores() override { return like_cores(); }
   void report(const std::string& activity, std::optional<double> done) override;
 
  protected:

@@ -37,7 +37,8 @@ void choose_device(const RunPlan& plan, const BackendKind& kind, Candidate& cand
   spec.gpu = 0;
 }
 
-Candidate candidate_for(const RunPlan& plan, const ContenderPlan& contender) {
+Candidate candidate_for(const RunPlan& plan, const ContenderPlan& contender,
+                        PythonLaunches& launches) {
   const BackendKind& kind = backend_named(convert::backend_of(contender));
   Candidate candidate;
   Launch& launch = candidate.resolved.launch;
@@ -55,8 +56,8 @@ Candidate candidate_for(const RunPlan& plan, const ContenderPlan& contender) {
   }
   launch.spec.library = candidate.runtime.location;
   if (python != nullptr) launch.spec.paths = python->paths;
-  launch.command = worker_command(
-      kind.runs_in_python && python != nullptr ? std::optional(python->executable) : std::nullopt);
+  launch.command = worker_command(std::nullopt);
+  if (kind.runs_in_python && python != nullptr) launch = launches.make(*python, launch.spec, &kind);
   return candidate;
 }
 
@@ -133,6 +134,19 @@ std::vector<std::string> worker_command(const std::optional<std::string>& python
   return {*python, "-u", here.python_package + "/_worker.py", here.library};
 }
 
+Launch PythonLaunches::make(const PythonEnvironment& python, BackendSpec spec,
+                            const BackendKind* kind) {
+  Launch launch{worker_command(python.executable), std::move(spec)};
+  if (!fork_ || kind == nullptr || kind->parent_arguments == nullptr) return launch;
+  std::vector<std::string> command = launch.command;
+  for (const std::string& argument : kind->parent_arguments(launch.spec))
+    command.push_back(argument);
+  auto& parent = parents_[command];
+  if (!parent) parent = std::make_shared<ForkParent>(command);
+  launch.parent = parent;
+  return launch;
+}
+
 std::vector<std::string> model_files(const RunPlan& plan) {
   std::set<std::string> checked;
   std::set<std::string> files;
@@ -152,13 +166,13 @@ std::vector<std::string> model_files(const RunPlan& plan) {
 
 Resolution resolve_contenders(const RunPlan& plan) {
   std::ignore = require_device(plan.device, "--device");
-  Resolution resolution;
+  Resolution resolution{PythonLaunches(plan.schedule.fork)};
   for (const std::string& sentence : plan.skipped)
     resolution.warnings.push_back({WarningCode::skipped, sentence});
   std::vector<Candidate> candidates;
   candidates.reserve(plan.contenders.size());
   for (const ContenderPlan& contender : plan.contenders)
-    candidates.push_back(candidate_for(plan, contender));
+    candidates.push_back(candidate_for(plan, contender, resolution.launches));
   settle_automatic(candidates, resolution.warnings);
   for (Candidate& candidate : candidates) {
     const BackendSpec& spec = candidate.resolved.launch.spec;

@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "backends/kind.hpp"
 #include "backends/python/environment.hpp"
 #include "base/error.hpp"
 #include "convert/route.hpp"
-#include "measure/worker_process.hpp"
+#include "measure/workers/worker_process.hpp"
 #include "model/result.hpp"
 #include "plan/contenders.hpp"
 
@@ -22,7 +23,21 @@ struct ResolvedContender {
   std::optional<std::vector<Conversion>> conversions;
 };
 
+/// Makes the launches of Python's workers. Those that need the same imports share one parent.
+class PythonLaunches {
+ public:
+  explicit PythonLaunches(bool fork) : fork_(fork) {}
+  /// The worker runs `spec` with the runtime of `kind`, which is null for one that has no parent.
+  [[nodiscard]] Launch make(const PythonEnvironment& python, BackendSpec spec,
+                            const BackendKind* kind);
+
+ private:
+  bool fork_;
+  std::map<std::vector<std::string>, std::shared_ptr<ForkParent>> parents_;
+};
+
 struct Resolution {
+  PythonLaunches launches;
   std::vector<ResolvedContender> contenders;
   std::vector<Warning> warnings;
 };

@@ -3,7 +3,7 @@
 #include "backends/kind.hpp"
 #include "backends/python/adapter.hpp"
 #include "convert/converter.hpp"
-#include "measure/serve.hpp"
+#include "measure/workers/serve.hpp"
 #include "ops/backend.hpp"
 
 namespace infermeter {

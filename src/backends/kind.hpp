@@ -34,6 +34,8 @@ struct BackendKind {
   std::optional<bool> (*wants_gpu)(const Settings& settings) = nullptr;
   /// Makes the backend. It is called in the worker.
   std::unique_ptr<Backend> (*create)(const BackendSpec& spec) = nullptr;
+  /// Returns the arguments of a parent that imports what such workers need, and then forks them.
+  std::vector<std::string> (*parent_arguments)(const BackendSpec& spec) = nullptr;
 };
 
 [[nodiscard]] const std::vector<BackendKind>& backend_kinds();

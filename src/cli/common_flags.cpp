@@ -20,10 +20,12 @@ FlagGroup schedule_flags() {
   return {"Measuring",
           {{"--warmup", "N", "Calls after the first and before timing (default: until stable)"},
            {"--iterations", "N", "An exact count of timed calls for each contender"},
-           {"--ci-width", "PERCENT", "Stop a case at this half-width of its interval (0.5%)"},
+           {"--ci-width", "PERCENT",
+            "Measure until the interval has this half-width (default: until the verdict is plain)"},
            {"--max-time", "TIME", "Or after this much measuring (10s)"},
-           {"--repeats", "N", "Sets of fresh workers (default: 3 to 20, as restarts allow)"},
+           {"--repeats", "N", "Sets of fresh workers (default: as many as the verdict needs)"},
            {"--no-interleave", "", "Load one contender at a time; comparisons are unpaired"},
+           {"--no-fork", "", "Start every PyTorch worker afresh, which takes seconds"},
            {"--no-trace", "", "Leave out kernel times, so that another profiler can attach"},
            {"--timeout", "TIME", "For one call (10m); a bare number is seconds"},
            {"--load-timeout", "TIME", "For loading and compiling (30m)"},
@@ -46,6 +48,8 @@ void read_worker_flags(const Arguments& arguments, WorkerPlan& plan) {
   schedule.ci_width_is_typed = arguments.has("--ci-width");
   schedule.max_time_is_strict = arguments.has("--max-time");
   schedule.trace = !arguments.has("--no-trace");
+  // Profilers follow a program that is started, but seldom a fork.
+  schedule.fork = schedule.trace && !arguments.has("--no-fork");
   schedule.interleave = !arguments.has("--no-interleave");
   // Someone who types only --timeout expects it to catch a first call that hangs. Lazy set-up gets
   // a few seconds all the same.

@@ -7,7 +7,7 @@
 #include "backends/python/environment.hpp"
 #include "convert/cache.hpp"
 #include "convert/route.hpp"
-#include "measure/worker_process.hpp"
+#include "measure/workers/worker_process.hpp"
 #include "plan/inputs.hpp"
 
 namespace infermeter::convert {

@@ -31,18 +31,18 @@ std::optional<std::int64_t> quota_of_group(const std::string& folder) {
   return std::max<std::int64_t>(1, quota / period);
 }
 
+std::string fact_of_core(int core, const char* file) {
+  return read_or_empty(fmt::format("/sys/devices/system/cpu/cpu{}/{}", core, file));
+}
+
 /// Logical cores that share a physical one count once.
 std::int64_t allowed_physical_cores() {
-  cpu_set_t allowed{};
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return machine_cores();
   std::set<std::string> cores;
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
-    const std::string siblings = read_or_empty(
-        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-    cores.insert(siblings.empty() ? std::to_string(cpu) : siblings);
+  for (const int core : allowed_cores()) {
+    const std::string siblings = fact_of_core(core, "topology/thread_siblings_list");
+    cores.insert(siblings.empty() ? std::to_string(core) : siblings);
   }
-  return std::ssize(cores);
+  return cores.empty() ? machine_cores() : std::ssize(cores);
 }
 
 }  // namespace
@@ -66,10 +66,30 @@ std::optional<std::int64_t> cpu_quota(const std::string& root) {
   return least;
 }
 
-std::int64_t usable_cores() {
+std::vector<int> allowed_cores() {
   cpu_set_t allowed{};
-  const std::int64_t cores =
-      ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : machine_cores();
+  std::vector<int> cores;
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
+  for (std::size_t core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(static_cast<int>(core));
+  }
+  return cores;
+}
+
+std::vector<int> like_cores() {
+  const auto kind_of = [](int core) {
+    return fact_of_core(core, "cache/index3/shared_cpu_list") + fact_of_core(core, "cpu_capacity") +
+           fact_of_core(core, "cache/index2/size");
+  };
+  const std::string own = kind_of(::sched_getcpu());
+  std::vector<int> cores = allowed_cores();
+  std::erase_if(cores, [&](int core) { return kind_of(core) != own; });
+  return cores;
+}
+
+std::int64_t usable_cores() {
+  const std::int64_t allowed = std::ssize(allowed_cores());
+  const std::int64_t cores = allowed > 0 ? allowed : machine_cores();
   return std::min(cores, cpu_quota().value_or(cores));
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 // These are the limits that the user has put on this process's use of the processor. Workers
 // inherit the limits themselves, but runtimes size their thread pools by the machine unless they
@@ -12,6 +13,13 @@ namespace infermeter {
 /// Returns the whole cores' worth of time that the control groups allow, and at least 1. The
 /// argument is put in front of the paths under /proc and /sys.
 [[nodiscard]] std::optional<std::int64_t> cpu_quota(const std::string& root = {});
+
+/// Lists the logical cores of the calling thread's affinity.
+[[nodiscard]] std::vector<int> allowed_cores();
+
+/// Lists the allowed cores that are as fast as the current one and share its last-level cache, so
+/// that a thread can move among them and keep its speed and its memory close.
+[[nodiscard]] std::vector<int> like_cores();
 
 /// Returns the logical cores that this process may keep busy, by its affinity and its quota.
 [[nodiscard]] std::int64_t usable_cores();

@@ -115,17 +115,4 @@ void reset_peak_memory() {
   [[maybe_unused]] const auto written = file ? ::write(file.get(), "5", 1) : 0;
 }
 
-void move_to_cpu(int cpu) {
-  cpu_set_t allowed{};
-  if (cpu < 0 || cpu == ::sched_getcpu() || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-    return;
-  }
-  const auto index = static_cast<std::size_t>(cpu);
-  if (!CPU_ISSET(index, &allowed)) return;
-  cpu_set_t only{};
-  CPU_SET(index, &only);
-  ::sched_setaffinity(0, sizeof only, &only);
-  ::sched_setaffinity(0, sizeof allowed, &allowed);
-}
-
 }  // namespace infermeter

@@ -21,7 +21,4 @@ namespace infermeter {
 [[nodiscard]] std::optional<std::int64_t> peak_memory();
 void reset_peak_memory();
 
-/// Moves the calling thread to `cpu` without binding it there.
-void move_to_cpu(int cpu);
-
 }  // namespace infermeter

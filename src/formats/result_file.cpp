@@ -11,11 +11,13 @@
 namespace infermeter {
 
 INFERMETER_FIELDS(Histogram, ratio, bins, counts)
-INFERMETER_FIELDS(Round, index, repeat, count, median, mean)
+INFERMETER_FIELDS(Round, index, repeat, count, median, mean, disturbed)
 INFERMETER_FIELDS(Metric, count, mean, median, std, min, max, p90, p95, p99, ci95, rounds, samples,
                   histogram, lower_bounds)
 INFERMETER_FIELDS(Averages, count, mean, std, min, max, means)
 INFERMETER_FIELDS(Warmup, calls, time, stable)
+INFERMETER_FIELDS(Interference, waited, preemptions)
+INFERMETER_FIELDS(HostLoad, cores, others, steal)
 INFERMETER_FIELDS(Kernels, count, transfer_time, top)
 INFERMETER_FIELDS(Efficiency, bytes, flops, bytes_per_second, flops_per_second, ceiling, share,
                   bound, in_cache, allocation)
@@ -28,18 +30,19 @@ INFERMETER_FIELDS(Requests, ok, failed, resent, unfinished, suspended, failures,
 INFERMETER_FIELDS(Conversion, step, tool, time, cached, file, imports)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, conversions, imports,
-                  load_time, first_call_time, warmup, memory, kernels, placement, details, check,
-                  efficiency, soak, requests, input_tokens, cached_tokens, output_tokens,
-                  tokens_per_second, goodput, averages, metrics)
+                  load_time, first_call_time, warmup, forked, interference, memory, kernels,
+                  placement, details, check, efficiency, soak, requests, input_tokens,
+                  cached_tokens, output_tokens, tokens_per_second, goodput, averages, metrics)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
-                  verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs,
+                  verdict, threshold, rounds, repeats, mean_speedup, doubt, time_to_settle, outputs,
                   not_compared)
 INFERMETER_FIELDS(Spread, min, median, max)
 INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts,
                   temperature_celsius, throttle_reasons, other_processes)
 INFERMETER_FIELDS(GateResult, gate, contender, outcome, message)
 INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, statistic,
-                  measuring_time, comparisons, warnings, gates, telemetry, contenders)
+                  measuring_time, stopped_early, host_load, comparisons, warnings, gates, telemetry,
+                  contenders)
 INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
 INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
                   cuda, driver, max_sm_clock_mhz, max_memory_clock_mhz, power_limit_watts)

@@ -1,8 +1,10 @@
 #include "judge/comparisons.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
+#include "judge/stopping.hpp"
 #include "judge/verdict.hpp"
 #include "model/lookups.hpp"
 #include "stats/lower_bounds.hpp"
@@ -49,16 +51,21 @@ class CaseJudge {
     const std::int64_t needed = rounds_needed(theirs, own);
     // A speed-up above 1 always means better, so the ratio is turned over where higher is better.
     const bool lower = metric.better == Better::lower;
-    auto comparison = judge(lower ? theirs : own, lower ? own : theirs, judging_, setup_.paired,
-                            result_.measuring_time, needed);
+    const double confidence = result_.stopped_early == true ? confidence_of_a_look : 0.95;
+    auto comparison = judge(lower ? theirs : own, lower ? own : theirs, judging_,
+                            {setup_.paired, result_.measuring_time, needed, confidence});
     if (!comparison) return;
     comparison->baseline = baseline_.name;
     comparison->contender = row.name;
     comparison->metric = name;
     if (must_withhold(*comparison, row, metric.better)) {
       comparison->verdict = Verdict::inconclusive;
+      comparison->doubt = Doubt::withheld;
       comparison->time_to_settle.reset();
     }
+    if (setup_.host_is_busy &&
+        (comparison->doubt == Doubt::noisy_rounds || comparison->doubt == Doubt::processes_differ))
+      comparison->doubt = Doubt::busy_host;
     // A file that holds only means has no rounds that measuring for longer would add to.
     if (comparison->rounds < needed && (comparison->ci95 || !of_saved_runs_))
       too_few_rounds_ = std::min(too_few_rounds_.value_or(needed), comparison->rounds);
@@ -69,6 +76,7 @@ class CaseJudge {
       if (!check.not_compared.empty()) comparison->not_compared = check.not_compared;
     }
     if (name == "latency") warn_of_outputs_and_means(*comparison);
+    if (lower && judging_.statistic == Statistic::median) warn_of_medians(*comparison, row);
     result_.comparisons.push_back(std::move(*comparison));
   }
 
@@ -120,6 +128,26 @@ class CaseJudge {
            of_saved_runs_ ? "" : " of " + comparison.contender, comparison.speedup,
            *comparison.mean_speedup);
     }
+  }
+
+  /// A verdict must not contradict the medians beside it without an explanation.
+  void warn_of_medians(const Comparison& comparison, const ContenderResult& row) {
+    const Metric* theirs = baseline_.metric(comparison.metric);
+    const Metric* own = row.metric(comparison.metric);
+    if (comparison.verdict == Verdict::inconclusive || theirs == nullptr || own == nullptr ||
+        theirs->median <= 0 || own->median <= 0)
+      return;
+    const double by_rounds = std::log(comparison.speedup);
+    const double by_calls = std::log(theirs->median / own->median);
+    const bool reversed = comparison.verdict != Verdict::same && by_rounds * by_calls < 0;
+    if (!reversed && std::abs(by_calls - by_rounds) <=
+                         std::max(glaring_gap / 2, std::min(0.5 * std::abs(by_rounds), 0.25)))
+      return;
+    warn(result_, WarningCode::medians_disagree,
+         "the medians of {} put the speed-up of {} at {:.3g}x, but its rounds at {:.3g}x. Speeds "
+         "changed during the run, and a median pools calls from fast and slow spells, whereas the "
+         "verdict compares rounds. Use a quieter machine, or judge totals with --statistic mean.",
+         comparison.metric, row.name, std::exp(by_calls), comparison.speedup);
   }
 
   void warn_of_failures(const ContenderResult& row) {

@@ -16,6 +16,7 @@ namespace infermeter {
 struct ComparisonSetup {
   std::size_t baseline = 0;  ///< The rows after this one are compared with it.
   bool paired = true;
+  bool host_is_busy = false;
   std::map<std::size_t, OutputCheck> outputs;  ///< The key is the index of the contender's row.
   std::vector<MetricInfo> also_judged;         ///< These are judged beside the table's choice.
 

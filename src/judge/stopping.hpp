@@ -9,9 +9,9 @@
 #include "plan/plan.hpp"
 #include "stats/interval.hpp"
 
-// These rules see the width of an interval and never where it lies: stopping at the first
-// significant result would find differences that are not there. Only a gate ends a case by where
-// it lies, and its test allows for some tens of looks.
+// These rules say when a case has been measured enough. One that sees only the width of an interval
+// needs no correction. One that sees where it lies would, by looking often, find differences that
+// are not there, so a gate and `is_plain` take a smaller risk at each look (Pocock, 1977).
 namespace infermeter {
 
 /// Each contender that is still measured has its rounds here, and the baseline comes first.
@@ -51,33 +51,15 @@ struct LookSchedule {
 /// of a look's risk. The total then stays under 5% for 500 rounds.
 inline constexpr double risk_share_of_a_spaced_look = 0.4;
 
-/// An effort says how far a case, or one repeat of it, has come.
-struct Effort {
-  std::int64_t rounds = 0;
-  Seconds time{};
-  std::optional<double> half_width;  ///< It comes from `widest_interval`.
-  std::optional<bool> decided;       ///< It comes from `gate_is_decided`.
-};
+/// A case that stops because it is plain reports the interval of that look. Over the hundred looks
+/// that it may take, this keeps the interval's coverage near 95%.
+inline constexpr double confidence_of_a_look = 0.99;
 
-/// Shares a case's time or calls among repeats, for the commands that restart their workers. They
-/// look at a gate once after each repeat.
-class StoppingRule {
- public:
-  /// `restart_cost` is the time that it takes to bring fresh workers to their first round.
-  StoppingRule(const Schedule& schedule, Seconds restart_cost, bool gated = false);
+/// Returns the half-width that is precise enough for an estimate of this size: a large difference
+/// need not be known as exactly as a small one. All are logarithms of ratios.
+[[nodiscard]] double half_width_wanted(double value, double ci_width);
 
-  [[nodiscard]] std::int64_t planned_repeats() const { return repeats_; }
-  /// Returns the calls that `--iterations` asks of each contender by the end of `repeat`.
-  [[nodiscard]] std::optional<std::int64_t> calls_due(std::int64_t repeat) const;
-  /// Returns roughly what share of `repeat` is done; 1 means that it is over.
-  [[nodiscard]] double repeat_progress(std::int64_t repeat, const Effort& effort) const;
-  /// Says whether a `--max-time` that the user typed ends a repeat, whatever is still due.
-  [[nodiscard]] bool out_of_time(const Effort& effort) const;
-  [[nodiscard]] bool case_is_done(std::int64_t repeats_done, const Effort& total) const;
-
- private:
-  Schedule schedule_;
-  std::int64_t repeats_;
-};
+/// Says whether more repeats would add little to what `estimate`, at `confidence_of_a_look`, tells.
+[[nodiscard]] bool is_plain(const Estimate& estimate, const Judging& judging, double ci_width);
 
 }  // namespace infermeter

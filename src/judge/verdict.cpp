@@ -6,11 +6,11 @@
 namespace infermeter {
 namespace {
 
-/// All three arguments are logarithms of ratios.
-Verdict verdict_of(double value, double half_width, double threshold) {
-  const double size = std::abs(value);
-  if (size > half_width && size > threshold) return value > 0 ? Verdict::faster : Verdict::slower;
-  return size + half_width <= threshold ? Verdict::same : Verdict::inconclusive;
+/// Says what keeps an interval too wide for a verdict.
+Doubt doubt_of(const Estimate& estimate, double threshold) {
+  if (estimate.half_width < threshold / 3) return Doubt::near_threshold;
+  return estimate.repeat_variance > 2 * estimate.variance_from_rounds() ? Doubt::processes_differ
+                                                                        : Doubt::noisy_rounds;
 }
 
 /// Returns the measuring time that would give a verdict, if the estimate stays put.
@@ -28,10 +28,17 @@ std::optional<Seconds> time_to_settle(const Estimate& estimate, double half_widt
 
 }  // namespace
 
+Verdict verdict_of(double value, double half_width, double threshold) {
+  const double size = std::abs(value);
+  if (size > half_width && size > threshold) return value > 0 ? Verdict::faster : Verdict::slower;
+  return size + half_width <= threshold ? Verdict::same : Verdict::inconclusive;
+}
+
 std::optional<Comparison> judge(std::span<const Round> baseline, std::span<const Round> contender,
-                                const Judging& judging, bool paired, Seconds spent,
-                                std::int64_t rounds_needed) {
-  const Estimate estimate = estimate_speedup(baseline, contender, judging.statistic, paired);
+                                const Judging& judging, const Evidence& evidence) {
+  const bool paired = evidence.paired;
+  const Estimate estimate =
+      estimate_speedup(baseline, contender, judging.statistic, paired, evidence.confidence);
   if (estimate.rounds == 0) return std::nullopt;
   Comparison comparison;
   comparison.statistic = judging.statistic;
@@ -41,16 +48,17 @@ std::optional<Comparison> judge(std::span<const Round> baseline, std::span<const
   comparison.repeats = estimate.repeats;
   comparison.speedup = std::exp(estimate.value);
   comparison.verdict = Verdict::inconclusive;
+  if (!estimate.half_width || estimate.rounds < evidence.rounds_needed)
+    comparison.doubt = Doubt::few_rounds;
   if (!estimate.half_width) return comparison;
 
   const double half_width = *estimate.half_width;
   const double threshold = std::log1p(judging.threshold);
   comparison.ci95 = {std::exp(estimate.value - half_width), std::exp(estimate.value + half_width)};
-  if (estimate.rounds >= rounds_needed) {
-    comparison.verdict = verdict_of(estimate.value, half_width, threshold);
-  }
+  if (!comparison.doubt) comparison.verdict = verdict_of(estimate.value, half_width, threshold);
   if (comparison.verdict == Verdict::inconclusive) {
-    comparison.time_to_settle = time_to_settle(estimate, half_width, threshold, spent);
+    if (!comparison.doubt) comparison.doubt = doubt_of(estimate, threshold);
+    comparison.time_to_settle = time_to_settle(estimate, half_width, threshold, evidence.spent);
   }
 
   if (judging.statistic == Statistic::median) {
@@ -64,7 +72,10 @@ std::optional<Comparison> judge(std::span<const Round> baseline, std::span<const
     if (gap > allowed + means.half_width.value_or(0) ||
         ((same || reversed) && gap > glaring_gap + threshold)) {
       comparison.mean_speedup = std::exp(means.value);
-      if (same) comparison.verdict = Verdict::inconclusive;
+      if (same) {
+        comparison.verdict = Verdict::inconclusive;
+        comparison.doubt = Doubt::means_disagree;
+      }
     }
   }
   return comparison;

@@ -13,12 +13,22 @@ namespace infermeter {
 /// so is within the means' own noise.
 inline constexpr double glaring_gap = 0.1;
 
+/// This is what a verdict needs to know beside the rounds.
+struct Evidence {
+  bool paired = true;
+  Seconds spent{};  ///< This is the measuring time behind the rounds, or zero if it is unknown.
+  std::int64_t rounds_needed = least_rounds;
+  double confidence = 0.95;
+};
+
 /// Judges two lists of rounds, where lower is better, and gives nothing if they have no round to
-/// compare. `spent` is the measuring time behind them, or zero if it is unknown. Commands call
-/// `add_comparisons`, which adds the names and may withhold the verdict.
+/// compare. Commands call `add_comparisons`, which adds the names and may withhold the verdict.
 [[nodiscard]] std::optional<Comparison> judge(std::span<const Round> baseline,
                                               std::span<const Round> contender,
-                                              const Judging& judging, bool paired, Seconds spent,
-                                              std::int64_t rounds_needed = least_rounds);
+                                              const Judging& judging,
+                                              const Evidence& evidence = {});
+
+/// All three arguments are logarithms of ratios.
+[[nodiscard]] Verdict verdict_of(double value, double half_width, double threshold);
 
 }  // namespace infermeter

@@ -27,6 +27,9 @@ struct BackendSpec {
   std::uint64_t seed = 0;
   std::string library;             ///< A native backend loads its runtime from this file.
   std::vector<std::string> paths;  ///< NVIDIA's packages may lie on these paths of Python's.
+  /// The GPU is opened at the start, beside other workers. Only the first worker of a contender
+  /// waits until it loads, since it must tell which of the GPU's processes it is.
+  bool opens_gpu_at_start = false;
 };
 
 /// A runtime reports this about the case that is bound.

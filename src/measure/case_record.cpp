@@ -81,6 +81,7 @@ void ContenderRecord::add_turn(std::int64_t round, std::int64_t repeat, const Tu
 }
 
 void ContenderRecord::add_status(const WorkerStatus& status) {
+  if (status.forked) row.forked = *status.forked && row.forked.value_or(true);
   row.precision = status.backend.precision;
   row.details = status.backend.details;
   row.placement = status.backend.placement;
@@ -126,6 +127,13 @@ LatencyRounds CaseRecord::rounds(std::span<const std::size_t> contenders,
   return found;
 }
 
+void CaseRecord::mark_disturbed(Seconds time) {
+  disturbed_time += time;
+  for (ContenderRecord& entry : entries) {
+    for (auto& metric : entry.series) metric.second.mark_disturbed(next_round);
+  }
+}
+
 void CaseRecord::compare_outputs() {
   const std::vector<std::size_t> alive = survivors();
   for (std::size_t i = 1; i < alive.size(); ++i) {
@@ -142,10 +150,13 @@ void CaseRecord::compare_outputs() {
 CaseResult CaseRecord::result() const {
   CaseResult result = header;
   for (const ContenderRecord& entry : entries) {
-    result.contenders.push_back(summarize(entry, judging.statistic, finished));
+    ContenderResult row = summarize(entry, judging.statistic, finished);
+    if (row.calls) row.interference = host.interference(result.contenders.size());
+    result.contenders.push_back(std::move(row));
   }
+  result.host_load = host.load();
   if (const std::vector<std::size_t> alive = survivors(); !alive.empty()) {
-    ComparisonSetup setup{.baseline = alive[0], .paired = paired};
+    ComparisonSetup setup{.baseline = alive[0], .paired = paired, .host_is_busy = host.is_busy()};
     for (const std::size_t i : alive) {
       if (entries[i].checks.contains(alive[0])) setup.outputs[i] = entries[i].checks.at(alive[0]);
     }

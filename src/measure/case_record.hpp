@@ -7,6 +7,7 @@
 
 #include "judge/agreement.hpp"
 #include "judge/stopping.hpp"
+#include "measure/host_log.hpp"
 #include "measure/study.hpp"
 #include "stats/distribution.hpp"
 
@@ -46,6 +47,8 @@ struct CaseRecord {
   Judging judging;
   std::vector<ContenderRecord> entries;
   std::map<int, TelemetryLog> telemetry;
+  HostLog host;
+  Seconds disturbed_time{};  ///< This part of the measuring time went into disturbed rounds.
   std::int64_t next_round = 0;
   bool paired = true;
   bool finished = false;
@@ -55,6 +58,8 @@ struct CaseRecord {
   /// Returns all the rounds of `contenders`, or those of one repeat.
   [[nodiscard]] LatencyRounds rounds(std::span<const std::size_t> contenders,
                                      std::optional<std::int64_t> repeat = {}) const;
+  /// Marks the round that has just ended, and took `time`, for every contender.
+  void mark_disturbed(Seconds time);
   /// Compares the outputs that are at hand with the baseline's.
   void compare_outputs();
   [[nodiscard]] CaseResult result() const;

@@ -63,6 +63,16 @@ void check_precision(const ContenderResult& row, CaseResult& result) {
        *row.precision);
 }
 
+void check_speeds(const ContenderResult& row, const Metric& latency, CaseResult& result) {
+  const auto speeds = two_speeds_of(latency.rounds);
+  if (!speeds) return;
+  warn(result, WarningCode::bimodal,
+       "{} has two speeds: {} in {:.0f}% of its turns, and {} in the rest. No one figure sums that "
+       "up. Threads that spin while they share a core do this, so try fewer threads=N.",
+       row.name, format_duration(Seconds{speeds->slow}), 100 * speeds->slow_share,
+       format_duration(Seconds{speeds->fast}));
+}
+
 void check_contenders(const CaseRecord& record, CaseResult& result) {
   std::vector<std::string> drifting;
   std::optional<std::int64_t> fewest;
@@ -76,6 +86,7 @@ void check_contenders(const CaseRecord& record, CaseResult& result) {
     }
     check_gpu_use(row, *latency, result);
     check_precision(row, result);
+    check_speeds(row, *latency, result);
     if (entry.recompiled) {
       warn(result, WarningCode::recompiling,
            "{} compiled again while it was timed. Find the cause with TORCH_LOGS=recompiles and "
@@ -102,6 +113,31 @@ void check_contenders(const CaseRecord& record, CaseResult& result) {
     warn(result, WarningCode::few_samples,
          "{} samples are too few for a p99. Use --iterations 1000 if you need it.", *fewest);
   }
+}
+
+void check_host(const CaseRecord& record, CaseResult& result) {
+  constexpr double suffers_above = 0.2;
+  if (!record.host.is_busy() || !result.host_load) return;
+  const HostLoad& load = *result.host_load;
+  std::string text = fmt::format("other processes kept {:.1f} of {} core{} busy", load.others,
+                                 load.cores, load.cores == 1 ? "" : "s");
+  if (load.steal >= 0.02)
+    text += fmt::format(", and the hypervisor took {:.0f}% of their time", 100 * load.steal);
+  std::vector<std::string> waits;
+  for (const ContenderResult& row : result.contenders) {
+    if (row.interference && row.interference->waited > suffers_above)
+      waits.push_back(fmt::format("{} {:.0f}%", row.name, 100 * *row.interference->waited));
+  }
+  if (waits.empty()) {
+    warn(result, WarningCode::host_busy,
+         "{}. The times may be longer than on a quiet machine; use one if you can.", text);
+    return;
+  }
+  warn(result, WarningCode::host_busy,
+       "{}, and contenders waited for a core for part of their turns: {}. They suffer from the "
+       "load itself, a thread pool most of all, so the figures hold only under such a load. Use a "
+       "quiet machine, or fewer threads=N.",
+       text, join(waits, ", "));
 }
 
 /// Only `weights` and the `init.` keys can give one target other weights.
@@ -168,6 +204,7 @@ void diagnose_telemetry(CaseResult& result) {
 
 void diagnose(const CaseRecord& record, CaseResult& result) {
   check_fairness(record, result);
+  check_host(record, result);
   check_contenders(record, result);
   diagnose_telemetry(result);
 }

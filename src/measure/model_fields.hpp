@@ -15,7 +15,8 @@ INFERMETER_FIELDS(InputSpec, name, dtype, float_type, float_type_is_forced, axes
 INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_time)
 INFERMETER_FIELDS(Workload, params, inputs)
 INFERMETER_FIELDS(Task, name, output, shapes, inputs)
-INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths)
+INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths,
+                  opens_gpu_at_start)
 INFERMETER_FIELDS(BackendStatus, precision, details, placement, compilations, gpu_allocated_bytes,
                   warnings, check, imports)
 

@@ -11,6 +11,8 @@ namespace infermeter {
 namespace {
 
 constexpr Seconds telemetry_period{0.1};
+/// A thread that shares its core loses about half of its time.
+constexpr double loss_on_a_shared_core = 0.3;
 /// Profiling takes ten rounds, or fewer once a contender has had this many turns' worth of time.
 constexpr int profile_budget = 20;
 constexpr std::int64_t least_profile_rounds = 3;
@@ -114,7 +116,7 @@ void RepeatRunner::prepare() {
 
 void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
   ContenderRecord& entry = record_.entries[contender];
-  request.cpu = cpu_;
+  request.core = core_;
   Limit limit = turn_limit(call_limit(), request, entry.call_time);
   if (request.probe == Probe::trace) limit.time += Seconds{60};  // CUPTI is slow to start.
   Turn turn = context_.pool.loaded(contender).take_turn(request, limit);
@@ -125,7 +127,11 @@ void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
            format_duration(call_limit().time));
     }
   }
-  cpu_ = turn.cpu;
+  if (request.probe == Probe::clock) {
+    const double lost = record_.host.add_turn(contender, turn.contention, context_.bench.now(),
+                                              context_.bench.core_times());
+    if (turn.pinned && lost > loss_on_a_shared_core) context_.cores.avoid_current();
+  }
   entry.add_turn(record_.next_round, repeat_, request, turn);
 }
 
@@ -138,7 +144,17 @@ void RepeatRunner::sample_gpus() {
     record_.telemetry[gpu].add(context_.bench.sample(gpu), context_.pool.loaded_on(gpu));
 }
 
-void RepeatRunner::measure(const StoppingRule& rule, const std::function<void(double)>& on_round) {
+/// For an exact count, all make the same calls in a round, so that all finish together.
+std::int64_t RepeatRunner::common_calls(std::int64_t calls_left, std::int64_t rounds_done,
+                                        double jitter) const {
+  const std::int64_t rounds_left = std::max<std::int64_t>(1, least_rounds - rounds_done);
+  std::int64_t calls = std::max<std::int64_t>(1, calls_left / rounds_left);
+  for (const std::size_t i : alive())
+    calls = std::min(calls, size_turn(record_.entries[i].call_time, pace(i), jitter).calls);
+  return calls;
+}
+
+void RepeatRunner::measure(const RepeatRule& rule, const std::function<void(double)>& on_round) {
   const std::optional<std::int64_t> due = rule.calls_due(repeat_);
   const std::int64_t due_before = repeat_ == 0 ? 0 : rule.calls_due(repeat_ - 1).value_or(0);
   // Contenders that run one after another share the case's time.
@@ -150,48 +166,49 @@ void RepeatRunner::measure(const StoppingRule& rule, const std::function<void(do
   LookSchedule width_looks{.next = 2, .parts = 10};
   std::int64_t calls_made = due_before;
   std::optional<Seconds> last_sample;
+  // An exact count and a typed time leave no room to make up for a round.
+  const bool repeats_rounds = !due && !schedule_.max_time_is_strict && contenders_.size() > 1 &&
+                              record_.judging.statistic == Statistic::median;
+  std::int64_t disturbed = 0;
+  record_.host.begin_repeat(context_.bench.now(), context_.bench.core_times());
   for (double progress = 0; progress < 1 && !alive().empty();) {
     const Seconds start = context_.bench.now();
     const double jitter = context_.random.uniform();
-    // For an exact count, all make the same calls in a round, so that all finish together.
-    std::int64_t common_calls = 0;
-    if (due) {
-      const std::int64_t rounds_left = std::max<std::int64_t>(1, least_rounds - effort.rounds);
-      common_calls = std::max<std::int64_t>(1, (*due - calls_made) / rounds_left);
-      for (const std::size_t i : alive()) {
-        common_calls =
-            std::min(common_calls, size_turn(record_.entries[i].call_time, pace(i), jitter).calls);
-      }
-      calls_made += common_calls;
-    }
+    const std::int64_t calls = due ? common_calls(*due - calls_made, effort.rounds, jitter) : 0;
+    calls_made += calls;
+    if (contenders_.size() > 1) core_ = context_.cores.next();
     ++record_.next_round;
     for (const std::size_t place : order.next()) {
       const std::size_t contender = contenders_[place];
       attempt(contender, [&](const ContenderRecord& entry) {
         TurnRequest request = size_turn(entry.call_time, pace(contender), jitter);
-        if (due) request.calls = std::min(common_calls, *due - entry.calls);
+        if (due) request.calls = std::min(calls, *due - entry.calls);
         if (request.calls > 0) take_turn(contender, request);
       });
     }
     const Seconds end = context_.bench.now();
     record_.header.measuring_time += end - start;
-    effort.time += (end - start) / share;
-    ++effort.rounds;
+    // Making up for disturbed rounds at most doubles a repeat.
+    if (record_.host.end_round() && repeats_rounds && disturbed <= effort.rounds) {
+      ++disturbed;
+      record_.mark_disturbed(end - start);
+    } else {
+      effort.time += (end - start) / share;
+      ++effort.rounds;
+    }
     if (!last_sample || end - *last_sample >= telemetry_period) {
       sample_gpus();
       last_sample = end;
     }
+    if (!due && width_looks.is_due(effort.rounds)) {
+      const LatencyRounds rounds = record_.rounds(alive(), repeat_);
+      effort.half_width =
+          widest_interval(rounds, record_.judging.statistic, record_.paired).half_width;
+    }
+    progress = rule.repeat_progress(repeat_, effort);
     if (due) {
-      progress =
-          static_cast<double>(calls_made - due_before) / static_cast<double>(*due - due_before);
-      if (rule.out_of_time(effort)) progress = 1;
-    } else {
-      if (width_looks.is_due(effort.rounds)) {
-        const LatencyRounds rounds = record_.rounds(alive(), repeat_);
-        effort.half_width =
-            widest_interval(rounds, record_.judging.statistic, record_.paired).half_width;
-      }
-      progress = rule.repeat_progress(repeat_, effort);
+      progress = std::max(progress, static_cast<double>(calls_made - due_before) /
+                                        static_cast<double>(*due - due_before));
     }
     on_round(progress);
   }

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "judge/stopping.hpp"
+#include "judge/repeat_rules.hpp"
 #include "measure/case_record.hpp"
+#include "measure/core_rotation.hpp"
 #include "measure/warmup.hpp"
 #include "measure/worker_pool.hpp"
 
@@ -26,6 +27,7 @@ struct RunContext {
   Bench& bench;
   WorkerPool& pool;
   Random& random;
+  CoreRotation& cores;
 };
 
 /// Has one set of workers take turns at one case. A contender that fails becomes a failed row, and
@@ -38,7 +40,7 @@ class RepeatRunner {
   /// Binds the case, makes the first call, warms up, and checks the outputs.
   void prepare();
   /// Runs the timed rounds. `on_round` gets the share of them that is done.
-  void measure(const StoppingRule& rule, const std::function<void(double)>& on_round);
+  void measure(const RepeatRule& rule, const std::function<void(double)>& on_round);
   /// Runs rounds with an instrument other than the clock, for the contenders on a GPU.
   void profile(Probe probe);
 
@@ -52,6 +54,8 @@ class RepeatRunner {
 
   WarmupOutcome bind_and_warm(std::size_t contender);
   void take_turn(std::size_t contender, TurnRequest request);
+  [[nodiscard]] std::int64_t common_calls(std::int64_t calls_left, std::int64_t rounds_done,
+                                          double jitter) const;
   void sample_gpus();
 
   RunContext context_;
@@ -61,7 +65,7 @@ class RepeatRunner {
   std::int64_t repeat_;
   /// Each contender had compiled so many times when its warm-up ended.
   std::map<std::size_t, std::int64_t> compilations_;
-  int cpu_ = -1;
+  int core_ = -1;  ///< The present round takes place on this core.
 };
 
 }  // namespace infermeter

@@ -22,6 +22,7 @@ Scheduler::Scheduler(const Study& study, Bench& bench)
       bench_(bench),
       pool_(study, bench),
       random_(study.schedule.order_seed),
+      cores_(bench.cores()),
       rules_(study.cases.size()) {
   for (std::size_t i = 0; i < study.cases.size(); ++i) records_.emplace_back(study, i);
 }
@@ -37,19 +38,27 @@ void Scheduler::run() {
       bench_.share(record.index, [&] { return record.result(); });
     }
     if (repeat == 0) trace_paired_cases();
+    const Seconds start = bench_.now();
     pool_.stop_all();
+    stop_cost_ = bench_.now() - start;
   }
 }
 
 void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
+  const Seconds start = bench_.now();
+  const Seconds measured = record.header.measuring_time;
   run_case(record, repeat);
   for (ContenderRecord& entry : record.entries) entry.outputs.reset();
-  const LatencyRounds rounds = record.rounds(record.survivors());
-  const Effort total{0, record.header.measuring_time,
-                     widest_interval(rounds, record.judging.statistic, record.paired).half_width,
-                     gate_is_decided(rounds, record.judging, record.paired)};
+  // Restarting is all that is not measuring, with a share of what no one case caused.
+  const Seconds overhead = bench_.now() - start - (record.header.measuring_time - measured);
+  const Progress progress{repeat + 1, record.rounds(record.survivors()), record.paired,
+                          record.header.measuring_time - record.disturbed_time,
+                          overhead + (stop_cost_ / records_.size())};
   const auto& rule = rules_[record.index];
-  record.finished = rounds.empty() || !rule || rule->case_is_done(repeat + 1, total);
+  const Decision decision =
+      progress.rounds.empty() || !rule ? Decision::stop : rule->decide(progress);
+  record.finished = decision != Decision::go_on;
+  if (decision == Decision::stop_early) record.header.stopped_early = true;
 }
 
 void Scheduler::await_others(const CaseRecord& record) {
@@ -130,17 +139,16 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
   auto& rule = rules_[record.index];
   if (!rule) {
     const Seconds share_of_load = load_cost_ / records_.size();
-    rule.emplace(study_.schedule_for(record.index), share_of_load + (bench_.now() - start),
-                 has_gate(record.rounds(record.survivors()), record.judging));
+    rule = choose_repeat_rule(study_.schedule_for(record.index), record.judging,
+                              record.survivors().size(), share_of_load + (bench_.now() - start));
   }
-  const auto planned = static_cast<double>(rule->planned_repeats());
   const std::string label = records_.size() > 1 ? " " + record.header.name : "";
   const std::string activity = fmt::format("measuring{}, repeat {}", label, repeat + 1);
   await_others(record);
   runner.measure(*rule, [&](double share) {
     const double cases =
         (static_cast<double>(record.index) + share) / static_cast<double>(records_.size());
-    bench_.report(activity, (static_cast<double>(repeat) + cases) / planned);
+    bench_.report(activity, rule->case_progress(repeat, cases));
   });
   if (repeat == 0) runner.profile(Probe::events);
 }

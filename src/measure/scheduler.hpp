@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "measure/repeat_runner.hpp"
@@ -26,15 +26,17 @@ class Scheduler {
   void run_one_by_one(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
   void run_repeat(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
   void trace_paired_cases();
-  [[nodiscard]] RunContext context() { return {study_, bench_, pool_, random_}; }
+  [[nodiscard]] RunContext context() { return {study_, bench_, pool_, random_, cores_}; }
 
   const Study& study_;
   Bench& bench_;
   WorkerPool pool_;
   Random random_;
+  CoreRotation cores_;
   std::vector<CaseRecord> records_;
-  std::vector<std::optional<StoppingRule>> rules_;
+  std::vector<std::unique_ptr<RepeatRule>> rules_;
   Seconds load_cost_{};
+  Seconds stop_cost_{};          ///< The last set of workers took this long to end.
   bool others_awaited_ = false;  ///< It is reset for each case in each repeat.
 };
 

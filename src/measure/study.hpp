@@ -50,6 +50,9 @@ class Bench : public Interface {
   /// Throws `Error` to fail this row alone.
   virtual Assignment assign(std::size_t case_index, std::size_t contender) = 0;
   virtual GpuSample sample(int gpu) { return sample_gpu(gpu); }
+  virtual std::optional<CoreTimes> core_times() { return std::nullopt; }
+  /// Lists the cores on which the rounds take place in turn.
+  virtual std::vector<int> cores() { return {}; }
   /// This is called only while every worker is suspended, so it is the moment to draw and to save.
   /// An empty `done` leaves the share of the run that is done as it was.
   virtual void report(const std::string& activity, std::optional<double> done) = 0;

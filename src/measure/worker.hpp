@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/uncopyable.hpp"
+#include "device/contention.hpp"
 #include "measure/backend.hpp"
 #include "model/model_info.hpp"
 #include "model/result.hpp"
@@ -19,15 +20,16 @@ struct TurnRequest {
   Probe probe = Probe::clock;
   std::int64_t rewarm = 0;  ///< So many untimed calls precede the measured ones.
   std::int64_t calls = 1;
-  int cpu = -1;  ///< The turn starts here, so that no contender keeps a quieter core to itself.
+  int core = -1;  ///< A contender that runs on one thread is kept on this core for the turn.
 };
 
 struct Turn {
   /// The key is a metric's name. Pipelined calls overlap, so they give one sample: their average.
   std::map<std::string, std::vector<double>> samples;
-  Seconds elapsed{};  ///< The measured calls took this long together.
-  Seconds untimed{};  ///< The untimed steps between them took this long.
-  int cpu = -1;
+  Seconds elapsed{};    ///< The measured calls took this long together.
+  Seconds untimed{};    ///< The untimed steps between them took this long.
+  bool pinned = false;  ///< It ran on the core that was asked for.
+  Contention contention;
   // `Probe::trace` fills these with totals over the turn.
   std::vector<KernelUse> activities;
   std::int64_t kernel_launches = 0;
@@ -37,6 +39,7 @@ struct Turn {
 struct WorkerStatus {
   BackendStatus backend;
   Memory memory;
+  std::optional<bool> forked;  ///< It is absent if the runtime's workers are never forked.
 };
 
 /// A limit is a time-out with the flag that sets it.

@@ -33,6 +33,8 @@ struct Round {
   std::int64_t count = 0;
   double median = 0;
   double mean = 0;
+  /// Other processes held up some contender's turn, so estimates from medians pass the round over.
+  std::optional<bool> disturbed;
 };
 
 /// The figures are in the unit that model/metrics.hpp gives for the metric's name.
@@ -76,6 +78,13 @@ struct Memory {
   std::optional<std::int64_t> gpu_peak_bytes;
   std::optional<std::int64_t> gpu_allocated_bytes;
   std::optional<std::int64_t> server_peak_bytes;  ///< The server reports this itself.
+};
+
+/// This is what a contender's timed turns lost to other threads.
+struct Interference {
+  /// Its most delayed thread waited for a core for this share of the turns' time.
+  std::optional<double> waited;
+  std::int64_t preemptions = 0;  ///< The kernel took a core from one of its threads so often.
 };
 
 /// Launches and time are averages for one call.
@@ -188,6 +197,8 @@ struct ContenderResult {
   std::optional<Seconds> load_time;
   std::optional<Seconds> first_call_time;
   std::optional<Warmup> warmup;
+  std::optional<bool> forked;  ///< Its workers were forked, and not started separately.
+  std::optional<Interference> interference;
   std::optional<Memory> memory;
   std::optional<Kernels> kernels;
   std::optional<Placement> placement;
@@ -213,6 +224,21 @@ constexpr auto spellings(Verdict /*tag*/) {
   return std::array{"faster", "slower", "same", "inconclusive"};
 }
 
+/// A doubt is the reason why a verdict is inconclusive.
+enum class Doubt : std::uint8_t {
+  few_rounds,
+  processes_differ,
+  noisy_rounds,
+  busy_host,
+  near_threshold,
+  means_disagree,
+  withheld,  ///< A side may be worse than it looks, and a warning says why.
+};
+constexpr auto spellings(Doubt /*tag*/) {
+  return std::array{"few-rounds",     "processes-differ", "noisy-rounds", "busy-host",
+                    "near-threshold", "means-disagree",   "withheld"};
+}
+
 struct Comparison {
   std::string baseline;
   std::string contender;
@@ -228,6 +254,7 @@ struct Comparison {
   std::int64_t rounds = 0;
   std::int64_t repeats = 1;
   std::optional<double> mean_speedup;  ///< It is present if the means contradict the medians.
+  std::optional<OpenEnum<Doubt>> doubt;
   std::optional<Seconds> time_to_settle;
   /// This is absent if no difference was found but some output could not be compared.
   std::optional<Agreement> outputs;
@@ -251,6 +278,13 @@ struct Telemetry {
   std::optional<std::int64_t> other_processes;
 };
 
+/// This is what else the machine did while a case was timed.
+struct HostLoad {
+  std::int64_t cores = 0;  ///< The measurement was allowed so many.
+  double others = 0;       ///< Other processes kept so many of them busy, on average.
+  double steal = 0;        ///< The hypervisor took this share of their time.
+};
+
 enum class Outcome : std::uint8_t { pass, fail, undecided };
 constexpr auto spellings(Outcome /*tag*/) { return std::array{"pass", "fail", "undecided"}; }
 
@@ -268,6 +302,9 @@ struct CaseResult {
   std::optional<Timing> timing;
   std::optional<Statistic> statistic;
   Seconds measuring_time{};
+  /// It ended on what its estimates showed, and its comparisons' intervals are wider for that.
+  std::optional<bool> stopped_early;
+  std::optional<HostLoad> host_load;
   std::vector<ContenderResult> contenders;
   std::vector<Comparison> comparisons;
   std::vector<Warning> warnings;

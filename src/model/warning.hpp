@@ -11,6 +11,7 @@ namespace infermeter {
 // docs/compare.md say what they mean.
 #define INFERMETER_WARNINGS(X)                    \
   X(baseline_failed, "baseline-failed")           \
+  X(bimodal, "bimodal")                           \
   X(calibrated_on_noise, "calibrated-on-noise")   \
   X(call_waits, "call-waits")                     \
   X(client_saturated, "client-saturated")         \
@@ -25,6 +26,7 @@ namespace infermeter {
   X(few_samples, "few-samples")                   \
   X(gpu_shared, "gpu-shared")                     \
   X(gpu_unused, "gpu-unused")                     \
+  X(host_busy, "host-busy")                       \
   X(image_size, "image-size")                     \
   X(inputs_differ, "inputs-differ")               \
   X(key_unencrypted, "key-unencrypted")           \
@@ -32,6 +34,7 @@ namespace infermeter {
   X(lengths_differ, "lengths-differ")             \
   X(means_disagree, "means-disagree")             \
   X(means_only, "means-only")                     \
+  X(medians_disagree, "medians-disagree")         \
   X(no_effect, "no-effect")                       \
   X(no_gpu_work, "no-gpu-work")                   \
   X(no_steady_state, "no-steady-state")           \

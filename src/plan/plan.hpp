@@ -38,6 +38,7 @@ struct Schedule {
   Seconds first_call_timeout{1800};
   std::uint64_t order_seed = 0;
   bool interleave = true;
+  bool fork = true;   ///< Python's workers may be forked from a parent that has imported PyTorch.
   bool trace = true;  ///< It is off beside another profiler, since CUPTI serves only one.
 
   // No flags set these.

@@ -124,6 +124,10 @@ void Series::add_round(std::int64_t index, std::int64_t repeat, std::span<const 
   for (const double sample : samples) add(index, repeat, sample);
 }
 
+void Series::mark_disturbed(std::int64_t index) {
+  if (!rounds_.empty() && rounds_.back().index == index) rounds_.back().disturbed = true;
+}
+
 void Series::close_round() const {
   if (rounds_.empty() || rounds_.back().count == open_round_.count()) return;
   rounds_.back().count = open_round_.count();

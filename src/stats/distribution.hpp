@@ -46,6 +46,8 @@ class Series {
   /// A round ends when a sample comes with another `index`, which must be a higher one.
   void add(std::int64_t index, std::int64_t repeat, double sample);
   void add_round(std::int64_t index, std::int64_t repeat, std::span<const double> samples);
+  /// Marks the latest round, if it has this index.
+  void mark_disturbed(std::int64_t index);
   [[nodiscard]] const std::vector<Round>& rounds() const;
   [[nodiscard]] Metric summarize(Statistic statistic) const;
 

@@ -41,14 +41,18 @@ std::size_t trim(std::vector<double>& values) {
   return 2 * cut;
 }
 
-/// `trimmed` values, of those that `trim` has rewritten, no longer count as degrees of freedom.
-double t_half_width(std::span<const double> values, double confidence, std::size_t trimmed = 0) {
+double squares_about_mean(std::span<const double> values) {
   const double mean = mean_of(values);
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
+  return squares;
+}
+
+/// `trimmed` values, of those that `trim` has rewritten, no longer count as degrees of freedom.
+double t_half_width(std::span<const double> values, double confidence, std::size_t trimmed = 0) {
   const auto n = static_cast<double>(values.size());
   return student_quantile((1 + confidence) / 2, n - 1 - static_cast<double>(trimmed)) *
-         std::sqrt(squares / (n - 1) / n);
+         std::sqrt(squares_about_mean(values) / (n - 1) / n);
 }
 
 /// Neighbouring rounds share slow noise; the means of long batches hardly do (Schmeiser, 1982).
@@ -67,10 +71,12 @@ std::vector<double> batch_means(std::span<const double> values) {
 Estimate from_scores(Scores scores, Statistic statistic, double confidence) {
   std::vector<double> all;
   std::vector<double> repeat_means;
+  double squares_within = 0;
   for (auto& [repeat, values] : scores) {
     if (statistic == Statistic::median) trim(values);
     all.insert(all.end(), values.begin(), values.end());
     repeat_means.push_back(mean_of(values));
+    squares_within += squares_about_mean(values);
   }
   Estimate estimate{0, std::nullopt, std::ssize(all), std::ssize(repeat_means)};
   if (all.empty()) return estimate;
@@ -79,6 +85,11 @@ Estimate from_scores(Scores scores, Statistic statistic, double confidence) {
   const std::size_t trimmed = robust ? trim(repeat_means) : 0;
   estimate.value = mean_of(repeat_means);
   if (all.size() < 2) return estimate;
+  const auto per_degree = [](double squares, std::int64_t degrees) {
+    return degrees > 0 ? squares / static_cast<double>(degrees) : 0;
+  };
+  estimate.round_variance = per_degree(squares_within, estimate.rounds - estimate.repeats);
+  estimate.repeat_variance = per_degree(squares_about_mean(repeat_means), estimate.repeats - 1);
   double half_width = t_half_width(all, confidence);
   if (robust) {
     half_width = t_half_width(repeat_means, confidence, trimmed);
@@ -114,6 +125,11 @@ std::vector<double> level_scores(std::span<const Round> rounds, Statistic statis
   return scores;
 }
 
+/// Means take every round, since they are there to count the slow calls.
+bool counts(const Round& round, Statistic statistic) {
+  return statistic == Statistic::mean || round.disturbed != true;
+}
+
 Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round> contender,
                          Statistic statistic, double confidence) {
   const auto shared = [](std::span<const Round> rounds, std::span<const Round> others) {
@@ -127,7 +143,7 @@ Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round>
   const std::vector<double> below = level_scores(shared(contender, baseline), statistic);
   Scores scores;
   for (std::size_t i = 0; i < rounds.size(); ++i) {
-    scores[rounds[i].repeat].push_back(above[i] - below[i]);
+    if (counts(rounds[i], statistic)) scores[rounds[i].repeat].push_back(above[i] - below[i]);
   }
   return from_scores(std::move(scores), statistic, confidence);
 }
@@ -137,7 +153,9 @@ Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round>
 Estimate estimate_level(std::span<const Round> rounds, Statistic statistic, double confidence) {
   const std::vector<double> values = level_scores(rounds, statistic);
   Scores scores;
-  for (std::size_t i = 0; i < rounds.size(); ++i) scores[rounds[i].repeat].push_back(values[i]);
+  for (std::size_t i = 0; i < rounds.size(); ++i) {
+    if (counts(rounds[i], statistic)) scores[rounds[i].repeat].push_back(values[i]);
+  }
   return from_scores(std::move(scores), statistic, confidence);
 }
 
@@ -155,8 +173,12 @@ Estimate estimate_speedup(std::span<const Round> baseline, std::span<const Round
   if (paired) return estimate_paired(baseline, contender, statistic, confidence);
   const Estimate a = estimate_level(baseline, statistic, confidence);
   const Estimate b = estimate_level(contender, statistic, confidence);
-  Estimate estimate{a.value - b.value, std::nullopt, std::min(a.rounds, b.rounds),
-                    std::min(a.repeats, b.repeats)};
+  Estimate estimate{a.value - b.value,
+                    std::nullopt,
+                    std::min(a.rounds, b.rounds),
+                    std::min(a.repeats, b.repeats),
+                    a.round_variance + b.round_variance,
+                    a.repeat_variance + b.repeat_variance};
   // Adding half-widths in quadrature is conservative for unequal variances (Banerjee, 1961).
   if (a.half_width && b.half_width) estimate.half_width = std::hypot(*a.half_width, *b.half_width);
   return estimate;

@@ -17,6 +17,13 @@ struct Estimate {
   std::optional<double> half_width;  ///< It needs two rounds.
   std::int64_t rounds = 0;
   std::int64_t repeats = 0;
+  double round_variance = 0;   ///< This is the variance of the rounds within a repeat.
+  double repeat_variance = 0;  ///< This is the variance of the repeats, their rounds' included.
+
+  /// Returns the part of `repeat_variance` that the rounds of a repeat explain.
+  [[nodiscard]] double variance_from_rounds() const {
+    return round_variance * static_cast<double>(repeats) / static_cast<double>(rounds);
+  }
 };
 
 /// Estimates one contender's own figure.

@@ -59,4 +59,32 @@ std::optional<double> drift_of(std::span<const Round> rounds) {
   return std::abs(typical) > notable_drift ? std::optional(typical) : std::nullopt;
 }
 
+std::optional<TwoSpeeds> two_speeds_of(std::span<const Round> rounds) {
+  constexpr std::size_t fewest_rounds = 20;
+  constexpr double least_ratio = 1.5;
+  std::vector<double> logs;
+  for (const Round& round : rounds) {
+    if (round.median > 0 && round.disturbed != true) logs.push_back(std::log(round.median));
+  }
+  if (logs.size() < fewest_rounds) return std::nullopt;
+  std::ranges::sort(logs);
+  // Each group has at least a sixth of the rounds. The gap is taken between the groups' own
+  // deciles, so that a few rounds in between do not close it, and it must exceed their spreads.
+  std::optional<TwoSpeeds> best;
+  double widest = 0;
+  for (std::size_t cut = logs.size() / 6; cut <= logs.size() - (logs.size() / 6); ++cut) {
+    const auto low = std::span(logs).first(cut);
+    const auto high = std::span(logs).subspan(cut);
+    const auto spread = [](auto group) { return quantile(group, 0.75) - quantile(group, 0.25); };
+    const double gap = quantile(high, 0.1) - quantile(low, 0.9);
+    if (gap < std::max({std::log(least_ratio), spread(low), spread(high)})) continue;
+    if (const double step = high.front() - low.back(); step > widest) {
+      widest = step;
+      best = {std::exp(quantile(low, 0.5)), std::exp(quantile(high, 0.5)),
+              static_cast<double>(high.size()) / static_cast<double>(logs.size())};
+    }
+  }
+  return best;
+}
+
 }  // namespace infermeter

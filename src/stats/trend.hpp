@@ -14,4 +14,13 @@ namespace infermeter {
 /// stands clear of the scatter between rounds.
 [[nodiscard]] std::optional<double> drift_of(std::span<const Round> rounds);
 
+struct TwoSpeeds {
+  double fast = 0;
+  double slow = 0;
+  double slow_share = 0;  ///< This share of the rounds is slow.
+};
+
+/// Returns the two groups into which the rounds' medians fall, if there is a wide gap between them.
+[[nodiscard]] std::optional<TwoSpeeds> two_speeds_of(std::span<const Round> rounds);
+
 }  // namespace infermeter

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstring>
 #include <thread>
 
 #include "base/error.hpp"
@@ -82,11 +83,26 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-ProcessGroup::ProcessGroup(const Command& command) {
-  auto [watched, lifeline] = socket_pair();
-  lifeline_ = std::move(lifeline);
-  leader_ = spawn(command);
+bool send_descriptors(int socket, std::array<int, 2> descriptors) {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
+  const msghdr message{.msg_iov = &data,
+                       .msg_iovlen = 1,
+                       .msg_control = control.data(),
+                       .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = {CMSG_LEN(sizeof descriptors), SOL_SOCKET, SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof descriptors);
+  return ::sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
+}
+
+ProcessGroup::ProcessGroup(const Command& command) : ProcessGroup(spawn(command)) {}
+
+ProcessGroup::ProcessGroup(pid_t leader) : leader_(leader) {
   try {
+    auto [watched, lifeline] = socket_pair();
+    lifeline_ = std::move(lifeline);
     reaper_ = spawn({{installation().program, "__reap", std::to_string(leader_)},
                      {{watched.get(), STDIN_FILENO}}});
   } catch (const Error&) {

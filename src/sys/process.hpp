@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,6 +16,9 @@
 namespace infermeter {
 
 [[nodiscard]] std::pair<Descriptor, Descriptor> socket_pair();
+
+/// Sends one byte with copies of the descriptors, and says whether that worked.
+[[nodiscard]] bool send_descriptors(int socket, std::array<int, 2> descriptors);
 
 struct Command {
   std::vector<std::string> arguments;
@@ -30,6 +34,8 @@ struct Command {
 class ProcessGroup : Uncopyable {
  public:
   explicit ProcessGroup(const Command& command);
+  /// Takes over a child that leads a group of its own.
+  explicit ProcessGroup(pid_t leader);
   ~ProcessGroup();
 
   /// Returns once every thread of the child has stopped.

@@ -44,6 +44,13 @@ def _digest(model: Any) -> str:
     return f"{digest:08x}"
 
 
+def preload(target: str, compile_mode: str) -> None:
+    """Makes the slow imports, so that they count neither as loading nor as compiling."""
+    torch_zoos.preload(target)
+    if compile_mode != "off":
+        import torch._inductor.compile_fx as _  # noqa: F401
+
+
 class Adapter:
     def __init__(self, spec: Document) -> None:
         self._spec = spec
@@ -59,9 +66,7 @@ class Adapter:
         self.call: Call = object
         if self._graph and self._compile in ("reduce-overhead", "max-autotune"):
             raise InputError(f"compile={self._compile} replays CUDA graphs itself; drop cuda_graph")
-        torch_zoos.preload(spec["target"])
-        if self._compile != "off":
-            import torch._inductor.compile_fx as _  # noqa: F401
+        preload(spec["target"], self._compile)
 
     def use_gpu(self, ordinal: int, stream: int) -> None:
         self._device = use_stream(ordinal, stream)

@@ -28,7 +28,7 @@ std::optional<int> choose_ops_device(const std::string& text) {
 }
 
 ResolvedContender resolve_ops_contender(const OpsPlan& plan, const ContenderPlan& contender,
-                                        std::optional<int> gpu) {
+                                        std::optional<int> gpu, PythonLaunches& launches) {
   const std::string backend = setting(contender.settings, "backend", "native");
   ResolvedContender resolved;
   resolved.launch = {
@@ -41,7 +41,7 @@ ResolvedContender resolve_ops_contender(const OpsPlan& plan, const ContenderPlan
     const Runtime runtime = backend_named(backend).locate({}, python);
     if (gpu && !runtime.has_cuda)
       reject("this {} cannot use a GPU; {}", backend, runtime.how_to_get_cuda);
-    resolved.launch.command = worker_command(python->executable);
+    resolved.launch = launches.make(*python, resolved.launch.spec, &backend_named(backend));
   } catch (const Error& error) {
     resolved.obstacle = error;
   }
@@ -50,6 +50,7 @@ ResolvedContender resolve_ops_contender(const OpsPlan& plan, const ContenderPlan
 
 Result run_on(OpsPlan plan, std::optional<int> gpu, Observer& observer, OpsRank* rank) {
   std::vector<ResolvedContender> resolved;
+  PythonLaunches launches(plan.schedule.fork);
   std::string job = join(ops_case_names(plan), "\n");
   for (ContenderPlan& contender : plan.contenders) {
     contender.settings.try_emplace("dtype", gpu ? "bf16" : "fp32");
@@ -61,7 +62,7 @@ Result run_on(OpsPlan plan, std::optional<int> gpu, Observer& observer, OpsRank*
           1, std::min(machine, cpu_quota().value_or(machine)) / rank->local_size());
       contender.settings.try_emplace("threads", std::to_string(std::min(share, usable_threads())));
     }
-    resolved.push_back(resolve_ops_contender(plan, contender, gpu));
+    resolved.push_back(resolve_ops_contender(plan, contender, gpu, launches));
   }
   Result header = begin_result(gpu.has_value());
   header.seed = plan.seed;

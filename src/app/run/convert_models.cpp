@@ -18,9 +18,12 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
   convert::Converter converter(
       {plan, files,
        [&](const PythonEnvironment& python, const BackendSpec& spec) {
+         const bool exports = spec.backend.ends_with("torch_export");
+         Launch launch =
+             resolution.launches.make(python, spec, exports ? &backend_named("torch") : nullptr);
+         launch.alone = true;
          return start_worker(
-             {worker_command(python.executable), spec, true},
-             [&](const std::string& text) { observer.model_printed(text); },
+             launch, [&](const std::string& text) { observer.model_printed(text); },
              [&] { observer.tick(); });
        },
        [&](const std::string& activity) { observer.progress(activity, std::nullopt); }});
@@ -57,6 +60,8 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
       resolved.obstacle = error;
     }
   }
+  // A parent that only the exports needed ends here.
+  resolution.launches = PythonLaunches(plan.schedule.fork);
   return sources;
 }
 

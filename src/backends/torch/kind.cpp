@@ -112,6 +112,12 @@ std::optional<bool> wants_gpu(const Settings& settings) {
   return std::nullopt;
 }
 
+std::vector<std::string> parent_arguments(const BackendSpec& spec) {
+  const bool from_zoo = form_of(spec.target) == Form::zoo;
+  return {from_zoo ? spec.target.substr(0, spec.target.find(':') + 1) : "",
+          setting(spec.settings, "compile", "off") == "off" ? "off" : "default"};
+}
+
 }  // namespace
 
 BackendKind kind() {
@@ -124,7 +130,8 @@ BackendKind kind() {
           check,
           locate,
           wants_gpu,
-          [](const BackendSpec& spec) { return make_python_backend("torch_backend", spec); }};
+          [](const BackendSpec& spec) { return make_python_backend("torch_backend", spec); },
+          parent_arguments};
 }
 
 }  // namespace infermeter::torch

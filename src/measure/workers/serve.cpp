@@ -1,22 +1,41 @@
-#include "measure/serve.hpp"
+#include "measure/workers/serve.hpp"
 
+#include <alloca.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
+#include <random>
 
 #include "device/host.hpp"
+#include "device/pinning.hpp"
 #include "device/telemetry.hpp"
-#include "measure/channel.hpp"
 #include "measure/timed_loop.hpp"
+#include "measure/workers/channel.hpp"
 
 namespace infermeter {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+/// Tells, from the turns so far, whether the calling thread does a contender's work alone. Any
+/// other contender must not be pinned: its pool has its own claim on the cores, and the threads or
+/// processes that a call starts would inherit the one core.
+class ThreadUse {
+ public:
+  void add(const Contention& turn) {
+    caller_ += turn.caller_time;
+    awake_ += turn.span - turn.waited.value_or(Seconds{});
+    others_ += turn.others_time;
+  }
+  [[nodiscard]] bool is_one() const { return caller_ > awake_ / 2 && others_ < caller_ / 5; }
+
+ private:
+  Seconds caller_{};
+  Seconds others_{};
+  Seconds awake_{};
+};
 
 class Server {
  public:
@@ -28,6 +47,7 @@ class Server {
       case Step::start:
         spec_ = std::move(request.spec).value_or(BackendSpec{});
         backend_ = make_backend_(spec_);
+        if (spec_.gpu && spec_.opens_gpu_at_start) open(*spec_.gpu);
         break;
       case Step::load:
         reply.model = load();
@@ -69,7 +89,7 @@ class Server {
   }
 
   ModelInfo load() {
-    if (spec_.gpu) open(*spec_.gpu);
+    if (spec_.gpu && !gpu_) open(*spec_.gpu);
     ModelInfo model;
     const Seconds time = timed([&] { model = backend_->load(); });
     model.load_time = time;
@@ -99,20 +119,19 @@ class Server {
     }
     reset_peak_memory();
     gpu_peak_.reset();
-    single_threaded_ = true;
+    threads_ = {};
     backend_->bind(std::move(workload));
   }
 
   Turn take_turn(const TurnRequest& request) {
     if (request.probe == Probe::trace && !tracer_) tracer_ = gpu_->trace(spec_.paths);
-    // A thread pool has its own claim on the cores, and moving into it would start a fight.
-    if (single_threaded_) move_to_cpu(request.cpu);
-    const std::clock_t processor_start = std::clock();
-    const auto start = Clock::now();
+    const bool pinned = request.core >= 0 && threads_.is_one();
+    const PinnedThread pin(pinned ? request.core : -1);
+    const ContentionWatch watch;
     Turn turn = TimedLoop(*backend_, gpu_.get(), spec_.timing).run(request, tracer_.get());
-    const Seconds processor{static_cast<double>(std::clock() - processor_start) / CLOCKS_PER_SEC};
-    single_threaded_ = single_threaded_ && processor < 1.3 * (Clock::now() - start);
-    turn.cpu = single_threaded_ ? ::sched_getcpu() : request.cpu;
+    turn.contention = watch.so_far();
+    turn.pinned = pinned;
+    threads_.add(turn.contention);
     return turn;
   }
 
@@ -136,7 +155,7 @@ class Server {
   std::unique_ptr<Backend> backend_;
   std::uint32_t gpu_process_ = 0;
   std::optional<std::int64_t> gpu_peak_;
-  bool single_threaded_ = true;  ///< It holds until a turn is seen to use more than one core.
+  ThreadUse threads_;
 };
 
 /// When memory runs out, the kernel should end a worker and not the scheduler.
@@ -169,6 +188,9 @@ int serve(const BackendFactory& make_backend) {
   // The channel moves away from low descriptors, to which a model or its children may write.
   Channel channel(Descriptor(::fcntl(worker_channel, F_DUPFD_CLOEXEC, 100)));
   ::close(worker_channel);
+  // A forked worker would otherwise have its stack where all the others have theirs.
+  constexpr unsigned most_padding = 8192;
+  *static_cast<volatile char*>(alloca(1 + (std::random_device{}() % most_padding))) = 0;
   Server server(make_backend);
   try {
     for (;;) channel.send(answer_or_explain(server, channel.receive()));

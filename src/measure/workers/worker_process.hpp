@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "measure/worker.hpp"
+#include "measure/workers/fork_parent.hpp"
 
 namespace infermeter {
 
@@ -13,6 +14,8 @@ struct Launch {
   std::vector<std::string> command;  ///< The program must end up in `serve`.
   BackendSpec spec;
   bool alone = false;  ///< With nobody to disturb, it is not suspended, which also suits profilers.
+  std::shared_ptr<ForkParent>
+      parent;  ///< If it can, this forks the worker, and `command` is unused.
 };
 
 /// Starts a worker in a process of its own. What it prints goes to `on_output`;

@@ -1,12 +1,11 @@
-#include "measure/worker_process.hpp"
+#include "measure/workers/worker_process.hpp"
 
 #include <csignal>
 #include <utility>
 
 #include "base/text.hpp"
-#include "device/cores.hpp"
 #include "device/host.hpp"
-#include "measure/channel.hpp"
+#include "measure/workers/channel.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/process.hpp"
 
@@ -21,28 +20,12 @@ T required(std::optional<T> part) {
   return std::move(*part);
 }
 
-/// PyTorch, OpenMP and the BLAS libraries read the first. The second reaches the sessions of ONNX
-/// Runtime that Python code opens, such as the quantiser's.
-std::map<std::string, std::string> pool_size_variables() {
-  const auto size = limited_pool_size();
-  if (!size) return {};
-  return {{"OMP_NUM_THREADS", std::to_string(*size)},
-          {"ORT_INTRA_OP_NUM_THREADS", std::to_string(*size)}};
-}
-
 class WorkerProcess final : public Worker {
  public:
-  WorkerProcess(const Launch& launch, std::function<void(const std::string&)> on_output,
+  WorkerProcess(Launch launch, std::function<void(const std::string&)> on_output,
                 std::function<void()> on_wait)
-      : alone_(launch.alone), on_output_(std::move(on_output)), on_wait_(std::move(on_wait)) {
-    auto [ours, theirs] = socket_pair();
-    channel_ = Channel(std::move(ours));
-    process_ = std::make_unique<ProcessGroup>(Command{launch.command,
-                                                      {{output_.descriptor(), STDOUT_FILENO},
-                                                       {output_.descriptor(), STDERR_FILENO},
-                                                       {theirs.get(), worker_channel}},
-                                                      pool_size_variables()});
-    channel_.send({.step = Step::start, .spec = launch.spec});
+      : launch_(std::move(launch)), on_output_(std::move(on_output)), on_wait_(std::move(on_wait)) {
+    launch_.parent ? launch_.parent->start() : begin({});
   }
 
   /// An orderly exit lets profilers write their data; a worker that is stuck is simply killed.
@@ -53,7 +36,11 @@ class WorkerProcess final : public Worker {
 
   void dismiss() override { hang_up(); }
 
-  void await_start(Limit limit) override { exchange(nullptr, limit, "starting"); }
+  void await_start(Limit limit) override {
+    const auto deadline = Clock::now() + limit.time;
+    if (!process_) begin([&] { keep_watch(deadline, limit, "starting"); });
+    exchange(nullptr, limit, "starting");
+  }
 
   ModelInfo load(Limit limit) override {
     return required(ask({Step::load}, limit, "loading").model);
@@ -76,7 +63,9 @@ class WorkerProcess final : public Worker {
   }
 
   WorkerStatus status(Limit limit) override {
-    return required(ask({Step::status}, limit, "reporting").status);
+    WorkerStatus status = required(ask({Step::status}, limit, "reporting").status);
+    status.forked = forked_;
+    return status;
   }
 
   std::string perform(const Task& task, Limit limit) override {
@@ -84,6 +73,34 @@ class WorkerProcess final : public Worker {
   }
 
  private:
+  void begin(const std::function<void()>& on_wait) {
+    auto [ours, theirs] = socket_pair();
+    channel_ = Channel(std::move(ours));
+    if (launch_.parent) {
+      process_ = launch_.parent->fork(output_.descriptor(), theirs.get(), on_wait);
+      forked_ = process_ != nullptr;
+      if (const std::string text = launch_.parent->take_output(); !text.empty()) on_output_(text);
+    }
+    if (!process_) {
+      process_ = std::make_unique<ProcessGroup>(
+          command_with_channel(launch_.command, output_.descriptor(), theirs.get()));
+    }
+    channel_.send({.step = Step::start, .spec = launch_.spec});
+  }
+
+  template <class Deadline>
+  void keep_watch(Deadline deadline, Limit limit, const char* activity) {
+    throw_if_interrupted();
+    collect_output();
+    if (process_ && process_->ending())
+      throw ChannelClosed();  // A forked child may hold the socket open.
+    if (Clock::now() > deadline) {
+      fail(Cause::timeout, "timed out: {} took longer than {} ({})", activity,
+           format_duration(limit.time), limit.flag);
+    }
+    on_wait_();
+  }
+
   void hang_up() {
     channel_.close();
     if (idle_) process_->resume();
@@ -96,16 +113,7 @@ class WorkerProcess final : public Worker {
   WorkerMessage exchange(const WorkerMessage* request, Limit limit, const char* activity) {
     throw_if_interrupted();
     const auto deadline = Clock::now() + limit.time;
-    const auto on_wait = [&] {
-      throw_if_interrupted();
-      collect_output();
-      if (process_->ending()) throw ChannelClosed();  // A forked child may hold the socket open.
-      if (Clock::now() > deadline) {
-        fail(Cause::timeout, "timed out: {} took longer than {} ({})", activity,
-             format_duration(limit.time), limit.flag);
-      }
-      on_wait_();
-    };
+    const auto on_wait = [&] { keep_watch(deadline, limit, activity); };
     const bool waited = std::exchange(idle_, false);
     if (waited && process_->ending()) explain_death("its wait between turns");
     process_->resume();
@@ -116,7 +124,7 @@ class WorkerProcess final : public Worker {
     } catch (const ChannelClosed&) {
       explain_death(activity);
     }
-    if (!alone_) process_->suspend();
+    if (!launch_.alone) process_->suspend();
     collect_output();
     if (reply.error) throw Error(reply.cause, *reply.error);
     idle_ = true;
@@ -157,7 +165,8 @@ class WorkerProcess final : public Worker {
          words);
   }
 
-  bool alone_;
+  Launch launch_;
+  std::optional<bool> forked_;
   std::optional<std::int64_t> kills_at_start_ = out_of_memory_kills();
   std::function<void(const std::string&)> on_output_;
   std::function<void()> on_wait_;

@@ -1,4 +1,4 @@
-#include "measure/channel.hpp"
+#include "measure/workers/channel.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -7,8 +7,10 @@
 
 namespace infermeter {
 
-INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu)
-INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time)
+INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, core)
+INFERMETER_FIELDS(Contention, span, waited, preemptions, caller_time, others_time, process_time)
+INFERMETER_FIELDS(Turn, samples, elapsed, untimed, pinned, contention, activities, kernel_launches,
+                  transfer_time)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
 INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, error, cause, model,
                   turn, outputs, status)

@@ -1,0 +1,98 @@
+#include "device/contention.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/text.hpp"
+#include "device/cores.hpp"
+#include "device/pinning.hpp"
+#include "sys/files.hpp"
+
+namespace infermeter {
+namespace {
+
+/// The threads of a pool fare alike, so the newest few stand for all.
+constexpr std::size_t watched_threads = 8;
+
+Seconds read_clock(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+/// The second of the file's three figures is the time on a run queue, in nanoseconds.
+std::optional<Seconds> read_wait(const std::string& path) {
+  const std::vector<std::string> figures = split(read_or_empty(path), ' ');
+  const auto wait = figures.size() == 3 ? to_integer(figures[1]) : std::nullopt;
+  return wait ? std::optional<Seconds>(std::chrono::nanoseconds(*wait)) : std::nullopt;
+}
+
+Contention read_totals() {
+  rusage own{};
+  rusage children{};
+  ::getrusage(RUSAGE_SELF, &own);
+  ::getrusage(RUSAGE_CHILDREN, &children);
+  Seconds process_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+  for (const timeval time : {children.ru_utime, children.ru_stime})
+    process_time += std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+  const Seconds caller_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  return {read_clock(CLOCK_MONOTONIC), std::nullopt, own.ru_nivcsw, caller_time,
+          process_time - caller_time,  process_time};
+}
+
+}  // namespace
+
+std::optional<CoreTimes> parse_core_times(std::string_view text, std::span<const int> cores) {
+  const Seconds tick{1 / static_cast<double>(::sysconf(_SC_CLK_TCK))};
+  CoreTimes times;
+  for (const std::string& line : split(text.substr(0, text.find("\nintr")), '\n')) {
+    // A line reads: cpuN user nice system idle iowait irq softirq steal.
+    const std::vector<std::string> words = split(line, ' ');
+    if (words.size() < 9 || !line.starts_with("cpu")) continue;
+    if (std::ranges::count(cores, to_integer(words[0].substr(3)).value_or(-1)) == 0) continue;
+    const auto time_in = [&](std::size_t column) {
+      return tick * static_cast<double>(to_integer(words[column]).value_or(0));
+    };
+    ++times.cores;
+    times.idle += time_in(4) + time_in(5);
+    times.stolen += time_in(8);
+  }
+  if (times.cores != std::ssize(cores) || times.idle <= Seconds{}) return std::nullopt;
+  return times;
+}
+
+std::optional<CoreTimes> read_core_times() {
+  auto times = parse_core_times(read_or_empty("/proc/stat"), allowed_cores());
+  if (times) times->own = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+  return times;
+}
+
+ContentionWatch::ContentionWatch() {
+  std::vector<pid_t> threads = own_threads();
+  if (threads.size() > watched_threads)
+    threads.erase(threads.begin(), threads.end() - watched_threads);
+  threads.push_back(::gettid());
+  for (const pid_t thread : threads) {
+    const std::string path = fmt::format("/proc/self/task/{}/schedstat", thread);
+    if (const auto wait = read_wait(path)) waits_[path] = *wait;
+  }
+  start_ = read_totals();
+}
+
+Contention ContentionWatch::so_far() const {
+  Contention now = read_totals();
+  now.span -= start_.span;
+  now.preemptions -= start_.preemptions;
+  now.caller_time -= start_.caller_time;
+  now.others_time -= start_.others_time;
+  for (const auto& [path, before] : waits_) {
+    const Seconds wait = std::min(read_wait(path).value_or(before) - before, now.span);
+    now.waited = std::max(now.waited.value_or(Seconds{}), wait);
+  }
+  return now;
+}
+
+}  // namespace infermeter

@@ -1,0 +1,195 @@
+#include "judge/repeat_rules.hpp"
+
+#include <cmath>
+
+namespace infermeter {
+namespace {
+
+constexpr std::int64_t fewest_repeats = 3;
+constexpr std::int64_t most_even_repeats = 20;
+/// This ends a case of calls so quick that restarts take nearly all the time.
+constexpr std::int64_t most_repeats = 100;
+/// A narrow interval from fewer repeats than this is too often luck to stop on.
+constexpr std::int64_t repeats_to_trust_width = 8;
+/// The same holds for fewer rounds than this in a lone repeat.
+constexpr std::int64_t rounds_to_trust_width = 40;
+/// Fewer repeats leave a gate's test too few degrees of freedom to fail anything.
+constexpr std::int64_t repeats_for_a_gate = 12;
+/// Restarting may take this many times `--max-time`.
+constexpr double restart_allowance = 2;
+
+std::int64_t affordable_repeats(const Schedule& schedule, Seconds restart_cost) {
+  const double repeats =
+      restart_allowance * schedule.max_time / std::max(restart_cost, Seconds{1e-3});
+  return static_cast<std::int64_t>(std::min(repeats, 1e6));
+}
+
+/// Shares the time or the calls evenly among a number of repeats that is planned beforehand. It
+/// serves a lone contender, a gate, and a user who has typed what to measure for.
+class EvenRepeats final : public RepeatRule {
+ public:
+  EvenRepeats(const Schedule& schedule, Judging judging, Seconds restart_cost, bool gated)
+      : schedule_(schedule), judging_(std::move(judging)), repeats_(plan(restart_cost, gated)) {}
+
+  [[nodiscard]] double case_progress(std::int64_t repeat, double share) const override {
+    return (static_cast<double>(repeat) + share) / static_cast<double>(repeats_);
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> calls_due(std::int64_t repeat) const override {
+    if (!schedule_.iterations) return std::nullopt;
+    const std::int64_t total = *schedule_.iterations;
+    return (total / repeats_ * (repeat + 1)) + std::min(total % repeats_, repeat + 1);
+  }
+
+  [[nodiscard]] double repeat_progress(std::int64_t repeat, const Effort& effort) const override {
+    const auto rounds = static_cast<double>(effort.rounds);
+    double by_time = std::min(1.0, effort.time / (schedule_.max_time / repeats_));
+    if (schedule_.iterations) return schedule_.max_time_is_strict ? by_time : 0;
+    if (!schedule_.max_time_is_strict) {
+      // One process makes ten calls in a row, so that a call that is slow one time in ten is seen.
+      by_time =
+          std::min(by_time, rounds / static_cast<double>(repeat == 0 ? schedule_.least_rounds : 2));
+    }
+    double by_width = 0;
+    if (effort.half_width && schedule_.ci_width > 0) {
+      const auto averaged = static_cast<double>(std::min(repeats_, repeats_to_trust_width));
+      const double target = std::log1p(schedule_.ci_width) * std::sqrt(averaged);
+      const double enough = std::max<double>(least_rounds, rounds_to_trust_width / averaged);
+      by_width =
+          std::min(std::pow(target / std::max(*effort.half_width, 1e-12), 2), rounds / enough);
+    }
+    return std::min(1.0, std::max(by_time, by_width));
+  }
+
+  Decision decide(const Progress& progress) override {
+    return is_done(progress) ? Decision::stop : Decision::go_on;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t plan(Seconds restart_cost, bool gated) const {
+    if (schedule_.repeats)
+      return std::min(*schedule_.repeats, schedule_.iterations.value_or(*schedule_.repeats));
+    if (schedule_.iterations)
+      return *schedule_.iterations < fewest_repeats * least_rounds ? 1 : fewest_repeats;
+    const std::int64_t repeats = affordable_repeats(schedule_, restart_cost);
+    return gated ? std::clamp(repeats, repeats_for_a_gate, 2 * most_even_repeats)
+                 : std::clamp(repeats, fewest_repeats, most_even_repeats);
+  }
+
+  [[nodiscard]] bool is_done(const Progress& progress) const {
+    const bool timed_out = progress.measuring_time >= schedule_.max_time;
+    const bool all_repeated = progress.repeats >= repeats_;
+    if (schedule_.repeats) return all_repeated;
+    if (timed_out && schedule_.max_time_is_strict) return true;
+    if (schedule_.iterations) return all_repeated;
+    const auto decided = gate_is_decided(progress.rounds, judging_, progress.paired);
+    if (decided == false) return (timed_out && all_repeated) || progress.repeats >= most_repeats;
+    if (all_repeated || (timed_out && progress.repeats >= fewest_repeats)) return true;
+    const bool by_width = !decided.has_value() || schedule_.ci_width_is_typed;
+    return progress.repeats >= (by_width ? repeats_to_trust_width : fewest_repeats) &&
+           may_stop(
+               widest_interval(progress.rounds, judging_.statistic, progress.paired).half_width,
+               by_width ? std::optional(schedule_.ci_width) : std::nullopt, decided);
+  }
+
+  Schedule schedule_;
+  Judging judging_;
+  std::int64_t repeats_;
+};
+
+/// Goes on until every comparison is plain, and spends the time where the variance is. A repeat's
+/// length depends only on the repeats before it, so it cannot bias its own estimate.
+class AdaptiveRepeats final : public RepeatRule {
+ public:
+  AdaptiveRepeats(const Schedule& schedule, Judging judging)
+      : schedule_(schedule),
+        judging_(std::move(judging)),
+        rounds_(schedule.least_rounds),
+        longest_(schedule.max_time / fewest_repeats) {}
+
+  [[nodiscard]] double case_progress(std::int64_t /*repeat*/, double /*share*/) const override {
+    return done_;
+  }
+
+  [[nodiscard]] double repeat_progress(std::int64_t repeat, const Effort& effort) const override {
+    const auto rounds = static_cast<double>(effort.rounds);
+    double by_time = effort.time / longest_;
+    // The first process makes all its calls, so that a call that is slow one time in ten is seen.
+    if (!schedule_.max_time_is_strict) by_time = repeat == 0 ? 0 : std::min(by_time, rounds / 2);
+    return std::min(1.0, std::max(by_time, rounds / static_cast<double>(rounds_)));
+  }
+
+  Decision decide(const Progress& progress) override {
+    restarting_ += progress.restart_time;
+    const double by_measuring = progress.measuring_time / schedule_.max_time;
+    const double spent =
+        std::max({by_measuring, restarting_ / (restart_allowance * schedule_.max_time),
+                  static_cast<double>(progress.repeats) / most_repeats});
+    const bool overdue = schedule_.max_time_is_strict && by_measuring >= 1;
+    if (overdue || (spent >= 1 && progress.repeats >= fewest_repeats) ||
+        (progress.rounds.size() < 2 && progress.repeats >= repeats_to_trust_width))
+      return Decision::stop;
+
+    bool plain = progress.rounds.size() > 1;
+    double rounds = fewest_rounds;
+    for (std::size_t i = 1; i < progress.rounds.size(); ++i) {
+      const Estimate estimate =
+          estimate_speedup(progress.rounds[0], progress.rounds[i], judging_.statistic,
+                           progress.paired, confidence_of_a_look);
+      if (is_plain(estimate, judging_, schedule_.ci_width)) continue;
+      plain = false;
+      if (estimate.rounds > 0) rounds = std::max(rounds, best_length(estimate, progress));
+    }
+    if (plain) return Decision::stop_early;
+
+    rounds_ = static_cast<std::int64_t>(std::ceil(rounds));
+    const std::int64_t shares = std::clamp(affordable_repeats(schedule_, progress.restart_time),
+                                           fewest_repeats, repeats_to_trust_width);
+    longest_ = schedule_.max_time / shares;
+    if (schedule_.max_time_is_strict)
+      longest_ = std::min(longest_, schedule_.max_time - progress.measuring_time);
+    done_ = spent;
+    return Decision::go_on;
+  }
+
+ private:
+  /// Five rounds are the fewest of which a repeat can set one aside at each end.
+  static constexpr double fewest_rounds = 5;
+
+  /// Returns the rounds for a repeat that give the narrowest interval for the time (Kalibera and
+  /// Jones, 2013), or fewer if those will do for a difference of this size.
+  [[nodiscard]] double best_length(const Estimate& estimate, const Progress& progress) const {
+    const double from_rounds = estimate.variance_from_rounds();
+    if (from_rounds <= 0) return 0;
+    // A few repeats cannot tell how much processes differ, and many cannot show that they do not.
+    const double between = estimate.repeats < fewest_repeats
+                               ? from_rounds
+                               : std::max(estimate.repeat_variance - from_rounds, from_rounds / 3);
+    const Seconds round_time = progress.measuring_time / estimate.rounds;
+    const double best =
+        std::sqrt(progress.restart_time / round_time * estimate.round_variance / between);
+    const double wanted = half_width_wanted(estimate.value, schedule_.ci_width);
+    return std::min(best, estimate.round_variance / std::pow(wanted / 2, 2));
+  }
+
+  Schedule schedule_;
+  Judging judging_;
+  // The next repeat gets so many rounds, unless they take longer than this.
+  std::int64_t rounds_;
+  Seconds longest_;
+  Seconds restarting_{};
+  double done_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RepeatRule> choose_repeat_rule(const Schedule& schedule, const Judging& judging,
+                                               std::size_t contenders, Seconds restart_cost) {
+  const bool gated = contenders > 1 && judging.gates.slowdown;
+  if (contenders < 2 || gated || schedule.repeats || schedule.iterations ||
+      schedule.ci_width_is_typed)
+    return std::make_unique<EvenRepeats>(schedule, judging, restart_cost, gated);
+  return std::make_unique<AdaptiveRepeats>(schedule, judging);
+}
+
+}  // namespace infermeter

@@ -1,4 +1,3 @@
-#include "app/doctor.hpp"
 
 #include "app/environment.hpp"
 #include "backends/kind.hpp"
@@ -15,15 +14,23 @@ void add(Table& table, const std::string& name, const std::string& finding) {
   table.rows.push_back({{name}, finding});
 }
 
-std::string devices(const Environment& environment, const PythonEnvironment* python,
-                    std::size_t width) {
+/// Adds what `find` returns, or else why it failed.
+void add_found(Table& table, const std::string& name, const std::function<std::string()>& find) {
+  try {
+    add(table, name, find());
+  } catch (const Error& error) {
+    add(table, name, fmt::format("missing: {}", error.what()));
+  }
+}
+
+Table devices(const Environment& environment, const std::vector<std::string>& paths) {
   Table table;
   add(table, "cpu",
       fmt::format("{}, {} cores, {}", environment.cpu.model, environment.cpu.cores,
                   format_bytes(static_cast<double>(environment.cpu.memory_bytes))));
   if (environment.gpus.empty()) {
     add(table, "cuda", "none: " + survey_gpus().why_none);
-    return terminal_layout(table, width);
+    return table;
   }
   for (const GpuInfo& gpu : environment.gpus) {
     add(table, gpu.device,
@@ -37,30 +44,26 @@ std::string devices(const Environment& environment, const PythonEnvironment* pyt
       driver ? "driver " + *driver
              : "missing, so there are no clocks, power or GPU memory; it comes with the driver");
   add(table, "CUPTI",
-      can_trace(python != nullptr ? python->paths : std::vector<std::string>{})
-          ? "found"
-          : fmt::format("missing, so there are no kernel times; run `pip install {}`",
-                        nvidia_requirement("nvidia-cuda-cupti")));
-  return terminal_layout(table, width);
+      can_trace(paths) ? "found"
+                       : fmt::format("missing, so there are no kernel times; run `pip install {}`",
+                                     nvidia_requirement("nvidia-cuda-cupti")));
+  return table;
 }
 
-std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t width) {
+Table runtimes(const PythonEnvironment* python, bool has_gpu) {
   Table table;
   add(table, "python",
       python != nullptr ? fmt::format("{} at {}", python->version, python->executable)
                         : "missing; name one with --python");
   for (const BackendKind& kind : backend_kinds()) {
-    try {
+    add_found(table, kind.name, [&] {
       const Runtime runtime = kind.locate({}, python);
       const std::string advice =
           has_gpu && !runtime.has_cuda ? "; to use the GPU, " + runtime.how_to_get_cuda : "";
       const char* reach = runtime.has_cuda ? "CPU and CUDA" : "CPU only";
       if (kind.wants_gpu({}) == true) reach = "CUDA only";
-      add(table, kind.name,
-          fmt::format("{} ({}) at {}{}", runtime.version, reach, runtime.location, advice));
-    } catch (const Error& error) {
-      add(table, kind.name, fmt::format("missing: {}", error.what()));
-    }
+      return fmt::format("{} ({}) at {}{}", runtime.version, reach, runtime.location, advice);
+    });
   }
   if (python != nullptr) {
     const PythonPackage* timm = python->package("timm");
@@ -68,27 +71,18 @@ std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t 
         timm != nullptr ? timm->version
                         : fmt::format("missing: run `{}`", python->install_command("timm")));
   }
-  return terminal_layout(table, width);
+  return table;
 }
 
-std::string kernel_libraries(const PythonEnvironment* python, bool has_gpu, std::size_t width) {
+Table kernel_libraries(const std::vector<std::string>& paths, bool has_gpu) {
   Table table;
-  const auto add_blas = [&](const char* name, bool for_gpu) {
-    try {
-      add(table, name,
-          ops::load_blas(for_gpu, python != nullptr ? python->paths : std::vector<std::string>{})
-              .description);
-    } catch (const Error& error) {
-      add(table, name, fmt::format("missing: {}", error.what()));
-    }
-  };
-  add_blas("CPU matmul", false);
+  add_found(table, "CPU matmul", [&] { return ops::load_blas(false, paths).description; });
   if (has_gpu) {
-    add_blas("GPU matmul", true);
+    add_found(table, "GPU matmul", [&] { return ops::load_blas(true, paths).description; });
     add(table, "GPU kernels",
         ops::has_gpu_kernels() ? "built" : "missing: build infermeter again with nvcc on PATH");
   }
-  return terminal_layout(table, width);
+  return table;
 }
 
 }  // namespace
@@ -96,11 +90,13 @@ std::string kernel_libraries(const PythonEnvironment* python, bool has_gpu, std:
 std::string examine_machine(const std::string& python, std::size_t width) {
   const PythonEnvironment* found = find_python(python);
   const Environment environment = begin_result(true).environment;
+  const auto paths = found != nullptr ? found->paths : std::vector<std::string>{};
+  const bool has_gpu = !environment.gpus.empty();
   return fmt::format("infermeter {} on {}\n\nDevices\n{}\nRuntimes\n{}\nOperations\n{}",
                      environment.infermeter, printable(environment.os),
-                     devices(environment, found, width),
-                     runtimes(found, !environment.gpus.empty(), width),
-                     kernel_libraries(found, !environment.gpus.empty(), width));
+                     terminal_layout(devices(environment, paths), width),
+                     terminal_layout(runtimes(found, has_gpu), width),
+                     terminal_layout(kernel_libraries(paths, has_gpu), width));
 }
 
 }  // namespace infermeter

@@ -13,4 +13,7 @@ namespace infermeter {
 /// Contenders may use several versions of one runtime, which are then listed together.
 void note_runtime(Environment& environment, const std::string& runtime, const std::string& version);
 
+/// Lists the devices and runtimes that were found, and how to get the missing ones.
+[[nodiscard]] std::string examine_machine(const std::string& python, std::size_t width);
+
 }  // namespace infermeter

@@ -1,9 +1,7 @@
 #include "app/plan.hpp"
 
 #include "app/devices.hpp"
-#include "app/load/run_load.hpp"
 #include "app/ops/ops_plan.hpp"
-#include "app/ops/run_ops.hpp"
 #include "app/run/run_models.hpp"
 #include "device/gpu.hpp"
 #include "judge/gates.hpp"

@@ -42,4 +42,14 @@ void require_outputs_to_compare(const Gates& gates, bool there_are);
 /// result is whole.
 [[nodiscard]] Result run_plan(Plan plan, Observer& observer, Cluster* cluster = nullptr);
 
+/// Carries out `infermeter ops`, alone or as one rank of `cluster`.
+[[nodiscard]] Result run_ops(const OpsPlan& plan, Observer& observer, Cluster* cluster);
+
+/// Carries out `infermeter load`. The journal is left in place for the caller to remove once the
+/// result is safe.
+[[nodiscard]] Result run_load(const LoadPlan& plan, Observer& observer, Cluster* cluster);
+
+/// Refuses bad prompts, URLs and fields, and returns a digest of the requests.
+[[nodiscard]] std::string check_load(const LoadPlan& plan, Observer& observer);
+
 }  // namespace infermeter

@@ -1,6 +1,7 @@
 #include "app/compare/matching.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/text.hpp"
@@ -17,8 +18,7 @@ class Pairing {
       : before_(before), after_(after), partners_(before.size()), taken_(after.size()) {}
 
   /// Pairs the free items that are alone, on both sides, in having their key. An empty key is none.
-  template <class Key>
-  void by(Key key_of) {
+  void by(const std::function<std::string(const Item&)>& key_of) {
     std::map<std::string, std::array<std::vector<std::size_t>, 2>> holders;
     for (std::size_t i = 0; i < before_.size(); ++i) {
       if (partners_[i] == nullptr) holders[key_of(before_[i])][0].push_back(i);

@@ -3,15 +3,55 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/spelling.hpp"
+#include "base/text.hpp"
 #include "formats/result_file.hpp"
+#include "sys/files.hpp"
 
 namespace infermeter {
 
 namespace fs = std::filesystem;
 
+JobDigest::JobDigest(const load::RequestSource& source, const std::optional<std::string>& body)
+    : prompts_(source.prompts), after_prompts_('\n' + body.value_or("") + '\n') {
+  const LoadPlan& plan = source.plan;
+  before_prompts_ = fmt::format("{} {} {} {} {}\n", plan.api, plan.requests.value_or(0),
+                                plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
+                                plan.unique_prompts);
+  for (const LoadCase& one : plan.cases) after_prompts_ += one.name + '\n';
+  for (std::size_t i = 0; i < source.endpoints.size(); ++i) {
+    const Params details = source.endpoints[i].describe();
+    contenders_.push_back(plan.contenders[i].unmasked_name + param(details, "url") +
+                          param(details, "body"));
+    for (const auto& [key, value] : plan.contenders[i].settings) contenders_.push_back(key + value);
+  }
+}
+
+std::string JobDigest::requests() const {
+  return before_prompts_ + join(prompts_, "\n") + after_prompts_;
+}
+
+std::string JobDigest::text(const Secrets& secrets) const {
+  std::string whole = requests();
+  for (const std::string& part : contenders_) whole += secrets.scrub(part);
+  return sha256(whole);
+}
+
+bool JobDigest::matches(const std::string& stored, const Secrets& secrets) const {
+  if (stored == text(secrets)) return true;
+  return std::ranges::any_of(secrets.subsets_in(join(contenders_, "\n")), [&](const auto& masked) {
+    std::string whole = requests();
+    for (std::string part : contenders_) {
+      for (const std::string& secret : masked) part = replace_all(part, secret, "***");
+      whole += part;
+    }
+    return sha256(whole) == stored;
+  });
+}
+
 std::string journal_path(const std::string& result_file) { return result_file + ".journal"; }
 
-std::optional<Result> finished_result(const LoadPlan& plan, const load::JobDigest& digest,
+std::optional<Result> finished_result(const LoadPlan& plan, const JobDigest& digest,
                                       Observer& observer) {
   std::error_code ignored;
   if (!plan.resume || fs::exists(journal_path(plan.result_file), ignored) ||
@@ -26,7 +66,7 @@ std::optional<Result> finished_result(const LoadPlan& plan, const load::JobDiges
   return earlier;
 }
 
-Descriptor open_journal(load::LoadState& state, const load::JobDigest& digest,
+Descriptor open_journal(load::LoadState& state, const JobDigest& digest,
                         std::span<const std::string> models, Observer& observer) {
   const std::string path = journal_path(state.plan.result_file);
   Descriptor claim = load::Journal::claim(path);

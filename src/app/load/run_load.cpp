@@ -1,12 +1,11 @@
-#include "app/load/run_load.hpp"
-
 #include <algorithm>
+#include <condition_variable>
 #include <random>
 #include <thread>
 
 #include "app/environment.hpp"
-#include "app/load/progress.hpp"
 #include "app/load/resume.hpp"
+#include "app/plan.hpp"
 #include "formats/archive.hpp"
 #include "formats/prompts.hpp"
 #include "load/case_result.hpp"
@@ -16,6 +15,47 @@
 
 namespace infermeter {
 namespace {
+
+/// Until it is stopped, flushes the journal, shows the progress, and now and then saves `so_far()`.
+void report_progress(const std::stop_token& stop, const load::LoadContext& context,
+                     Observer& observer, const std::function<Result()>& so_far) {
+  using namespace std::chrono_literals;
+  const LoadPlan& plan = context.plan;
+  load::LoadState& state = context.state;
+  std::mutex unshared;
+  std::condition_variable_any never;
+  std::unique_lock waiting(unshared);
+  auto save_due = std::chrono::steady_clock::now() + 1s;
+  while (!never.wait_for(waiting, stop, 100ms, [&] { return stop.stop_requested(); })) {
+    std::unique_lock lock(state.mutex);
+    state.journal->flush();
+    const auto current = std::ranges::find(state.cases, false, &load::CaseStats::finished);
+    if (current == state.cases.end()) return;
+    Requests total;
+    for (const load::RequestStats& contender : current->contenders) {
+      total.ok += contender.requests.ok;
+      total.failed += contender.requests.failed;
+      total.wall_time += contender.requests.wall_time;
+    }
+    const auto index = static_cast<std::size_t>(current - state.cases.begin());
+    lock.unlock();
+
+    const auto sent = static_cast<double>(total.ok + total.failed);
+    const auto requests = context.requests();
+    const double share = std::max(requests ? sent / static_cast<double>(*requests) /
+                                                 static_cast<double>(context.endpoints.size())
+                                           : 0,
+                                  plan.time_limit() ? total.wall_time / *plan.time_limit() : 0);
+    observer.progress(
+        fmt::format("{}: {} ok, {} failed", plan.cases[index].name, total.ok, total.failed),
+        (static_cast<double>(index) + share) / static_cast<double>(plan.cases.size()));
+    if (const auto now = std::chrono::steady_clock::now();
+        now >= save_due && (total.ok > 0 || index > 0)) {
+      observer.checkpoint(so_far);
+      save_due = now + 15s;  // the journal covers the time between
+    }
+  }
+}
 
 std::vector<std::string> gather_prompts(const LoadPlan& plan, Observer& observer) {
   std::vector<std::string> prompts = plan.prompts.typed;
@@ -113,14 +153,11 @@ class LoadJob {
 
  private:
   std::vector<ContenderResult> introduce_contenders(const Cluster* cluster) {
-    std::vector<ContenderResult> rows(endpoints_.size());
+    std::vector<ContenderResult> rows;
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
-      ContenderResult& row = rows[i];
-      row.name = plan_.contenders[i].name;
-      row.target = plan_.contenders[i].target;
-      row.settings = plan_.contenders[i].settings;
-      row.backend = plan_.api;
-      row.device = "server";
+      const ContenderPlan& own = plan_.contenders[i];
+      rows.push_back({own.name, plan_.api, own.target, own.settings, "server"});
+      ContenderResult& row = rows.back();
       if (const auto& proxy = endpoints_[i].route().proxy)
         observer_.notice(
             fmt::format("{} is reached through the proxy {}", row.name, proxy->origin()));
@@ -173,7 +210,7 @@ class LoadJob {
   std::unique_ptr<load::Client> client_;
   Result header_;
   std::vector<load::Endpoint> endpoints_;
-  std::optional<load::JobDigest> digest_;
+  std::optional<JobDigest> digest_;
   Descriptor claim_;  ///< It outlives the journal, which is written to the last.
   std::optional<load::LoadState> state_;
   std::vector<Warning> warnings_;  ///< These hold for the whole run, and go with its first case.

@@ -53,19 +53,12 @@ Environment without_old_versions(Environment earlier, const InstalledRuntimes& r
 }
 
 Result failed_result(const Outline& outline, const Error& error) {
-  Result result;
-  result.complete = true;
+  Result result{.complete = true};
   for (const std::string& name : outline.cases) {
     CaseResult& one = result.cases.emplace_back(CaseResult{name, {}, outline.kind});
     for (const ContenderPlan& contender : outline.contenders)
-      one.contenders.push_back({contender.name,
-                                {},
-                                contender.target,
-                                contender.settings,
-                                {},
-                                Status::failed,
-                                error.what(),
-                                error.cause()});
+      one.contenders.push_back({contender.name, "", contender.target, contender.settings, "",
+                                Status::failed, error.what(), error.cause()});
   }
   return result;
 }

@@ -1,5 +1,4 @@
-#include "app/doctor.hpp"
-
+#include "app/environment.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 

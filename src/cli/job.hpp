@@ -23,4 +23,17 @@ using FinishHook = std::function<std::vector<std::string>(const Result&, bool sa
 [[nodiscard]] int carry_out(const Arguments& arguments, Plan plan,
                             const FinishHook& on_finish = {});
 
+/// Works like `carry_out`, but as one of the ranks where `mpirun` or `srun` has started several.
+/// Only the first prints and saves, and `prepare`, which returns its last step, is called for that
+/// one alone.
+[[nodiscard]] int carry_out_together(
+    Arguments arguments, Plan plan,
+    const std::function<FinishHook(Arguments&, Plan&)>& prepare = {});
+
+/// Returns the JSON result among the outputs of a command that can take hours and be resumed. If
+/// there is none, one is added: a new one named for the time, which no other run can take, or with
+/// `--resume` the last of this folder's that has a file ending in `left_behind`.
+[[nodiscard]] std::string ensure_result_file(Arguments& arguments, const std::string& command,
+                                             const std::string& left_behind);
+
 }  // namespace infermeter

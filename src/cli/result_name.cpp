@@ -1,5 +1,3 @@
-#include "cli/result_name.hpp"
-
 #include <fcntl.h>
 
 #include <ctime>
@@ -10,6 +8,7 @@
 #include "app/output_formats.hpp"
 #include "base/error.hpp"
 #include "base/uncopyable.hpp"
+#include "cli/job.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {

@@ -1,8 +1,7 @@
-#include "compat/export_image_ab.hpp"
-
 #include <algorithm>
 #include <cmath>
 
+#include "compat/flags.hpp"
 #include "formats/archive.hpp"
 #include "report/sources.hpp"
 

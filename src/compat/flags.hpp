@@ -1,7 +1,7 @@
 #pragma once
 
 #include "plan/arguments.hpp"
-#include "plan/plan.hpp"
+#include "plan/load_plan.hpp"
 
 // `run` takes the flags of clip_backends.py beside its own, and `ops` the --log of op_costs.py.
 namespace infermeter {
@@ -18,5 +18,8 @@ void apply_clip_flags(const Arguments& arguments, std::vector<ContenderPlan>& co
 [[nodiscard]] Flag cost_log_flag();
 /// Rewrites `--log FILE` as an output.
 [[nodiscard]] Arguments translate_cost_log(Arguments arguments);
+
+/// Refuses, before anything is measured, a plan whose result the `image-ab` format cannot hold.
+void require_image_ab_plan(const LoadPlan& plan);
 
 }  // namespace infermeter

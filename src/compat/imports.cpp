@@ -34,8 +34,7 @@ Shape imported_image_size(const ForeignRecord& record) {
 
 ContenderResult imported_clip_row(const ForeignRecord& record) {
   constexpr Seconds millisecond{1e-3};
-  ContenderResult row;
-  row.status = Status::ok;
+  ContenderResult row{.status = Status::ok};
   row.target = record.text("model_name");
   row.backend = record.text("backend");
   if (row.backend == "pytorch") row.backend = "torch";
@@ -103,10 +102,8 @@ std::string imported_request(const ForeignRecord& params, bool use_pe) {
 ContenderResult imported_image_row(const ForeignRecord& params, const ForeignRecord& totals,
                                    bool use_pe) {
   constexpr Seconds second{1};
-  ContenderResult row;
-  row.name = fmt::format("use_pe={}", use_pe);
+  ContenderResult row{fmt::format("use_pe={}", use_pe), "images"};
   row.settings["use_pe"] = fmt::format("{}", use_pe);
-  row.backend = "images";
   row.device = "server";
   const std::array url{params.text("server_url")};
   row.target = Secrets(url).scrub(url[0]);

@@ -1,13 +1,13 @@
 #include "app/ops/ops_plan.hpp"
 #include "base/text.hpp"
 #include "cli/common_flags.hpp"
-#include "cli/ranks.hpp"
+#include "cli/job.hpp"
 #include "compat/flags.hpp"
 
 namespace infermeter {
 namespace {
 
-OpsPlan read_ops_plan(const Arguments& arguments) {
+Plan read_ops_plan(const Arguments& arguments) {
   ContenderFlags flags = read_contender_flags(arguments, {});
   for (const std::string key : {"dtype", "cache"}) {
     if (const auto value = arguments.last("--" + key)) {
@@ -30,7 +30,7 @@ OpsPlan read_ops_plan(const Arguments& arguments) {
 }
 
 int execute_ops(const Arguments& arguments) {
-  const OpsPlan plan = read_ops_plan(arguments);
+  const Plan plan = read_ops_plan(arguments);
   return carry_out_together(translate_cost_log(arguments), plan);
 }
 
@@ -70,7 +70,7 @@ Examples:
   infermeter ops --soak 10m -o soak.json
   mpirun -n 16 infermeter ops -o cluster.html)",
       execute_ops,
-      [](const Arguments& arguments) -> Plan { return read_ops_plan(arguments); }};
+      read_ops_plan};
 }
 
 }  // namespace infermeter

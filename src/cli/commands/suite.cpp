@@ -8,7 +8,6 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/job.hpp"
-#include "cli/result_name.hpp"
 #include "cluster/mpi_library.hpp"
 #include "formats/result_file.hpp"
 #include "report/render/terminal_text.hpp"

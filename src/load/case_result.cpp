@@ -1,10 +1,9 @@
-#include "load/case_result.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "judge/comparisons.hpp"
 #include "load/apis/api.hpp"
+#include "load/request_stats.hpp"
 #include "model/lookups.hpp"
 
 namespace infermeter::load {
@@ -211,10 +210,7 @@ void check_arrangement(const LoadPlan& plan, const CaseStats& stats, std::size_t
 
 CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseStats& stats,
                        std::size_t prompts) {
-  CaseResult result;
-  result.name = point.name;
-  result.params = point.params;
-  result.kind = CaseKind::load;
+  CaseResult result{point.name, point.params, CaseKind::load};
   result.statistic = plan.judging.statistic;
   result.measuring_time = stats.elapsed();
   for (const RequestStats& contender : stats.contenders)

@@ -11,8 +11,8 @@
 #include "formats/suite_file.hpp"
 #include "formats/text_file.hpp"
 #include "fuzz.hpp"
-#include "load/case_result.hpp"
 #include "load/journal/load_state.hpp"
+#include "load/request_stats.hpp"
 #include "report/render/terminal.hpp"
 
 namespace infermeter::fuzz {

@@ -4,7 +4,7 @@
 
 #include "interval_trials.hpp"
 #include "judge/gates.hpp"
-#include "load/case_result.hpp"
+#include "load/request_stats.hpp"
 #include "load/schedule/case_runner.hpp"
 #include "support.hpp"
 #include "sys/files.hpp"

@@ -8,8 +8,8 @@
 #include "app/plan.hpp"
 #include "formats/archive.hpp"
 #include "formats/prompts.hpp"
-#include "load/case_result.hpp"
 #include "load/ranks/ranks.hpp"
+#include "load/request_stats.hpp"
 #include "load/schedule/case_runner.hpp"
 #include "sys/files.hpp"
 

@@ -1,4 +1,3 @@
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "load/apis/api.hpp"
 
@@ -24,7 +23,7 @@ const ServerApi& find_api(std::string_view name) {
   for (const ServerApi& api : server_apis()) {
     if (api.name == lower(name)) return api;
   }
-  reject_at({"--api"}, "--api: unknown value '{}'; {}", name, suggest(name, api_names()));
+  reject_choice("--api", name, api_names());
 }
 
 }  // namespace infermeter::load

@@ -15,10 +15,7 @@ std::atomic<unsigned> signals_to_continue{0};
 }  // namespace
 
 AwakeClock::AwakeClock() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { ++signals_to_continue; };
-  action.sa_flags = SA_RESTART;
-  ::sigaction(SIGCONT, &action, nullptr);
+  std::signal(SIGCONT, [](int) { ++signals_to_continue; });
   restart();
 }
 

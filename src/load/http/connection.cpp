@@ -308,7 +308,7 @@ void Connection::fail(const char* why, const std::string& message) {
 
 void Connection::finish(Clock::time_point now) {
   state_ = State::idle;
-  idle_since_ = finished_at_ = now;
+  idle_since_ = now;
   outcome.reply.suspended = was_suspended();
   host_.on_done(*this);
 }

@@ -1,19 +1,56 @@
 #pragma once
 
-#include <chrono>
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
 
 #include "load/client.hpp"
 #include "load/http/awake_clock.hpp"
 #include "load/http/keep_alive.hpp"
-#include "load/http/link.hpp"
 #include "load/http/response_parser.hpp"
 
 namespace infermeter::load {
+
+namespace asio = boost::asio;
+using NetError = boost::system::error_code;
+
+/// One socket, with TLS on it or not. Pending operations keep it alive after its owner lets go.
+struct Link {
+  using Socket = asio::basic_stream_socket<asio::ip::tcp, asio::io_context::executor_type>;
+
+  explicit Link(asio::io_context& io) : socket(io.get_executor()) {}
+
+  template <class Handler>
+  void read_some(Handler handler) {
+    if (tls) {
+      tls->async_read_some(asio::buffer(buffer), std::move(handler));
+    } else {
+      socket.async_read_some(asio::buffer(buffer), std::move(handler));
+    }
+  }
+
+  template <class Handler>
+  void write_some(std::string_view bytes, Handler handler) {
+    if (tls) {
+      tls->async_write_some(asio::const_buffer(bytes.data(), bytes.size()), std::move(handler));
+    } else {
+      socket.async_write_some(asio::const_buffer(bytes.data(), bytes.size()), std::move(handler));
+    }
+  }
+
+  Socket socket;
+  std::optional<asio::ssl::stream<Socket&>> tls;
+  std::array<char, 4096> buffer{};
+};
 
 /// What one thread's connections to one server share.
 struct Peer {
@@ -53,7 +90,7 @@ class Connection {
   [[nodiscard]] bool may_be_closing();
 
   [[nodiscard]] bool is_open() const { return link_ != nullptr; }
-  [[nodiscard]] Clock::time_point finished_at() const { return finished_at_; }
+  [[nodiscard]] Clock::time_point finished_at() const { return idle_since_; }
 
   std::string request;
   std::unique_ptr<ReplyReader> reader;
@@ -98,7 +135,6 @@ class Connection {
   Clock::time_point started_at_;
   Clock::time_point deadline_;
   Clock::time_point idle_since_;
-  Clock::time_point finished_at_;
 };
 
 }  // namespace infermeter::load

@@ -1,10 +1,8 @@
 #include "load/http/url.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 
+#include <boost/asio/ip/host_name.hpp>
 #include <boost/asio/ip/network_v4.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/alnum_chars.hpp>
@@ -83,11 +81,10 @@ std::string Url::basic_token() const {
 }
 
 bool Url::is_local() const {
-  std::array<char, 256> own_name{};
-  ::gethostname(own_name.data(), own_name.size() - 1);
   const std::string name = lower(host);
-  return name == "localhost" || name.ends_with(".localhost") || name == lower(own_name.data()) ||
-         name == "::1" || name == "::" || name == "0.0.0.0" || in_ipv4_range(name, "127.0.0.0/8");
+  return name == "localhost" || name.ends_with(".localhost") ||
+         name == lower(boost::asio::ip::host_name()) || name == "::1" || name == "::" ||
+         name == "0.0.0.0" || in_ipv4_range(name, "127.0.0.0/8");
 }
 
 Url parse_url(std::string_view text) {

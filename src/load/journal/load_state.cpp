@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "load/schedule/stopping.hpp"
-
 namespace infermeter::load {
 
 LoadState::LoadState(const LoadPlan& load_plan, const std::vector<ContenderResult>& rows)
@@ -116,7 +114,15 @@ void LoadState::give_up(std::size_t case_index, std::size_t contender, const std
 bool LoadState::is_settled(std::size_t case_index) {
   if (!plan.ci_width && !plan.until_decided) return false;
   const std::scoped_lock lock(mutex);
-  return load::is_settled(plan, cases[case_index]);
+  CaseStats& stats = cases[case_index];
+  LatencyRounds rounds;
+  for (const RequestStats* contender : stats.measured()) rounds.push_back(contender->rounds());
+  if (has_gate(rounds, plan.judging) && !stats.gate_looks.is_due(std::ssize(rounds[0])))
+    return false;
+  const Estimate widest = widest_interval(rounds, plan.judging.statistic, true);
+  if (widest.rounds < least_rounds) return false;
+  return may_stop(widest.half_width, plan.ci_width,
+                  gate_is_decided(rounds, plan.judging, true, risk_share_of_a_spaced_look));
 }
 
 }  // namespace infermeter::load

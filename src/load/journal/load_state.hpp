@@ -55,7 +55,9 @@ class LoadState {
   void set_layout(std::size_t case_index, const Layout& layout);
   void add(const RequestPlace& place, const Reply& reply);
   void give_up(std::size_t case_index, std::size_t contender, const std::string& reason);
-  /// Says whether a case has been measured well enough to end early.
+  [[nodiscard]] bool has_time_left(std::size_t case_index) const;
+  /// Says whether a case may end early, by the rule in judge/stopping.hpp. It may be called after
+  /// every round, since it counts its looks at a gate.
   [[nodiscard]] bool is_settled(std::size_t case_index);
 
   const LoadPlan& plan;
@@ -67,7 +69,6 @@ class LoadState {
 
  private:
   void restore(const RequestPlace& place, const Reply& reply);
-  [[nodiscard]] bool has_time_left(std::size_t case_index) const;
   void unpair_if_apart(std::size_t case_index);
 };
 

@@ -20,6 +20,7 @@ std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b;
 CaseRunner::CaseRunner(const LoadContext& context, std::size_t case_index)
     : context_(context),
       plan_(context.plan),
+      state_(context.state),
       index_(case_index),
       case_(plan_.cases[case_index]),
       stats_(context.state.cases[case_index]),
@@ -34,14 +35,14 @@ void CaseRunner::run() {
   const auto is_done = [&](std::size_t contender) {
     return requests && stats_.contenders[contender].sent() >= *requests;
   };
-  if (!std::ranges::all_of(alive(), is_done) && !is_out_of_time()) {
+  if (!std::ranges::all_of(alive(), is_done) && state_.has_time_left(index_)) {
     // One thread serves hundreds of streams. Half the cores are left to a local server.
     const std::int64_t wanted =
         case_.rate ? to_count(std::ceil(*case_.rate / 10'000)) : divide_up(case_.concurrency, 256);
     const std::int64_t threads =
         plan_.threads.value_or(std::min(wanted, std::max<std::int64_t>(1, context_.cores / 2)));
     {
-      const std::scoped_lock lock(context_.state.mutex);
+      const std::scoped_lock lock(state_.mutex);
       stats_.threads = std::min(threads, case_.concurrency);
     }
     context_.client.close_connections();
@@ -49,8 +50,8 @@ void CaseRunner::run() {
     for (const std::size_t contender : alive()) latency = std::max(latency, warm_up(contender));
     if (plan_.max_time) grace_ = std::max(least_grace, std::min(2 * latency, *plan_.max_time / 2));
     if (!stats_.layout)
-      context_.state.set_layout(
-          index_, choose_layout(plan_, case_, requests, std::ssize(alive()), latency));
+      state_.set_layout(index_,
+                        choose_layout(plan_, case_, requests, std::ssize(alive()), latency));
     layout_ = *stats_.layout;
     if (layout_.blocks == 1) {
       run_whole();
@@ -60,7 +61,7 @@ void CaseRunner::run() {
       run_timed(*plan_.time_limit());
     }
   }
-  const std::scoped_lock lock(context_.state.mutex);
+  const std::scoped_lock lock(state_.mutex);
   stats_.finished = true;
 }
 
@@ -92,7 +93,7 @@ Seconds CaseRunner::warm_up(std::size_t contender) {
       if (case_.rate && outcome.position == sizes) latency = {};
       if (reply.ok() && !reply.suspended) latency = std::max(latency, reply.latency);
       if (reply.unfinished) {
-        const std::scoped_lock lock(context_.state.mutex);
+        const std::scoped_lock lock(state_.mutex);
         stats_.contenders[contender].warm_up_cut_off = true;
       }
       const bool silent = reply.unanswered();
@@ -103,7 +104,7 @@ Seconds CaseRunner::warm_up(std::size_t contender) {
   } catch (const Error& error) {
     silence = error.what();
   }
-  if (answers == 0 && !silence.empty()) context_.state.give_up(index_, contender, silence);
+  if (answers == 0 && !silence.empty()) state_.give_up(index_, contender, silence);
   return latency;
 }
 
@@ -131,7 +132,8 @@ void CaseRunner::run_counted(std::int64_t requests) {
     return (requests / blocks * block) + std::min(block, requests % blocks);
   };
   for (std::int64_t block = 0; block < blocks && !alive().empty(); ++block) {
-    if (is_out_of_time() || (block % together == 0 && context_.state.is_settled(index_))) return;
+    if (!state_.has_time_left(index_) || (block % together == 0 && state_.is_settled(index_)))
+      return;
     const std::int64_t count = start_of(block + 1) - start_of(block);
     const std::int64_t round = block / together * slices;
     run_round({start_of(block), count, {}, round, slices, slices > 1 ? block : 0});
@@ -151,7 +153,7 @@ void CaseRunner::run_timed(Seconds limit) {
   // A block ends with its last reply, which may be long before its next request would be due. At a
   // fixed rate it therefore uses up at least the time that its arrivals stand for.
   Seconds scheduled = stats_.elapsed();
-  for (Seconds round_start = stats_.elapsed(); !is_out_of_time() && !alive().empty();) {
+  for (Seconds round_start = stats_.elapsed(); state_.has_time_left(index_) && !alive().empty();) {
     const Seconds share = (limit - std::max(stats_.elapsed(), scheduled)) / alive().size();
     if (case_.rate && share.count() * *case_.rate < 1) return;
     if (layout_.trims) spec.time_limit = share;
@@ -161,7 +163,7 @@ void CaseRunner::run_timed(Seconds limit) {
     spec.first += spec.count;
     const Seconds taken = stats_.elapsed() - round_start;
     if (!layout_.trims && taken < limit / most_rounds) continue;
-    if (context_.state.is_settled(index_)) return;
+    if (state_.is_settled(index_)) return;
     round_start += taken;
     spec.round += spec.slices;
     spec.repeat += spec.slices > 1 ? 1 : 0;
@@ -221,10 +223,6 @@ std::vector<std::size_t> CaseRunner::alive() const {
     if (is_alive(contender)) contenders.push_back(contender);
   }
   return contenders;
-}
-
-bool CaseRunner::is_out_of_time() const {
-  return plan_.time_limit() && stats_.elapsed() >= *plan_.time_limit();
 }
 
 }  // namespace infermeter::load

@@ -26,10 +26,10 @@ class CaseRunner {
 
   [[nodiscard]] bool is_alive(std::size_t contender) const;
   [[nodiscard]] std::vector<std::size_t> alive() const;
-  [[nodiscard]] bool is_out_of_time() const;
 
   const LoadContext& context_;
   const LoadPlan& plan_;
+  LoadState& state_;
   std::size_t index_;
   const LoadCase& case_;
   CaseStats& stats_;

@@ -76,11 +76,8 @@ std::string describe_rate(const Efficiency& efficiency) {
 
 std::string short_kernel_name(std::string name) {
   for (const std::string_view noise :
-       {"void ", "(anonymous namespace)::", "at::native::", "std::", "c10::"}) {
-    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise, at)) {
-      name.erase(at, noise.size());
-    }
-  }
+       {"void ", "(anonymous namespace)::", "at::native::", "std::", "c10::"})
+    name = replace_all(name, noise, "");
   int depth = 0;
   for (std::size_t i = 0; i < name.size(); ++i) {
     if (name[i] == '<') ++depth;

@@ -64,7 +64,7 @@ function toneOf(heading, text) {
   return text === "DIFFER" || heading === "note" ? "fail" : "plain";
 }
 
-/** Draws what render/page_layout.hpp writes: `columns` holds [heading, numeric, cells]. */
+/** Draws what `page_layout` in page.cpp writes: `columns` holds [heading, numeric, cells]. */
 function table({ columns }, size = 16) {
   const kinds = columns.map(([heading, numeric, cells]) =>
     numeric

@@ -6,7 +6,7 @@
 
 #include "report/tables/table.hpp"
 
-// These functions lay out any table. The page's layout needs JSON, and is in page_layout.hpp.
+// These functions lay out any table. The page's layout needs JSON, and is in html/page.cpp.
 namespace infermeter {
 
 /// Aligns the columns. Those that do not fit in `width` continue in another table below.

@@ -9,12 +9,6 @@
 namespace infermeter {
 namespace {
 
-Table empty_table(std::string title, std::initializer_list<const char*> headings) {
-  Table table{std::move(title)};
-  for (const char* heading : headings) table.columns.push_back({heading});
-  return table;
-}
-
 std::string speedup_or_baseline(const columns::Row& row) {
   if (row.comparison() != nullptr) return columns::speedup.cell(row);
   const auto uses =
@@ -78,7 +72,7 @@ Table answer_table(std::span<const CaseResult* const> cases, std::span<const Met
 }
 
 Table other_verdicts_table(std::span<const CaseResult* const> cases) {
-  Table table = empty_table("Other metrics", {"case", "contender", "metric", "speed-up"});
+  Table table{"Other metrics", {{"case"}, {"contender"}, {"metric"}, {"speed-up"}}};
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
       if (comparison.metric == "latency") continue;
@@ -90,8 +84,8 @@ Table other_verdicts_table(std::span<const CaseResult* const> cases) {
 }
 
 Table failure_table(std::span<const CaseResult* const> cases) {
-  Table table =
-      empty_table("Failed requests", {"case", "contender", "count", "cause", "first message"});
+  Table table{"Failed requests",
+              {{"case"}, {"contender"}, {"count"}, {"cause"}, {"first message"}}};
   for (const CaseResult* one : cases) {
     for (const ContenderResult& row : one->contenders) {
       if (!row.requests) continue;
@@ -123,9 +117,15 @@ Table percentile_table(const CaseResult& one) {
 }
 
 Table agreement_table(const CaseResult& one) {
-  Table table =
-      empty_table("Output agreement", {"contender", "against", "outputs", "relative error",
-                                       "tolerance", "largest error", "cosine", "reason"});
+  Table table{"Output agreement",
+              {{"contender"},
+               {"against"},
+               {"outputs"},
+               {"relative error"},
+               {"tolerance"},
+               {"largest error"},
+               {"cosine"},
+               {"reason"}}};
   for (const ContenderResult& row : one.contenders) {
     const auto add = [&](const std::string& against, const Agreement& found) {
       table.add_row({row.name, against, describe_agreement(found), describe_error(found.rel_l2),
@@ -149,7 +149,7 @@ Table request_table(const CaseResult& one) {
 }
 
 Table conversion_table(const CaseResult& one) {
-  Table table = empty_table("Conversions", {"contender", "step", "tool", "took", "done", "file"});
+  Table table{"Conversions", {{"contender"}, {"step"}, {"tool"}, {"took"}, {"done"}, {"file"}}};
   for (const ContenderResult& row : one.contenders) {
     if (!row.conversions) continue;
     for (const Conversion& conversion : *row.conversions) {
@@ -173,7 +173,7 @@ Table setup_table(const CaseResult& one) {
 }
 
 Table gate_table(std::span<const CaseGate> gates) {
-  Table table = empty_table("", {"outcome", "gate", "case", "contender", "finding"});
+  Table table{"", {{"outcome"}, {"gate"}, {"case"}, {"contender"}, {"finding"}}};
   for (const auto& [one, gate] : gates) {
     table.add_row({std::string(name_of(gate->outcome)), gate->gate,
                    one->name != "default" ? one->name : "", gate->contender, gate->message});
@@ -182,14 +182,14 @@ Table gate_table(std::span<const CaseGate> gates) {
 }
 
 Table contrast_table(const Contrast& contrast) {
-  Table table = empty_table("What differs between the two sides", {"what", "before", "after"});
+  Table table{"What differs between the two sides", {{"what"}, {"before"}, {"after"}}};
   for (const auto& [what, before, after] : contrast.environment)
     table.add_row({what, before, after});
   return table;
 }
 
 Table unmatched_table(const Contrast& contrast) {
-  Table table = empty_table("Cases on one side only", {"case", "only"});
+  Table table{"Cases on one side only", {{"case"}, {"only"}}};
   for (const std::string& name : contrast.only_before) table.add_row({name, "before"});
   for (const std::string& name : contrast.only_after) table.add_row({name, "after"});
   return table;

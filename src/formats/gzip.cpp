@@ -1,4 +1,4 @@
-#include "formats/gzip.hpp"
+#include "formats/text_file.hpp"
 
 #define ZLIB_CONST
 #include <zlib.h>

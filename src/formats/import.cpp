@@ -148,10 +148,7 @@ Result import_result(std::string_view bytes, const std::string& path, const Extr
   const auto kind = recognise_document(document, extra);
   if (!kind) reject_foreign(path, extra);
   if (kind->importer == nullptr) reject_kind(path, *kind);
-  Result result;
-  result.complete = true;
-  result.cases = kind->importer(document, path);
-  return result;
+  return {.complete = true, .cases = kind->importer(document, path)};
 }
 
 }  // namespace infermeter

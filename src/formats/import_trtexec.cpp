@@ -50,19 +50,16 @@ std::vector<CaseResult> import_trtexec(const Json& queries, const std::string& p
   if (const auto first = std::ranges::find(timed, false, &Query::warms_up);
       first != timed.begin() && first != timed.end()) {
     timed.erase(timed.begin(), first);
-    result.warnings.push_back(
-        {WarningCode::warm_up_dropped,
+    warn(result, WarningCode::warm_up_dropped,
          "the queries of the first 200 ms are left out, since that is trtexec's warm-up, which "
-         "some versions save too. If --warmUp was longer, remove the rest from the file."});
+         "some versions save too. If --warmUp was longer, remove the rest from the file.");
   }
   const bool copies =
       std::ranges::any_of(timed, [](const Query& query) { return query.latency > query.compute; });
   result.timing = copies ? Timing::end_to_end : Timing::compute;
 
-  ContenderResult& row = result.contenders.emplace_back();
-  row.name = "trtexec";
-  row.backend = "tensorrt";
-  row.status = Status::ok;
+  result.contenders = {{.name = "trtexec", .backend = "tensorrt", .status = Status::ok}};
+  ContenderResult& row = result.contenders[0];
   row.details = Params{{"source", "trtexec"}};
   row.calls = std::ssize(timed);
   row.metrics["latency"] = summarize_queries(timed, &Query::latency);

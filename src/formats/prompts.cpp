@@ -7,7 +7,6 @@
 
 #include "formats/archive.hpp"
 #include "formats/csv.hpp"
-#include "formats/gzip.hpp"
 #include "formats/text_file.hpp"
 #include "sys/files.hpp"
 

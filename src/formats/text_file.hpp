@@ -5,6 +5,12 @@
 
 namespace infermeter {
 
+[[nodiscard]] bool is_gzip(std::string_view bytes);
+
+/// Unpacks every member of a gzip file. Refuses one that is damaged or grows beyond `limit` bytes.
+[[nodiscard]] std::string unpack_gzip(std::string_view bytes, std::size_t limit,
+                                      const std::string& path);
+
 struct DecodedText {
   std::string text;  ///< It is UTF-8, with "\n" between lines and no byte-order mark.
   std::string encoding;

@@ -87,11 +87,8 @@ void SoakRun::soak(Bench& bench, const std::function<void()>& on_window) {
 }
 
 CaseResult SoakRun::result() const {
-  CaseResult result;
-  result.kind = CaseKind::soak;
+  CaseResult result{soak_name(dim_), {{"op", info(Op::chain).name}, {"dim", dim_}}, CaseKind::soak};
   result.statistic = statistic_;
-  result.name = soak_name(dim_);
-  result.params = {{"op", info(Op::chain).name}, {"dim", dim_}};
   ContenderResult& row = result.contenders.emplace_back(entrant_.row);
   if (soak_.timeline.empty()) return result;
 
@@ -107,18 +104,16 @@ CaseResult SoakRun::result() const {
   if (entrant_.gpu) result.telemetry.push_back(telemetry_.summarize(row.device));
   diagnose_telemetry(result);
   if (soak.slowdown > notable_slowdown) {
-    result.warnings.push_back(
-        {WarningCode::slowdown,
-         fmt::format("{} lost {:.0f}% of its throughput during the soak. Check its cooling and "
-                     "power, and what else runs on it.",
-                     row.device, 100 * *soak.slowdown)});
+    warn(result, WarningCode::slowdown,
+         "{} lost {:.0f}% of its throughput during the soak. Check its cooling and "
+         "power, and what else runs on it.",
+         row.device, 100 * *soak.slowdown);
   }
   if (soak.changed_passes > 0) {
-    result.warnings.push_back(
-        {WarningCode::result_changed,
-         fmt::format("{} gave another result in {} of {} identical passes, which points to "
-                     "faulty hardware. Take it out of service.",
-                     row.device, soak.changed_passes, passes_)});
+    warn(result, WarningCode::result_changed,
+         "{} gave another result in {} of {} identical passes, which points to "
+         "faulty hardware. Take it out of service.",
+         row.device, soak.changed_passes, passes_);
   }
   return result;
 }

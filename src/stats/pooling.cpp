@@ -73,22 +73,18 @@ Averages pool_averages(std::span<const Averages> runs) {
 }
 
 Metric pool_metrics(std::span<const Metric* const> runs) {
-  Metric pooled;
+  std::vector<Round> rounds;
   std::vector<Averages> averages;
   std::vector<Weighted> samples;
   bool whole = true;
   for (const Metric* run : runs) {
-    const std::int64_t index = std::ssize(pooled.rounds);
-    pooled.rounds.push_back({index, index, 1, run->median, run->mean});
+    rounds.push_back({std::ssize(rounds), std::ssize(rounds), 1, run->median, run->mean});
     averages.push_back(averages_of(*run));
     whole = whole && add_samples(*run, samples);
   }
   const Averages totals = pool_averages(averages);
-  pooled.count = totals.count;
-  pooled.mean = totals.mean;
-  pooled.std = totals.std;
-  pooled.min = totals.min;
-  pooled.max = totals.max;
+  Metric pooled{totals.count, totals.mean, 0, totals.std, totals.min, totals.max};
+  pooled.rounds = std::move(rounds);
 
   std::ranges::sort(samples, {}, &Weighted::value);
   for (const auto& [figure, share] : {std::pair{&Metric::median, 0.5},

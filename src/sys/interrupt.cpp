@@ -24,15 +24,10 @@ void catch_interrupts() {
   if (hangup.sa_handler != SIG_IGN)
     ::sigaction(SIGHUP, &action, nullptr);  // nohup's choice is respected.
   // A reader that goes away, such as `head`, must not end the program before its results are saved.
-  action.sa_handler = SIG_IGN;
-  ::sigaction(SIGPIPE, &action, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
-void survive_file_size_limit() {
-  struct sigaction action{};
-  action.sa_handler = SIG_IGN;
-  ::sigaction(SIGXFSZ, &action, nullptr);
-}
+void survive_file_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
 
 void hold_interrupt(bool held) { interrupt_held = held; }
 

@@ -5,7 +5,6 @@
 #include "backends/tensorrt/engine_file.hpp"
 #include "base/text.hpp"
 #include "formats/archive.hpp"
-#include "formats/gzip.hpp"
 #include "formats/npy.hpp"
 #include "formats/prompts.hpp"
 #include "formats/suite_file.hpp"

@@ -1,7 +1,7 @@
 #include "formats/prompts.hpp"
 
 #include "base/text.hpp"
-#include "formats/gzip.hpp"
+#include "formats/text_file.hpp"
 #include "support.hpp"
 
 namespace infermeter {

@@ -11,6 +11,8 @@ from typing import Any
 from . import _program
 from ._errors import GateError, MeasurementError
 
+_FACTS = ("backend", "device", "precision", "status", "error")
+_RATES = ("throughput", "goodput", "tokens_per_second")
 _STATISTICS = ("median", "mean", "std", "min", "max", "p90", "p95", "p99")
 
 
@@ -44,18 +46,7 @@ def _comparisons(case: dict[str, Any]) -> list[Comparison]:
 def _record(case: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
     record = {f"set.{key}": value for key, value in row["settings"].items()}
     record = {"case": case["name"], **case["params"], "contender": row["name"], **record}
-    for name in (
-        "backend",
-        "device",
-        "precision",
-        "status",
-        "error",
-        "throughput",
-        "goodput",
-        "tokens_per_second",
-    ):
-        if name in row:
-            record[name] = row[name]
+    record |= {name: row[name] for name in _FACTS + _RATES if name in row}
     for name, metric in row["metrics"].items():
         record |= {f"{name}_{figure}": metric[figure] for figure in _STATISTICS if figure in metric}
     record |= row.get("memory", {})
@@ -63,11 +54,7 @@ def _record(case: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
         record |= {f"requests_{name}": row["requests"][name] for name in ("ok", "failed")}
     for found in _comparisons(case):
         if (found.contender, found.metric) == (row["name"], "latency"):
-            record |= {
-                "baseline": found.baseline,
-                "speedup": found.speedup,
-                "verdict": found.verdict,
-            }
+            record |= {name: getattr(found, name) for name in ("baseline", "speedup", "verdict")}
             record |= dict(zip(("speedup_low", "speedup_high"), found.ci95 or (), strict=False))
             if found.outputs_agree is not None:
                 record["outputs_agree"] = found.outputs_agree

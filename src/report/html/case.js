@@ -17,12 +17,7 @@ function roundsOverTime(one, kind, looks) {
     plot({
       x: { title: "round", format: formatNumber, scale: linearScale },
       y: { title: LATENCY.label, format: LATENCY.format },
-      series: rows.map((row) => ({
-        name: row.name,
-        look: looks(row.name),
-        points: linePoints(row.rounds),
-        step: 4 * merged,
-      })),
+      series: rows.map((row) => ({ ...lineOf(row, row.rounds, looks), step: 4 * merged })),
       breaks,
     }),
   );
@@ -41,11 +36,7 @@ function soakTelemetry(one, looks) {
     plot({
       x: { title: "time", format: formatTime, scale: linearScale },
       y: { title, format: formatNumber, scale: linearScale },
-      series: rows.map((row) => ({
-        name: row.name,
-        look: looks(row.name),
-        points: linePoints(row.soak[key]),
-      })),
+      series: rows.map((row) => lineOf(row, row.soak[key], looks)),
     }),
   );
   const throttled = rows.filter((row) => row.soak.throttled);
@@ -66,11 +57,7 @@ function caseBody(one, kind, looks) {
     timeParts(one, looks),
     topKernels(one, looks),
     one.sheets.map(tableSection),
-    section(
-      "GPU while measuring",
-      "",
-      one.telemetry.map((state) => el("p", state)),
-    ),
+    section("GPU while measuring", "", each("p", one.telemetry)),
   );
 }
 
@@ -92,7 +79,7 @@ function caseSummary(one) {
 }
 
 function caseCard(one, kind, looks, open) {
-  const badges = one.troubles.map((trouble) => el("span.badge", trouble));
+  const badges = each("span.badge", one.troubles);
   const card = el(
     "details.case",
     el("summary", el("span.title", one.title, badges), el("span.gist", caseSummary(one))),

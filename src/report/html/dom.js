@@ -9,12 +9,17 @@ function el(spec, ...children) {
   return node;
 }
 
+/** Returns an element for each of `texts`. */
+const each = (spec, texts) => texts.map((text) => el(spec, text));
+
 function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children.filter(Boolean));
   return node;
 }
+
+const path = (style, d, ...children) => svg("path", { class: style, d }, ...children);
 
 function button(label, action) {
   const node = el("button", label);

@@ -121,18 +121,10 @@ function resultView(result, alone) {
     !alone &&
       el(
         "header",
-        el(
-          "p.eyebrow",
-          el("b", result.label),
-          result.origin.map((part) => el("span", part)),
-        ),
+        el("p.eyebrow", el("b", result.label), each("span", result.origin)),
         el("h2.answer", result.answer),
       ),
-    result.caveats.length > 0 &&
-      el(
-        "ul.caveats",
-        result.caveats.map((caveat) => el("li", caveat)),
-      ),
+    result.caveats.length > 0 && el("ul.caveats", each("li", result.caveats)),
     result.gates && gatesView(result.gates),
     result.contrast?.map(tableSection),
     groupsView(result),
@@ -168,8 +160,7 @@ function showPage() {
   const results = JSON.parse(document.getElementById("data").textContent);
   const alone = results.length === 1;
   const articles = results.map((result) => resultView(result, alone));
-  if (alone)
-    document.querySelector(".eyebrow").append(...results[0].origin.map((part) => el("span", part)));
+  if (alone) document.querySelector(".eyebrow").append(...each("span", results[0].origin));
   document
     .querySelector("main")
     .append(...(alone ? [] : [contentsView(results, articles)]), ...articles);

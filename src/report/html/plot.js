@@ -28,36 +28,21 @@ function drawSeries(chart, series, px, py, axes, labelled) {
   const group = svg("g", { class: `${look.colour}${look.crowd ? " crowd" : ""}` });
   if (points[0].least !== undefined) {
     const edge = (key) => points.map((point) => [px(point.x), py(point[key])]);
-    group.append(
-      svg("path", {
-        class: "band",
-        d: pathThrough([...edge("least"), ...edge("most").reverse()]) + "z",
-      }),
-    );
+    group.append(path("band", pathThrough([...edge("least"), ...edge("most").reverse()]) + "z"));
   }
   const d = unbroken(points, series.step)
     .map((run) => pathThrough(run.map((point) => [px(point.x), py(point.y)])) + "h0")
     .join("");
-  group.append(
-    svg(
-      "path",
-      { class: series.dashed ? "line dashed" : "line", d },
-      svg("title", {}, series.name),
-    ),
-  );
+  group.append(path(series.dashed ? "line dashed" : "line", d, svg("title", {}, series.name)));
   const every = points.length > 24 ? Math.ceil(points.length / 8) : 1;
   points.forEach((point, i) => {
     if (i % every !== 0 || (every > 1 && (look.crowd || axes.series.length === 1))) return;
     const [x, y] = [px(point.x), py(point.y)];
     const tip = point.tip ?? `${axes.x.title} ${axes.x.format(point.x)}: ${axes.y.format(point.y)}`;
     const style = point.hollow || series.dashed ? "marker hollow" : "marker";
-    group.append(
-      svg(
-        "path",
-        { class: style, d: look.marker, transform: `translate(${x} ${y})` },
-        svg("title", {}, `${series.name}, ${tip}`),
-      ),
-    );
+    const marker = path(style, look.marker, svg("title", {}, `${series.name}, ${tip}`));
+    marker.setAttribute("transform", `translate(${x} ${y})`);
+    group.append(marker);
     if (!point.label || labelled.some(([a, b]) => Math.abs(x - a) < 18 && Math.abs(y - b) < 12))
       return;
     labelled.push([x, y]);
@@ -68,17 +53,10 @@ function drawSeries(chart, series, px, py, axes, labelled) {
 
 function drawPlot(spec, width) {
   const points = [...spec.series, ...spec.roofs].flatMap((series) => series.points);
-  const scaleOf = (axis, values, most) => (axis.scale ?? fittingScale)(values, most);
-  const xs = scaleOf(
-    spec.x,
-    points.map((point) => point.x),
-    width < 420 ? 4 : 5,
-  );
-  const ys = scaleOf(
-    spec.y,
-    points.flatMap((point) => [point.y, point.least ?? point.y, point.most ?? point.y]),
-    5,
-  );
+  const scaleOf = (axis, valuesOf, most) =>
+    (axis.scale ?? fittingScale)(points.flatMap(valuesOf), most);
+  const xs = scaleOf(spec.x, ({ x }) => x, width < 420 ? 4 : 5);
+  const ys = scaleOf(spec.y, ({ y, least, most }) => [y, least ?? y, most ?? y], 5);
   const left = 12 + 6.6 * extent(ys.ticks.map((tick) => spec.y.format(tick).length))[1];
   const [right, top, bottom] = [width - 20, 26, PLOT_HEIGHT - 40];
   const px = (value) => left + xs.at(value) * (right - left);
@@ -91,7 +69,7 @@ function drawPlot(spec, width) {
   });
   for (const tick of ys.ticks) {
     chart.append(
-      svg("path", { class: "grid", d: `M${left} ${py(tick)}H${right}` }),
+      path("grid", `M${left} ${py(tick)}H${right}`),
       text(left - 6, py(tick) + 4, "end", spec.y.format(tick)),
     );
   }
@@ -101,20 +79,19 @@ function drawPlot(spec, width) {
     if (px(tick) - 3.4 * words.length < free) continue;
     free = px(tick) + 3.4 * words.length + 6;
     chart.append(
-      svg("path", { class: "axis", d: `M${px(tick)} ${bottom}v4` }),
+      path("axis", `M${px(tick)} ${bottom}v4`),
       text(px(tick), bottom + 17, "middle", words),
     );
   }
   chart.append(
-    svg("path", { class: "axis", d: `M${left} ${bottom}H${right}` }),
+    path("axis", `M${left} ${bottom}H${right}`),
     text(0, 11, "start", axisTitle(spec.y, ys)),
     text((left + right) / 2, PLOT_HEIGHT - 5, "middle", axisTitle(spec.x, xs)),
   );
-  for (const x of spec.breaks)
-    chart.append(svg("path", { class: "grid", d: `M${px(x)} ${top}V${bottom}` }));
+  for (const x of spec.breaks) chart.append(path("grid", `M${px(x)} ${top}V${bottom}`));
   for (const roof of spec.roofs) {
     const line = roof.points.map((point) => [px(point.x), py(point.y)]);
-    chart.append(svg("path", { class: "roof", d: pathThrough(line) }));
+    chart.append(path("roof", pathThrough(line)));
   }
   const labelled = [];
   for (const series of spec.series) drawSeries(chart, series, px, py, spec, labelled);
@@ -132,11 +109,7 @@ function legend(series) {
   if (named[0].look.crowd)
     return el("p.legend", `One line for each of ${named.length}; point at one for its name.`);
   const key = (look) =>
-    svg(
-      "svg",
-      { viewBox: "-6 -6 12 12", class: look.colour },
-      svg("path", { class: "marker", d: look.marker }),
-    );
+    svg("svg", { viewBox: "-6 -6 12 12", class: look.colour }, path("marker", look.marker));
   return el(
     "p.legend",
     named.map(({ name, look }) => el("span", key(look), name)),
@@ -165,10 +138,11 @@ function gallery(...figures) {
   return present.length > 0 && el("div.gallery", present);
 }
 
-/** Reads the points of a line as plot_data.cpp writes them. */
-function linePoints(line) {
-  return (line?.points.split(",") ?? []).map((point) => {
+/** Returns a row's series, from a line as plot_data.cpp writes it. */
+function lineOf({ name }, line, looks) {
+  const points = (line?.points.split(",") ?? []).map((point) => {
     const [x, y, least, most] = point.split(" ").map(Number);
     return { x, y, least, most };
   });
+  return { name, look: looks(name), points };
 }

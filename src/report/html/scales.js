@@ -3,33 +3,17 @@
 const formatCount = (value) => value.toLocaleString("en-US");
 const formatNumber = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
 
-/** `units` holds [size, name], the largest first. */
-const inUnits = (units) => (value) => {
+/** The first of `names` stands for ten to the `power`, and each next one for a thousandth of that. */
+const inUnits = (power, names) => (value) => {
   if (value === 0) return "0";
+  const units = names.map((name, i) => [Number(`1e${power - 3 * i}`), name]);
   const [size, name] = units.find(([unit]) => value >= unit * 0.99999) ?? units.at(-1);
   return formatNumber(value / size) + name;
 };
-const formatTime = inUnits([
-  [1, " s"],
-  [1e-3, " ms"],
-  [1e-6, " µs"],
-  [1e-9, " ns"],
-]);
-const formatShort = inUnits([
-  [1e9, "G"],
-  [1e6, "M"],
-  [1e3, "k"],
-  [1, ""],
-]);
-const formatSI = (unit) =>
-  inUnits([
-    [1e15, ` P${unit}`],
-    [1e12, ` T${unit}`],
-    [1e9, ` G${unit}`],
-    [1e6, ` M${unit}`],
-    [1e3, ` k${unit}`],
-    [1, ` ${unit}`],
-  ]);
+const formatTime = inUnits(0, [" s", " ms", " µs", " ns"]);
+const formatShort = inUnits(9, ["G", "M", "k", ""]);
+const formatSI = (unit) => (value) =>
+  inUnits(15, [" P", " T", " G", " M", " k", " "])(value) + (value === 0 ? "" : unit);
 
 function formatIn(unit) {
   if (unit === "s") return formatTime;

@@ -137,53 +137,46 @@ function distribution(one, { name, title, unit, format, lowerIsBetter }, looks) 
   return section(title, (many ? order : "") + caption, strips(scale, format, rows, build));
 }
 
-/** `groups` holds {name, look, bars: [{label, time, text}]}; all share one axis from zero. */
-function bars(groups) {
-  const items = groups.flatMap((group) =>
-    group.bars.map((bar, i) => ({ ...bar, group, first: i === 0 })),
+/** `barsOf` gives a row's bars, each {label, time, text}; all share one axis from zero. */
+function bars(allRows, barsOf, looks) {
+  const rows = allRows.filter((row) => barsOf(row).length > 0);
+  const items = rows.flatMap((row) =>
+    barsOf(row).map((bar, i) => ({ ...bar, row, first: i === 0 })),
   );
   const scale = linearScale(
     items.map(({ time }) => time),
     4,
   );
-  return strips(scale, formatTime, items, ({ label, time, text, group, first }) => {
+  return strips(scale, formatTime, items, ({ label, time, text, row, first }) => {
     const name = el("span.clipped", label);
     name.title = label;
-    const bar = strip(scale, name, stretch(`i.bar.${group.look.colour}`, 0, scale.at(time)), text);
+    const mark = stretch(`i.bar.${looks(row.name).colour}`, 0, scale.at(time));
+    const bar = strip(scale, name, mark, text);
     bar.classList.add("dense");
-    return el("div", first && groups.length > 1 && el("h4", group.name), bar);
+    return el("div", first && rows.length > 1 && el("h4", row.name), bar);
   });
 }
 
 const PARTS = METRICS.filter(({ part }) => part.place).sort((a, b) => a.part.place - b.part.place);
 
 function timeParts(one, looks) {
-  const groups = one.rows.map((row) => ({
-    name: row.name,
-    look: looks(row.name),
-    bars: PARTS.filter(({ name }) => row.times[name]).map(({ name, part }) => {
+  const barsOf = (row) =>
+    PARTS.filter(({ name }) => row.times[name]).map(({ name, part }) => {
       const [time, text] = row.times[name];
       return { label: part.label, time, text };
-    }),
-  }));
-  if (!groups.some((group) => group.bars.length > 1)) return null;
+    });
+  if (!one.rows.some((row) => barsOf(row).length > 1)) return null;
   return section(
     "Where a call’s time goes",
     `Each bar is a ${one.statistic} of its own. They overlap in time, so they do not add up.`,
-    bars(groups.filter((group) => group.bars.length > 0)),
+    bars(one.rows, barsOf, looks),
   );
 }
 
 function topKernels(one, looks) {
-  const groups = one.rows
-    .filter((row) => row.kernels?.length)
-    .map((row) => ({
-      name: row.name,
-      look: looks(row.name),
-      bars: row.kernels.slice(0, 5).map((kernel) => ({ ...kernel, label: kernel.name })),
-    }));
-  return (
-    groups.length > 0 &&
-    section("Top kernels", "Time and launches in an average call.", el("div.kernels", bars(groups)))
-  );
+  if (!one.rows.some((row) => row.kernels?.length)) return null;
+  const barsOf = ({ kernels = [] }) =>
+    kernels.slice(0, 5).map((use) => ({ ...use, label: use.name }));
+  const chart = el("div.kernels", bars(one.rows, barsOf, looks));
+  return section("Top kernels", "Time and launches in an average call.", chart);
 }

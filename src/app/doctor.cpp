@@ -1,4 +1,3 @@
-
 #include "app/environment.hpp"
 #include "backends/kind.hpp"
 #include "device/gpu.hpp"

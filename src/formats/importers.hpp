@@ -78,6 +78,4 @@ struct ExtraFormats {
   return list.is_array() && !list.empty() && list[0].contains(name);
 }
 
-[[nodiscard]] std::vector<CaseResult> import_trtexec(const Json& queries, const std::string& path);
-
 }  // namespace infermeter

@@ -2,18 +2,95 @@
 
 #include <bit>
 #include <cmath>
+#include <cstdint>
+#include <functional>
+#include <utility>
 
 #include "backends/python/adapter.hpp"
 #include "base/error.hpp"
 #include "device/cores.hpp"
 #include "device/host.hpp"
-#include "ops/chain.hpp"
 #include "ops/libraries.hpp"
 #include "ops/reference.hpp"
 #include "ops/workspace.hpp"
 
 namespace infermeter::ops {
 namespace {
+
+/// Runs a soak's pass, out = normalize(a sigmoid(silu(b))), and watches its result. On a GPU, every
+/// pass also sends `a` and fetches `out`.
+class Chain {
+ public:
+  /// A chain needs this many matrices beyond the operands and `out`.
+  static constexpr int device_matrices = 3;
+  /// This count includes `sent`.
+  static constexpr int pinned_matrices = 3;
+
+  struct Parts {
+    Gpu* gpu;
+    Kernels& device;
+    Kernels& host;
+    Matrix a, b, out;
+    Matrix sent;  ///< It is pinned, and has the values of `a`.
+  };
+
+  Chain(const Parts& parts, Workspace& workspace, const BlasLookup& blas) : parts_(parts) {
+    const auto [data, type, dim] = parts.out;
+    for (Matrix* matrix : {&first_step_, &second_step_, &first_out_})
+      *matrix = workspace.on_device(type, dim);
+    if (parts.gpu != nullptr) {
+      fetched_ = workspace.pinned(type, dim, 1);
+      first_fetched_ = workspace.pinned(type, dim, 2);
+    }
+    multiply_ = parts.device.plan_matmul(blas, parts.a, second_step_, first_step_);
+  }
+
+  void pass() {
+    transfer(parts_.sent, parts_.a);
+    parts_.device.silu(parts_.b, first_step_);
+    parts_.device.sigmoid(first_step_, second_step_);
+    multiply_();
+    parts_.device.normalize(first_step_, parts_.out);
+    transfer(parts_.out, fetched_);
+    compared_ = false;
+  }
+
+  /// Makes the last pass the one that later ones must equal.
+  void keep_as_first() {
+    parts_.device.copy(parts_.out, first_out_);
+    transfer(parts_.out, first_fetched_);
+  }
+
+  /// Compares the last pass on the device, which is quick enough to do every time.
+  void compare_on_device() {
+    if (std::exchange(compared_, true)) return;
+    changed_ = parts_.device.differ(parts_.out, first_out_);
+    changes_ += changed_ ? 1 : 0;
+  }
+
+  /// Also compares the last copy that came back to the host.
+  [[nodiscard]] std::int64_t count_changes() {
+    compare_on_device();
+    if (parts_.gpu != nullptr && !changed_ && parts_.host.differ(fetched_, first_fetched_)) {
+      changed_ = true;
+      ++changes_;
+    }
+    return changes_;
+  }
+
+ private:
+  void transfer(Matrix from, Matrix to) const {
+    if (parts_.gpu != nullptr) parts_.gpu->copy(to.data, from.data, to.bytes());
+  }
+
+  Parts parts_;
+  Matrix first_step_, second_step_, first_out_;
+  Matrix fetched_, first_fetched_;
+  std::function<void()> multiply_;
+  bool compared_ = false;
+  bool changed_ = false;
+  std::int64_t changes_ = 0;
+};
 
 class OpBackend final : public Backend {
  public:

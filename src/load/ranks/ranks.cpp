@@ -1,12 +1,144 @@
+#include "load/ranks/ranks.hpp"
+
 #include <algorithm>
+#include <cstring>
+#include <string>
+#include <string_view>
 #include <thread>
 
 #include "base/error.hpp"
-#include "load/ranks/messages.hpp"
-#include "load/ranks/ranks.hpp"
+#include "formats/archive.hpp"
 
 namespace infermeter::load {
+
+/// A message's first byte says which of these it is.
+enum class MessageKind : char {
+  // The leader sends these.
+  share,
+  go,
+  stop,
+  close_connections,
+  dismiss,
+  // A follower sends these.
+  ready,
+  outcomes,
+  done,
+};
+
+/// One rank's share of a block. Of every `stripe` positions it has `width`, from `offset` on.
+struct BlockShare {
+  RequestList list;
+  std::int64_t stripe = 1;
+  std::int64_t offset = 0;
+  std::int64_t width = 1;
+  Traffic traffic;
+
+  [[nodiscard]] std::int64_t position_of(std::int64_t own) const {
+    return (own / width * stripe) + offset + (own % width);
+  }
+};
+
+struct BlockReport {
+  CpuUse cpu_use;
+  std::string error;
+};
+
+INFERMETER_FIELDS(RequestList, case_index, contender, salt, warm_up, gaps, fresh)
+INFERMETER_FIELDS(BlockShare, list, stripe, offset, width, traffic)
+INFERMETER_FIELDS(BlockReport, cpu_use, error)
+INFERMETER_FIELDS(Image, extension, bytes)
+INFERMETER_FIELDS(Reply, cause, message, latency, unfinished, suspended, ttft, tpot, gaps,
+                  input_tokens, cached_tokens, output_tokens, server_time, server_memory,
+                  image_digest, other_size, images)
+INFERMETER_FIELDS(RequestOutcome, position, start, end, lag, resent, reply)
+
 namespace {
+
+// `pack` and `unpack` turn structs with a list of fields into bytes and back, for messages that are
+// too many for JSON. Both ends must be the same build.
+
+template <class T>
+void pack(const T& value, std::string& bytes) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof(T));
+  } else if constexpr (archive_detail::Record<T>) {
+    visit_fields(value, [&](const char* /*name*/, const auto& field) { pack(field, bytes); });
+  } else {
+    pack(value.size(), bytes);
+    for (const auto& item : value) pack(item, bytes);
+  }
+}
+
+/// Takes the value from the front of `bytes`.
+template <class T>
+void unpack(std::string_view& bytes, T& value) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    if (bytes.size() < sizeof(T)) fail(Cause::runtime, "a message from another rank is cut short");
+    std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
+    bytes.remove_prefix(sizeof(T));
+  } else if constexpr (archive_detail::Record<T>) {
+    visit_fields(value, [&](const char* /*name*/, auto& field) { unpack(bytes, field); });
+  } else {
+    std::size_t size = 0;
+    unpack(bytes, size);
+    value.resize(std::min(size, bytes.size()));
+    for (auto& item : value) unpack(bytes, item);
+  }
+}
+
+template <class... Content>
+std::string make_message(MessageKind kind, const Content&... content) {
+  std::string bytes(1, static_cast<char>(kind));
+  (pack(content, bytes), ...);
+  return bytes;
+}
+
+MessageKind kind_of(const std::string& bytes) { return static_cast<MessageKind>(bytes.at(0)); }
+
+template <class Content>
+Content content_of(std::string_view bytes) {
+  Content content;
+  bytes.remove_prefix(1);
+  unpack(bytes, content);
+  return content;
+}
+
+/// Outcomes that come closer together than this share a message.
+constexpr Seconds batch_period{0.02};
+
+void send_share(const BlockShare& share, Cluster& cluster, Client& client,
+                const RequestSource& source) {
+  Block block = block_for(share.list, source);
+  static_cast<Traffic&>(block) = share.traffic;
+  block.write_request = [&share, write = block.write_request](std::int64_t own, std::string& text) {
+    write(share.position_of(own), text);
+  };
+  block.on_ready = [&] {
+    try {
+      cluster.tell_leader(make_message(MessageKind::ready));
+      return kind_of(cluster.hear_leader()) == MessageKind::go;
+    } catch (const Interrupted&) {
+      return false;
+    }
+  };
+  std::string batch = make_message(MessageKind::outcomes);
+  Seconds sent_at = -batch_period;
+  BlockReport report;
+  try {
+    report.cpu_use = client.run(block, [&](RequestOutcome& outcome) {
+      outcome.position = share.position_of(outcome.position);
+      pack(outcome, batch);
+      if (outcome.end - sent_at < batch_period) return true;
+      sent_at = outcome.end;
+      cluster.tell_leader(std::exchange(batch, make_message(MessageKind::outcomes)));
+      return !cluster.leader_has_written();  // during a block, it writes only to end it
+    });
+  } catch (const Error& error) {
+    report.error = error.what();
+  }
+  cluster.tell_leader(std::move(batch));
+  cluster.tell_leader(make_message(MessageKind::done, report));
+}
 
 std::vector<BlockShare> divide(const Traffic& whole, const RequestList& list, std::int64_t ranks) {
   std::vector<BlockShare> shares;
@@ -160,6 +292,17 @@ class Leader final : public Client {
 };
 
 }  // namespace
+
+void follow_leader(Cluster& cluster, Client& client, const RequestSource& source) {
+  for (;;) {
+    const std::string text = cluster.hear_leader();
+    const MessageKind kind = kind_of(text);
+    if (kind == MessageKind::dismiss) return;
+    if (kind == MessageKind::close_connections) client.close_connections();
+    if (kind == MessageKind::share)
+      send_share(content_of<BlockShare>(text), cluster, client, source);
+  }
+}
 
 std::unique_ptr<Client> lead_ranks(Cluster& cluster, Client& own, const RequestSource& source) {
   return std::make_unique<Leader>(cluster, own, source);

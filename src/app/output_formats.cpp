@@ -62,10 +62,6 @@ std::string Format::render(Sources sources) const {
   return write(sources);
 }
 
-std::string Format::render(const Result& result) const {
-  return render(std::array{Source{"", &result}});
-}
-
 void Format::require_command(std::string_view command) const {
   const bool one_kind = command == "run" || command == "ops" || command == "load";
   if (one_kind && kind && command != name_of(*kind))

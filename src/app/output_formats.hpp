@@ -16,7 +16,6 @@ struct Format {
 
   /// Refuses results that this format cannot hold.
   [[nodiscard]] std::string render(Sources sources) const;
-  [[nodiscard]] std::string render(const Result& result) const;
   /// Refuses a subcommand that is known never to measure this format's kind of case.
   void require_command(std::string_view command) const;
 };

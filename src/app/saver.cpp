@@ -35,7 +35,8 @@ void Saver::save_if_due(const std::function<Result()>& so_far) {
   for (const Destination& destination : destinations_) {
     try {
       if (destination.format->appends || is_stream(destination.path)) continue;
-      write_atomically(destination.path, destination.format->render(result));
+      write_atomically(destination.path,
+                       destination.format->render(std::array{Source{"", &result}}));
     } catch (const std::exception&) {
       continue;  // The final save tries again, and reports it.
     }

@@ -19,8 +19,7 @@ struct Escape {
 std::optional<std::uint32_t> escaped_number(std::string_view digits, int base) {
   std::uint32_t number = 0;
   const char* const end = digits.data() + digits.size();
-  const auto [stop, error] =
-      std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
+  const auto [stop, error] = std::from_chars(std::to_address(digits.begin()), end, number, base);
   return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
 }
 

@@ -45,14 +45,6 @@ std::string describe_count(LaunchedRanks ranks) {
   return fmt::format("{}{} ranks", ranks.exact ? "" : "at least ", ranks.least);
 }
 
-void* open_mpi() {
-  if (void* library = find_mpi()) return library;
-  reject(
-      "this is one of {}, but there is no MPI library ({}); put it on LD_LIBRARY_PATH or "
-      "name it in INFERMETER_MPI, or set that to off for separate runs",
-      describe_count(launched_ranks()), library_names()[0]);
-}
-
 void check_mpi(int code, const char* doing) {
   if (code != 0) fail(Cause::runtime, "MPI could not {} (error {})", doing, code);
 }
@@ -100,7 +92,13 @@ bool may_have_other_ranks() {
 }
 
 MpiLibrary::MpiLibrary() {
-  void* library = open_mpi();
+  void* library = find_mpi();
+  if (library == nullptr) {
+    reject(
+        "this is one of {}, but there is no MPI library ({}); put it on LD_LIBRARY_PATH or "
+        "name it in INFERMETER_MPI, or set that to off for separate runs",
+        describe_count(launched_ranks()), library_names()[0]);
+  }
   const auto function = [&]<class Function>(const char* name, Function*& pointer) {
     pointer = reinterpret_cast<Function*>(::dlsym(library, name));
     if (pointer == nullptr) reject("the MPI library has no {}", name);
@@ -148,21 +146,11 @@ MpiLibrary::Request MpiLibrary::start(Transfer* transfer, const void* data, std:
   return request;
 }
 
-MpiLibrary::Request MpiLibrary::send(const void* data, std::size_t bytes, int to) const {
-  return start(send_, data, bytes, to);
-}
-
-MpiLibrary::Request MpiLibrary::receive(void* data, std::size_t bytes, int from) const {
-  return start(receive_, data, bytes, from);
-}
-
 bool MpiLibrary::has_finished(Request& request) const {
   std::array<std::uint64_t, 8> status{};  // This is larger than either interface's status.
   int finished = 0;
   check_mpi(test_(&request, &finished, status.data()), "reach a rank");
   return finished != 0;
 }
-
-void MpiLibrary::finalize() const { finalize_(); }
 
 }  // namespace infermeter

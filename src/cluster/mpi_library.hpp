@@ -32,11 +32,15 @@ class MpiLibrary {
   int rank = 0;
   int size = 1;
 
-  [[nodiscard]] Request send(const void* data, std::size_t bytes, int to) const;
-  [[nodiscard]] Request receive(void* data, std::size_t bytes, int from) const;
+  [[nodiscard]] Request send(const void* data, std::size_t bytes, int to) const {
+    return start(send_, data, bytes, to);
+  }
+  [[nodiscard]] Request receive(void* data, std::size_t bytes, int from) const {
+    return start(receive_, data, bytes, from);
+  }
   [[nodiscard]] bool has_finished(Request& request) const;
   /// Waits for all ranks, so it is left out when one is lost.
-  void finalize() const;
+  void finalize() const { finalize_(); }
 
  private:
   using Handle = std::uintptr_t;

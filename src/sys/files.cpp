@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <random>
 
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include "base/error.hpp"
@@ -128,9 +129,7 @@ std::string sha256(std::string_view bytes) {
   if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) != 1) {
     fail(Cause::runtime, "OpenSSL could not compute a SHA-256 digest");
   }
-  std::string text;
-  for (const unsigned char byte : digest) text += fmt::format("{:02x}", byte);
-  return text;
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::vector<std::string> files_starting_with(const std::string& folder, std::string_view prefix) {

@@ -34,7 +34,9 @@ std::vector<std::string> all_results() {
 void require_plain_text(const Result& result) {
   const std::string text = render_tables(result) + render_warnings(result);
   require(std::ranges::none_of(text, [](unsigned char c) { return c < ' ' && c != '\n'; }));
-  std::ignore = accepts([&] { return parse_destination("op-costs:f").format->render(result); });
+  std::ignore = accepts([&] {
+    return parse_destination("op-costs:f").format->render(std::array{Source{"", &result}});
+  });
 }
 
 void check_comparison(std::span<const compare::SavedResult> before,
@@ -95,18 +97,21 @@ const Target result_edits{"result-edits", edits, [](std::string_view bytes) {
                             check_comparison(sources, std::span(sources).first(1));
                           }};
 
-const Target exports{
-    "exports", edits, [](std::string_view bytes) {
-      const Result result = spoil(bytes)[0].result;
-      for (const std::string name :
-           {"html", "junit", "markdown", "csv", "gbench", "clip-backends", "image-ab"}) {
-        std::string text;
-        if (!accepts([&] { return text = parse_destination(name + ":f").format->render(result); }))
-          continue;
-        require(!contains(text, "\x1B"));
-        if (name == "html" || name == "junit") require(!contains(text, "<spoilt>"));
-      }
-    }};
+const Target exports{"exports", edits, [](std::string_view bytes) {
+                       const Result result = spoil(bytes)[0].result;
+                       for (const std::string name : {"html", "junit", "markdown", "csv", "gbench",
+                                                      "clip-backends", "image-ab"}) {
+                         std::string text;
+                         if (!accepts([&] {
+                               return text = parse_destination(name + ":f")
+                                                 .format->render(std::array{Source{"", &result}});
+                             }))
+                           continue;
+                         require(!contains(text, "\x1B"));
+                         if (name == "html" || name == "junit")
+                           require(!contains(text, "<spoilt>"));
+                       }
+                     }};
 
 }  // namespace
 }  // namespace infermeter::fuzz

@@ -15,9 +15,8 @@ struct Piece {
   bool reasoning = false;  ///< It holds reasoning, in any form.
   bool summary = false;    ///< That reasoning is summarised or encrypted, not the model's tokens.
   bool blank = false;      ///< If it has no text, it may be a token that decodes to nothing.
-  bool role =
-      false;  ///< It names the speaker. A stream opens with such a piece, which is no token.
-  bool finished = false;  ///< It holds a finish reason.
+  bool role = false;       ///< It names the speaker, as does a stream's opening, which is no token.
+  bool finished = false;   ///< It holds a finish reason.
 };
 
 /// The server's own count of the tokens that it wrote, over all choices.

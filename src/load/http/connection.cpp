@@ -196,14 +196,14 @@ bool Connection::consume(std::string_view bytes) {
     resend();
     return false;
   }
-  if (replies_++ > 0) keep_alive_->note_kept(last_form_);
+  if (replies_++ > 0) keep_alive_->note_kept();
   last_form_ = parser_.form();
-  keep_alive_ = peer_.keep_alive;
+  keep_alive_ = &peer_.keep_alive[static_cast<std::size_t>(last_form_)];
   // After a fault of its own a server may close without notice, as uvicorn does, and the next
   // request could be another contender's.
   const bool faulted = !outcome.reply.ok() && (parser_.status() < 300 || parser_.status() == 500);
   if (progress == ResponseParser::Progress::broken || !parser_.keeps_alive() || writing_ ||
-      faulted || keep_alive_->always_closes(last_form_))
+      faulted || keep_alive_->always_closes())
     close();
   finish(now);
   return false;
@@ -218,12 +218,12 @@ bool Connection::was_closed_while_idle(bool orderly) {
   // A close acknowledges all that arrived before it. A reset does not, so it needs more evidence.
   if ((unacknowledged > 0 || writing_) && (orderly || started_at_ - idle_since_ > 1s)) return true;
   // Some servers close after every reply of some form, without saying so.
-  return !keep_alive_->has_kept(last_form_) && host_.clock.now() - idle_since_ < 1s;
+  return !keep_alive_->has_kept() && host_.clock.now() - idle_since_ < 1s;
 }
 
 bool Connection::may_be_closing() {
-  return link_ && replies_ > 0 && last_form_ == ReplyForm::stream &&
-         !keep_alive_->has_kept(last_form_) && host_.clock.now() - idle_since_ < prompt_close;
+  return link_ && replies_ > 0 && last_form_ == ReplyForm::stream && !keep_alive_->has_kept() &&
+         host_.clock.now() - idle_since_ < prompt_close;
 }
 
 bool Connection::was_suspended() const { return host_.clock.suspensions() != suspensions_before_; }
@@ -237,14 +237,14 @@ void Connection::resend() {
 void Connection::on_closed(const NetError& error) {
   const Clock::time_point now = host_.clock.now();
   if (state_ == State::idle) {
-    if (may_be_closing()) keep_alive_->note_closed(last_form_);
+    if (may_be_closing()) keep_alive_->note_closed();
     return close();
   }
   if (state_ == State::tunnelling) return fail(cause::connect, "the proxy closed the connection");
   const bool orderly = error == asio::error::eof || error == asio::ssl::error::stream_truncated ||
                        error == asio::error::broken_pipe;
   if (!parser_.has_begun() && was_closed_while_idle(orderly)) {
-    keep_alive_->note_crossed(last_form_);
+    keep_alive_->note_crossed();
     return resend();
   }
   // A server may well drop a client that has stopped reading.

@@ -58,8 +58,8 @@ struct Peer {
   std::vector<asio::ip::tcp::endpoint> addresses;  ///< The one that last worked comes first.
   asio::ssl::context* tls = nullptr;
   /// Each contender has its own route, and a server may treat their requests differently.
-  std::map<const Route*, KeepAlive> habits;
-  KeepAlive* keep_alive = nullptr;  ///< This is the one for the block under way.
+  std::map<const Route*, std::array<KeepAlive, 4>> habits;
+  std::span<KeepAlive> keep_alive;  ///< These are for the block under way, by `ReplyForm`.
 };
 
 /// Carries one request at a time, and opens its socket again whenever that is needed.
@@ -129,7 +129,7 @@ class Connection {
   std::size_t address_ = 0;
   std::int64_t replies_ = 0;  ///< This many have come on the present socket.
   ReplyForm last_form_ = ReplyForm::whole;
-  KeepAlive* keep_alive_ = nullptr;  ///< It belongs to the contender that had the last reply.
+  KeepAlive* keep_alive_ = nullptr;  ///< It is for the last reply's contender and form.
   std::int64_t suspensions_before_ = 0;
   Clock::time_point due_;
   Clock::time_point started_at_;

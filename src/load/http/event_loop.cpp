@@ -78,7 +78,7 @@ void EventLoop::prepare(BlockState& state, const Peer& peer, std::int64_t thread
   state_ = &state;
   thread_ = thread;
   pool_ = &pools_.try_emplace(peer.route.url.origin(), Pool{peer, {}}).first->second;
-  pool_->peer.keep_alive = &pool_->peer.habits[state.block.route];
+  pool_->peer.keep_alive = pool_->peer.habits[state.block.route];
   in_use_ = 0;
   free_.clear();
   unreachable_ = running_ = false;

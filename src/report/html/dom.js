@@ -40,10 +40,10 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-/** Fills `holder` with the first `size` items, and offers the rest. */
-function paged(holder, items, size, build) {
+/** Returns a `spec` that holds the first `size` items, and the line that offers the rest. */
+function paged(spec, items, size, build) {
   let shown = 0;
-  const more = el("p.more");
+  const [holder, more] = [el(spec), el("p.more")];
   const show = (count) => {
     for (const item of items.slice(shown, shown + count)) holder.append(build(item, shown++));
     const left = items.length - shown;
@@ -54,7 +54,7 @@ function paged(holder, items, size, build) {
     );
   };
   show(size);
-  return more;
+  return [holder, more];
 }
 
 /** Returns a titled part of the page, or nothing if it has no content. */
@@ -78,15 +78,11 @@ function table({ columns }, size = 16) {
         ? "prose"
         : "text",
   );
-  const body = el("tbody");
-  const more = paged(body, columns[0][2], size, (_, i) =>
-    el(
-      "tr",
-      columns.map(([heading, , cells], column) =>
-        el(`td.${kinds[column]}.${toneOf(heading, cells[i])}`, cells[i]),
-      ),
-    ),
-  );
+  const cellsOf = (i) =>
+    columns.map(([heading, , cells], column) =>
+      el(`td.${kinds[column]}.${toneOf(heading, cells[i])}`, cells[i]),
+    );
+  const [body, more] = paged("tbody", columns[0][2], size, (_, i) => el("tr", cellsOf(i)));
   const head = columns.map(([heading], column) => el(`th.${kinds[column]}`, heading));
   const scroller = el("div.scroll", el("table", el("thead", el("tr", head)), body));
   scroller.tabIndex = 0;

@@ -10,11 +10,8 @@ function filterBar(cases, changed) {
     ariaLabel: "Filter",
   });
   const tags = unique(cases.flatMap(tagsOf)).sort();
-  const choice = el(
-    "select",
-    new Option("all cases", ""),
-    tags.map((tag) => new Option(tag, tag)),
-  );
+  const options = tags.map((tag) => new Option(tag, tag));
+  const choice = el("select", new Option("all cases", ""), options);
   choice.ariaLabel = "Show only";
   const count = el("output", `${formatCount(cases.length)} cases`);
   const update = () => {
@@ -38,7 +35,6 @@ function groupView(group, cases, titled, openFirst) {
   // The palette comes from all of the group's cases, so that filtering never changes a colour.
   const shared = palette(rowsOf(group.cases).map(({ row }) => row.name));
   const looksOf = (one) => (shared("").crowd ? palette(one.rows.map((row) => row.name)) : shared);
-  const list = el("div.cases");
   const cards = new Map();
   const cardOf = (one) => {
     // A lone case without a verdict has no chart above it to speak for it.
@@ -47,7 +43,7 @@ function groupView(group, cases, titled, openFirst) {
     if (!cards.has(one)) cards.set(one, caseCard(one, group.kind, looksOf(one), open));
     return cards.get(one);
   };
-  const more = paged(list, cases, 50, cardOf);
+  const [list, more] = paged("div.cases", cases, 50, cardOf);
   const reveal = (one) => {
     const card = cardOf(one);
     if (!card.isConnected) list.append(card);
@@ -74,8 +70,7 @@ function groupsView({ groups }) {
     const chosen = groups
       .map((group) => [group, group.cases.filter(wanted)])
       .filter(([, cases]) => cases.length > 0);
-    const list = el("div");
-    const more = paged(list, chosen, 12, ([group, cases]) =>
+    const [list, more] = paged("div", chosen, 12, ([group, cases]) =>
       groupView(group, cases, groups.length > 1, chosen.length === 1),
     );
     holder.replaceChildren(list, more);
@@ -98,11 +93,10 @@ function gatesView({ outcome, sentence, sheet }) {
 
 function warningsView(warnings) {
   if (warnings.length === 0) return null;
-  const list = el("ul.warnings");
-  const more = paged(list, warnings, 12, ({ code, message, cases }) =>
+  const list = paged("ul.warnings", warnings, 12, ({ code, message, cases }) =>
     el("li", el("code", code), el("span", message, el("small", cases))),
   );
-  return section("Warnings", "", list, more);
+  return section("Warnings", "", list);
 }
 
 function commandView(command) {
@@ -116,43 +110,27 @@ function commandView(command) {
 }
 
 function resultView(result, alone) {
+  const origin = el("p.eyebrow", el("b", result.label), each("span", result.origin));
+  const facts = result.environment.map(([name, value]) => [el("dt", name), el("dd", value)]);
   return el(
     "article",
-    !alone &&
-      el(
-        "header",
-        el("p.eyebrow", el("b", result.label), each("span", result.origin)),
-        el("h2.answer", result.answer),
-      ),
+    !alone && el("header", origin, el("h2.answer", result.answer)),
     result.caveats.length > 0 && el("ul.caveats", each("li", result.caveats)),
     result.gates && gatesView(result.gates),
     result.contrast?.map(tableSection),
     groupsView(result),
     warningsView(result.warnings),
-    section(
-      "Environment",
-      "",
-      result.environment.length > 0 &&
-        el(
-          "dl",
-          result.environment.map(([name, value]) => [el("dt", name), el("dd", value)]),
-        ),
-    ),
+    section("Environment", "", facts.length > 0 && el("dl", facts)),
     commandView(result.command),
   );
 }
 
 function contentsView(results, articles) {
-  const item = ({ label, answer, caveats, gates }, i) =>
-    el(
-      "li",
-      button(label, () => articles[i].scrollIntoView()),
-      el(
-        "span",
-        answer,
-        el("small", [gates && `${gates.sentence}.`, ...caveats].filter(Boolean).join(" ")),
-      ),
-    );
+  const item = ({ label, answer, caveats, gates }, i) => {
+    const notes = [gates && `${gates.sentence}.`, ...caveats].filter(Boolean).join(" ");
+    const link = button(label, () => articles[i].scrollIntoView());
+    return el("li", link, el("span", answer, el("small", notes)));
+  };
   return el("ul.contents-list", results.map(item));
 }
 

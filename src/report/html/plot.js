@@ -110,10 +110,8 @@ function legend(series) {
     return el("p.legend", `One line for each of ${named.length}; point at one for its name.`);
   const key = (look) =>
     svg("svg", { viewBox: "-6 -6 12 12", class: look.colour }, path("marker", look.marker));
-  return el(
-    "p.legend",
-    named.map(({ name, look }) => el("span", key(look), name)),
-  );
+  const entries = named.map(({ name, look }) => el("span", key(look), name));
+  return el("p.legend", entries);
 }
 
 /**

@@ -3,7 +3,7 @@
 const formatCount = (value) => value.toLocaleString("en-US");
 const formatNumber = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
 
-/** The first of `names` stands for ten to the `power`, and each next one for a thousandth of that. */
+/** The first of `names` stands for ten to the `power`, and each next for a thousandth of that. */
 const inUnits = (power, names) => (value) => {
   if (value === 0) return "0";
   const units = names.map((name, i) => [Number(`1e${power - 3 * i}`), name]);
@@ -12,8 +12,8 @@ const inUnits = (power, names) => (value) => {
 };
 const formatTime = inUnits(0, [" s", " ms", " µs", " ns"]);
 const formatShort = inUnits(9, ["G", "M", "k", ""]);
-const formatSI = (unit) => (value) =>
-  inUnits(15, [" P", " T", " G", " M", " k", " "])(value) + (value === 0 ? "" : unit);
+const PREFIXES = [" P", " T", " G", " M", " k", " "];
+const formatSI = (unit) => inUnits(15, PREFIXES.map((prefix) => prefix + unit));
 
 function formatIn(unit) {
   if (unit === "s") return formatTime;

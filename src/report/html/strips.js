@@ -12,17 +12,12 @@ function stretch(spec, from, to = from) {
 
 function strip(scale, label, marks, value) {
   const grid = scale.ticks.map((tick) => stretch("i.rule", scale.at(tick)));
-  return el(
-    "div.strip",
-    el("div.label", label),
-    el("div.track", grid, marks),
-    el("div.value", value),
-  );
+  const track = el("div.track", grid, marks);
+  return el("div.strip", el("div.label", label), track, el("div.value", value));
 }
 
 function strips(scale, format, items, build) {
-  const rows = el("div");
-  const more = paged(rows, items, 30, build);
+  const [rows, more] = paged("div", items, 30, build);
   const ticks = scale.ticks.map((tick) => {
     const node = stretch("span", scale.at(tick));
     node.textContent = format(tick);
@@ -143,10 +138,8 @@ function bars(allRows, barsOf, looks) {
   const items = rows.flatMap((row) =>
     barsOf(row).map((bar, i) => ({ ...bar, row, first: i === 0 })),
   );
-  const scale = linearScale(
-    items.map(({ time }) => time),
-    4,
-  );
+  const times = items.map(({ time }) => time);
+  const scale = linearScale(times, 4);
   return strips(scale, formatTime, items, ({ label, time, text, row, first }) => {
     const name = el("span.clipped", label);
     name.title = label;

@@ -66,19 +66,15 @@ function scaling(cases, kind, looks) {
   const sized = cases.filter((one) => sizeOf(String(one.params[name])) > 0);
   const sweeps = [...groupBy(sized, others)].filter(([, sweep]) => sweep.length > 1);
   if (sweeps.length === 0) return null;
-  const holder = el(kind === "ops" ? "div.gallery.small" : "div.gallery");
-  const more = paged(holder, sweeps, kind === "ops" ? 12 : 3, ([title, sweep]) =>
+  const spec = kind === "ops" ? "div.gallery.small" : "div.gallery";
+  const charts = paged(spec, sweeps, kind === "ops" ? 12 : 3, ([title, sweep]) =>
     el("div.contents", scalingPlots(title, sweep, name, looks, kind)),
   );
   const traced =
     kind === "ops" &&
     rowsOf(cases).some(({ row }) => JUDGED_PARTS.some(({ name }) => row.times[name]));
-  return section(
-    `Scaling with ${name}`,
-    traced && "Solid: the whole call. Dashed: its kernels alone.",
-    holder,
-    more,
-  );
+  const caption = traced && "Solid: the whole call. Dashed: its kernels alone.";
+  return section(`Scaling with ${name}`, caption, charts);
 }
 
 /** Returns a series for each key, of the rows' rates against `xOf`. */
@@ -150,12 +146,10 @@ function roofline(cases) {
   const rows = rowsOf(cases).filter(
     ({ row: { efficiency } }) => efficiency?.rate > 0 && efficiency.bytes > 0 && !efficiency.host,
   );
-  const resources = groupBy(rows, ({ one, row }) =>
-    row.efficiency.flops ? "arithmetic" : /^(h2d|d2h)$/.test(one.params.op) ? "link" : "memory",
-  );
-  const [arithmetic, memory, link] = ["arithmetic", "memory", "link"].map(
-    (key) => resources.get(key) ?? [],
-  );
+  const resourceOf = ({ one, row }) =>
+    row.efficiency.flops ? "arithmetic" : /^(h2d|d2h)$/.test(one.params.op) ? "link" : "memory";
+  const using = (resource) => rows.filter((item) => resourceOf(item) === resource);
+  const [arithmetic, memory, link] = ["arithmetic", "memory", "link"].map(using);
   const several = unique(rows.map(({ row }) => row.name)).length > 1;
   const op = ({ one }) => one.params.op ?? one.title;
   const charts = gallery(

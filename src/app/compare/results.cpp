@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "app/compare/caveats.hpp"
+#include "app/compare/matching.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "compat/imports.hpp"

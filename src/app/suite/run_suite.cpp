@@ -1,5 +1,3 @@
-#include "app/suite/run_suite.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <utility>
@@ -7,6 +5,7 @@
 #include "app/environment.hpp"
 #include "app/load/resume.hpp"
 #include "app/suite/installed_runtimes.hpp"
+#include "app/suite/suite.hpp"
 #include "base/error.hpp"
 #include "judge/gates.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <string>
-#include <string_view>
 #include <thread>
 
 #include "base/error.hpp"

@@ -1,5 +1,3 @@
-#include "app/suite/run_suite.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <utility>
@@ -7,6 +5,7 @@
 #include "app/environment.hpp"
 #include "app/load/resume.hpp"
 #include "app/suite/installed_runtimes.hpp"
+#include "app/suite/suite.hpp"
 #include "base/error.hpp"
 #include "judge/gates.hpp"
 
@@ -53,19 +52,12 @@ Environment without_old_versions(Environment earlier, const InstalledRuntimes& r
 }
 
 Result failed_result(const Outline& outline, const Error& error) {
-  Result result;
-  result.complete = true;
+  Result result{.complete = true};
   for (const std::string& name : outline.cases) {
     CaseResult& one = result.cases.emplace_back(CaseResult{name, {}, outline.kind});
     for (const ContenderPlan& contender : outline.contenders)
-      one.contenders.push_back({contender.name,
-                                {},
-                                contender.target,
-                                contender.settings,
-                                {},
-                                Status::failed,
-                                error.what(),
-                                error.cause()});
+      one.contenders.push_back({contender.name, "", contender.target, contender.settings, "",
+                                Status::failed, error.what(), error.cause()});
   }
   return result;
 }

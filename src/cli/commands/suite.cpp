@@ -1,14 +1,14 @@
+#include "app/suite/suite.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <random>
 
 #include "app/output_formats.hpp"
-#include "app/suite/run_suite.hpp"
 #include "base/error.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/job.hpp"
-#include "cli/result_name.hpp"
 #include "cluster/mpi_library.hpp"
 #include "formats/result_file.hpp"
 #include "report/render/terminal_text.hpp"

@@ -1,19 +1,71 @@
 #pragma once
 
-#include <chrono>
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
+
 #include "load/client.hpp"
 #include "load/http/awake_clock.hpp"
-#include "load/http/keep_alive.hpp"
-#include "load/http/link.hpp"
 #include "load/http/response_parser.hpp"
 
 namespace infermeter::load {
+
+namespace asio = boost::asio;
+using NetError = boost::system::error_code;
+
+/// One socket, with TLS on it or not. Pending operations keep it alive after its owner lets go.
+struct Link {
+  using Socket = asio::basic_stream_socket<asio::ip::tcp, asio::io_context::executor_type>;
+
+  explicit Link(asio::io_context& io) : socket(io.get_executor()) {}
+
+  template <class Handler>
+  void read_some(Handler handler) {
+    tls ? tls->async_read_some(asio::buffer(buffer), std::move(handler))
+        : socket.async_read_some(asio::buffer(buffer), std::move(handler));
+  }
+
+  template <class Handler>
+  void write_some(std::string_view bytes, Handler handler) {
+    const asio::const_buffer data(bytes.data(), bytes.size());
+    tls ? tls->async_write_some(data, std::move(handler))
+        : socket.async_write_some(data, std::move(handler));
+  }
+
+  Socket socket;
+  std::optional<asio::ssl::stream<Socket&>> tls;
+  std::array<char, 4096> buffer{};
+};
+
+/// What has been seen of whether a server keeps a connection open after one form of reply, when it
+/// says that it will.
+class KeepAlive {
+ public:
+  /// It answered another request on the connection.
+  void note_kept() { kept_ = true; }
+  /// It closed the connection at once, with no request under way.
+  void note_closed() { closes_ += enough; }
+  /// Its close crossed the next request. Once, that could also be a request that it dropped.
+  void note_crossed() { closes_ += 1; }
+
+  [[nodiscard]] bool has_kept() const { return kept_; }
+  [[nodiscard]] bool always_closes() const { return !kept_ && closes_ >= enough; }
+
+ private:
+  static constexpr std::int64_t enough = 2;
+
+  bool kept_ = false;
+  std::int64_t closes_ = 0;
+};
 
 /// What one thread's connections to one server share.
 struct Peer {
@@ -21,8 +73,8 @@ struct Peer {
   std::vector<asio::ip::tcp::endpoint> addresses;  ///< The one that last worked comes first.
   asio::ssl::context* tls = nullptr;
   /// Each contender has its own route, and a server may treat their requests differently.
-  std::map<const Route*, KeepAlive> habits;
-  KeepAlive* keep_alive = nullptr;  ///< This is the one for the block under way.
+  std::map<const Route*, std::array<KeepAlive, 4>> habits;
+  std::span<KeepAlive> keep_alive;  ///< These are for the block under way, by `ReplyForm`.
 };
 
 /// Carries one request at a time, and opens its socket again whenever that is needed.
@@ -53,7 +105,7 @@ class Connection {
   [[nodiscard]] bool may_be_closing();
 
   [[nodiscard]] bool is_open() const { return link_ != nullptr; }
-  [[nodiscard]] Clock::time_point finished_at() const { return finished_at_; }
+  [[nodiscard]] Clock::time_point finished_at() const { return idle_since_; }
 
   std::string request;
   std::unique_ptr<ReplyReader> reader;
@@ -92,13 +144,12 @@ class Connection {
   std::size_t address_ = 0;
   std::int64_t replies_ = 0;  ///< This many have come on the present socket.
   ReplyForm last_form_ = ReplyForm::whole;
-  KeepAlive* keep_alive_ = nullptr;  ///< It belongs to the contender that had the last reply.
+  KeepAlive* keep_alive_ = nullptr;  ///< It is for the last reply's contender and form.
   std::int64_t suspensions_before_ = 0;
   Clock::time_point due_;
   Clock::time_point started_at_;
   Clock::time_point deadline_;
   Clock::time_point idle_since_;
-  Clock::time_point finished_at_;
 };
 
 }  // namespace infermeter::load

@@ -1,7 +1,8 @@
+#include "app/saver.hpp"
+
 #include <algorithm>
 #include <array>
 
-#include "app/output_formats.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {

@@ -4,7 +4,7 @@
 #include <future>
 #include <set>
 
-#include "app/output_formats.hpp"
+#include "app/saver.hpp"
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "cli/console.hpp"

@@ -1,6 +1,7 @@
+#include "app/compare/caveats.hpp"
+
 #include <set>
 
-#include "app/compare/matching.hpp"
 #include "formats/archive.hpp"
 #include "plan/contenders.hpp"
 
@@ -136,7 +137,8 @@ void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result)
     if (run.parent->kind == CaseKind::load) servers.insert(run.row->target);
     for (const Warning& warning : run.parent->warnings) {
       if (about_times.contains(warning.code) && repeated.insert(warning.code).second)
-        result.warnings.push_back({warning.code, "in '" + path + "', " + warning.message});
+        result.warnings.push_back(
+            {warning.code, fmt::format("in '{}', {}", path, warning.message)});
     }
   }
   if (servers.size() > 1) {

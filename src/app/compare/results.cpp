@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "app/compare/matching.hpp"
+#include "app/compare/caveats.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "compat/imports.hpp"

@@ -1,10 +1,11 @@
+#include "app/suite/entries.hpp"
+
 #include <glob.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "app/resolution.hpp"
-#include "app/suite/suite.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "compat/flags.hpp"

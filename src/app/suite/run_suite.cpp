@@ -1,3 +1,5 @@
+#include "app/suite/run_suite.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <utility>
@@ -5,7 +7,6 @@
 #include "app/environment.hpp"
 #include "app/load/resume.hpp"
 #include "app/suite/installed_runtimes.hpp"
-#include "app/suite/suite.hpp"
 #include "base/error.hpp"
 #include "judge/gates.hpp"
 

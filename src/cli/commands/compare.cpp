@@ -2,7 +2,7 @@
 
 #include "app/compare/results.hpp"
 #include "app/environment.hpp"
-#include "app/output_formats.hpp"
+#include "app/saver.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/job.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "app/output_formats.hpp"
+#include "app/saver.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "compat/imports.hpp"

@@ -1,10 +1,9 @@
-#include "app/suite/suite.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <random>
 
 #include "app/output_formats.hpp"
+#include "app/suite/run_suite.hpp"
 #include "base/error.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"

@@ -15,6 +15,7 @@
 
 #include "load/client.hpp"
 #include "load/http/awake_clock.hpp"
+#include "load/http/keep_alive.hpp"
 #include "load/http/response_parser.hpp"
 
 namespace infermeter::load {
@@ -30,41 +31,25 @@ struct Link {
 
   template <class Handler>
   void read_some(Handler handler) {
-    tls ? tls->async_read_some(asio::buffer(buffer), std::move(handler))
-        : socket.async_read_some(asio::buffer(buffer), std::move(handler));
+    if (tls) {
+      tls->async_read_some(asio::buffer(buffer), std::move(handler));
+    } else {
+      socket.async_read_some(asio::buffer(buffer), std::move(handler));
+    }
   }
 
   template <class Handler>
   void write_some(std::string_view bytes, Handler handler) {
-    const asio::const_buffer data(bytes.data(), bytes.size());
-    tls ? tls->async_write_some(data, std::move(handler))
-        : socket.async_write_some(data, std::move(handler));
+    if (tls) {
+      tls->async_write_some(asio::const_buffer(bytes.data(), bytes.size()), std::move(handler));
+    } else {
+      socket.async_write_some(asio::const_buffer(bytes.data(), bytes.size()), std::move(handler));
+    }
   }
 
   Socket socket;
   std::optional<asio::ssl::stream<Socket&>> tls;
   std::array<char, 4096> buffer{};
-};
-
-/// What has been seen of whether a server keeps a connection open after one form of reply, when it
-/// says that it will.
-class KeepAlive {
- public:
-  /// It answered another request on the connection.
-  void note_kept() { kept_ = true; }
-  /// It closed the connection at once, with no request under way.
-  void note_closed() { closes_ += enough; }
-  /// Its close crossed the next request. Once, that could also be a request that it dropped.
-  void note_crossed() { closes_ += 1; }
-
-  [[nodiscard]] bool has_kept() const { return kept_; }
-  [[nodiscard]] bool always_closes() const { return !kept_ && closes_ >= enough; }
-
- private:
-  static constexpr std::int64_t enough = 2;
-
-  bool kept_ = false;
-  std::int64_t closes_ = 0;
 };
 
 /// What one thread's connections to one server share.

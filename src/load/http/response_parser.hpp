@@ -6,13 +6,10 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "load/http/keep_alive.hpp"
 #include "load/reply.hpp"
 
 namespace infermeter::load {
-
-/// Servers treat a connection differently after each of these. llama.cpp, for one, keeps it after
-/// a whole reply and closes it after a stream, without saying so.
-enum class ReplyForm : std::uint8_t { whole, stream, refusal, fault };
 
 /// Parses one response and hands its body straight to a reader, storing only the headers that
 /// explain a failure.

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <set>
-#include <sstream>
 
 #include <openssl/evp.h>
 
@@ -274,8 +273,11 @@ std::string scriptless_text(Sources sources) {
     if (result.cases.size() <= 100) text += render_tables(result) + render_warnings(result);
   }
   std::string escaped;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) escaped += escape_xml(line) + '\n';
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    escaped += escape_xml(line) + '\n';
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
   return escaped;
 }
 

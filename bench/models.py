@@ -7,10 +7,10 @@ import torch
 
 
 def chain(
-    device: torch.device, layers: int = 20, slow_every: int = 0
+    device: torch.device, layers: int = 20, slow_every: int = 0, size: int = 0
 ) -> tuple[Callable[[torch.Tensor], torch.Tensor], torch.Tensor]:
     """Equal matrix products in a row. Every `slow_every`-th call does the work six times."""
-    size = 1024 if device.type == "cuda" else 128
+    size = size or (1024 if device.type == "cuda" else 128)
     weight = (torch.randn(size, size) / size**0.5).to(device)
     calls = itertools.count(1)
 

@@ -10,13 +10,14 @@ import sys
 
 # The program speaks to this process, and then to each worker, on this descriptor.
 _CHANNEL = 3
+_ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 _padding: list[object] = []
 
 
 def _is_safe_to_fork() -> bool:
     """A fork keeps only the calling thread, and CUDA does not survive one. CUDA starts a thread."""
-    # Some libraries, such as OpenBLAS, end their threads at the first fork and start them on demand.
+    # OpenBLAS ends its threads at the first fork, and starts them again on demand.
     if (child := os.fork()) == 0:
         os._exit(0)
     os.waitpid(child, 0)
@@ -55,7 +56,12 @@ def become_worker(zoo: str, compile_mode: str) -> None:
     """Returns only in a forked worker. If this process ends, workers are started one by one."""
     from ._adapters.torch_backend import preload
 
+    # Some modules ask, as they are imported, whether there is a GPU. NVML answers without CUDA.
+    was_set = _ASK_NVML in os.environ
+    os.environ.setdefault(_ASK_NVML, "1")
     preload(zoo, compile_mode)
+    if not was_set:
+        del os.environ[_ASK_NVML]
     if not _is_safe_to_fork():
         sys.exit("infermeter: these imports start threads or CUDA, so workers are not forked")
     program = socket.socket(fileno=_CHANNEL)

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <ctime>
+#include <filesystem>
 
 #include "base/text.hpp"
 #include "device/cores.hpp"
-#include "device/pinning.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {
@@ -23,11 +23,15 @@ Seconds read_clock(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-/// The second of the file's three figures is the time on a run queue, in nanoseconds.
-std::optional<Seconds> read_wait(const std::string& path) {
-  const std::vector<std::string> figures = split(read_or_empty(path), ' ');
-  const auto wait = figures.size() == 3 ? to_integer(figures[1]) : std::nullopt;
-  return wait ? std::optional<Seconds>(std::chrono::nanoseconds(*wait)) : std::nullopt;
+/// These are the first two of the figures in a thread's `schedstat`, which are in nanoseconds.
+enum class Account : std::uint8_t { running, waiting };
+
+std::optional<Seconds> read_account(pid_t thread, Account account) {
+  const std::vector<std::string> figures =
+      split(read_or_empty(fmt::format("/proc/self/task/{}/schedstat", thread)), ' ');
+  const auto time =
+      figures.size() == 3 ? to_integer(figures[static_cast<std::size_t>(account)]) : std::nullopt;
+  return time ? std::optional<Seconds>(std::chrono::nanoseconds(*time)) : std::nullopt;
 }
 
 Contention read_totals() {
@@ -70,14 +74,29 @@ std::optional<CoreTimes> read_core_times() {
   return times;
 }
 
+std::vector<pid_t> own_threads() {
+  std::vector<pid_t> threads;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task", ignored))
+    threads.push_back(static_cast<pid_t>(to_integer(entry.path().filename().string()).value_or(0)));
+  return threads;
+}
+
+std::map<pid_t, Seconds> thread_run_times() {
+  std::map<pid_t, Seconds> times;
+  for (const pid_t thread : own_threads()) {
+    if (const auto time = read_account(thread, Account::running)) times[thread] = *time;
+  }
+  return times;
+}
+
 ContentionWatch::ContentionWatch() {
   std::vector<pid_t> threads = own_threads();
   if (threads.size() > watched_threads)
     threads.erase(threads.begin(), threads.end() - watched_threads);
   threads.push_back(::gettid());
   for (const pid_t thread : threads) {
-    const std::string path = fmt::format("/proc/self/task/{}/schedstat", thread);
-    if (const auto wait = read_wait(path)) waits_[path] = *wait;
+    if (const auto wait = read_account(thread, Account::waiting)) waits_[thread] = *wait;
   }
   start_ = read_totals();
 }
@@ -88,8 +107,8 @@ Contention ContentionWatch::so_far() const {
   now.preemptions -= start_.preemptions;
   now.caller_time -= start_.caller_time;
   now.others_time -= start_.others_time;
-  for (const auto& [path, before] : waits_) {
-    const Seconds wait = std::min(read_wait(path).value_or(before) - before, now.span);
+  for (const auto& [thread, before] : waits_) {
+    const Seconds wait = std::min(read_account(thread, Account::waiting).value_or(before) - before, now.span);
     now.waited = std::max(now.waited.value_or(Seconds{}), wait);
   }
   return now;

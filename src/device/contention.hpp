@@ -1,11 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/units.hpp"
 
@@ -26,6 +28,11 @@ struct CoreTimes {
                                                         std::span<const int> cores);
 [[nodiscard]] std::optional<CoreTimes> read_core_times();
 
+/// Lists this process's threads, the oldest first.
+[[nodiscard]] std::vector<pid_t> own_threads();
+/// Returns how long each of them has run, where the kernel tells.
+[[nodiscard]] std::map<pid_t, Seconds> thread_run_times();
+
 /// This is how a process fared over some time.
 struct Contention {
   Seconds span{};
@@ -43,8 +50,7 @@ class ContentionWatch {
   [[nodiscard]] Contention so_far() const;
 
  private:
-  std::map<std::string, Seconds>
-      waits_;  ///< The key is the file that a thread's wait is read from.
+  std::map<pid_t, Seconds> waits_;
   Contention start_;
 };
 

@@ -3,39 +3,85 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "base/units.hpp"
+#include "device/cores.hpp"
 
 namespace infermeter {
+namespace {
 
-std::vector<pid_t> own_threads() {
-  std::vector<pid_t> threads;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task", ignored))
-    threads.push_back(static_cast<pid_t>(to_integer(entry.path().filename().string()).value_or(0)));
-  return threads;
+cpu_set_t affinity_of(pid_t thread) {
+  cpu_set_t cores{};
+  ::sched_getaffinity(thread, sizeof cores, &cores);
+  return cores;
 }
 
-PinnedThread::PinnedThread(int core) {
-  const auto index = static_cast<std::size_t>(core);
-  if (core < 0 || ::sched_getaffinity(0, sizeof before_, &before_) != 0 ||
-      !CPU_ISSET(index, &before_))
-    return;
-  threads_ = own_threads();
-  CPU_SET(index, &pinned_);
-  if (!threads_.empty()) ::sched_setaffinity(0, sizeof pinned_, &pinned_);
+bool has_affinity(pid_t thread, const cpu_set_t& cores) {
+  const cpu_set_t own = affinity_of(thread);
+  return CPU_EQUAL(&own, &cores);
 }
 
-PinnedThread::~PinnedThread() {
-  if (threads_.empty()) return;
+}  // namespace
+
+void ThreadUse::add(const Contention& turn) {
+  caller_ += turn.caller_time;
+  awake_ += turn.span - turn.waited.value_or(Seconds{});
+  others_ += turn.others_time;
+  // A contender that has begun to use more threads is looked at again.
+  if (pool_ && pool_->empty() && others_ >= caller_ / 5) pool_.reset();
+}
+
+const std::optional<std::vector<pid_t>>& ThreadUse::pool() {
+  if (!pool_) pool_ = find_pool();
+  return pool_;
+}
+
+std::optional<std::vector<pid_t>> ThreadUse::find_pool() const {
+  if (caller_ <= awake_ / 2) return std::nullopt;
+  std::vector<pid_t> pool;
+  if (others_ < caller_ / 5) return pool;
+  Seconds pool_time{};
+  for (auto [thread, time] : thread_run_times()) {
+    if (const auto first = first_run_times_.find(thread); first != first_run_times_.end())
+      time -= first->second;
+    if (thread == ::gettid() || time < caller_ / 20) continue;
+    pool.push_back(thread);
+    pool_time += time;
+  }
+  if (pool_time < 0.8 * others_ || pool.size() >= allowed_cores().size()) return std::nullopt;
+  return pool;
+}
+
+Pinning::Pinning(int core, std::span<const pid_t> pool) : before_(affinity_of(0)) {
+  std::vector<int> free_cores = allowed_cores();
+  std::vector<pid_t> unbound;
+  for (const pid_t thread : pool) {
+    const cpu_set_t own = affinity_of(thread);
+    if (CPU_EQUAL(&own, &before_)) {
+      unbound.push_back(thread);
+    } else {
+      std::erase_if(free_cores, [&](int c) { return CPU_ISSET(static_cast<std::size_t>(c), &own); });
+    }
+  }
+  if (free_cores.empty()) return;
+  if (std::ranges::count(free_cores, core) == 0) core = free_cores.front();
+  threads_before_ = own_threads();
+  cpu_set_t rest = before_;
+  CPU_CLR(static_cast<std::size_t>(core), &rest);
+  CPU_SET(static_cast<std::size_t>(core), &pinned_);
+  moved_ = std::move(unbound);
+  for (const pid_t thread : moved_) ::sched_setaffinity(thread, sizeof rest, &rest);
+  moved_.push_back(::gettid());
+  ::sched_setaffinity(0, sizeof pinned_, &pinned_);
+}
+
+Pinning::~Pinning() {
+  if (moved_.empty()) return;
   // A thread that started meanwhile has inherited the one core, and is set free too.
   for (const pid_t thread : own_threads()) {
-    cpu_set_t cores{};
-    if ((thread == ::gettid() || std::ranges::count(threads_, thread) == 0) &&
-        ::sched_getaffinity(thread, sizeof cores, &cores) == 0 && CPU_EQUAL(&cores, &pinned_))
-      ::sched_setaffinity(thread, sizeof before_, &before_);
+    if (std::ranges::count(threads_before_, thread) == 0 && has_affinity(thread, pinned_))
+      moved_.push_back(thread);
   }
+  for (const pid_t thread : moved_) ::sched_setaffinity(thread, sizeof before_, &before_);
 }
 
 }  // namespace infermeter

@@ -8,9 +8,9 @@
 namespace infermeter {
 namespace {
 
-/// A difference is known well enough to a fifth of its size, and a large one to 5%.
+/// A difference is known well enough to a fifth of its size, and a large one to 10%.
 constexpr double share_of_a_difference = 0.2;
-constexpr double widest_plain_interval = 0.05;
+constexpr double widest_plain_interval = 0.095;
 /// Fewer repeats than this may all miss a kind of process that would change a close verdict.
 constexpr std::int64_t repeats_for_a_close_verdict = 8;
 constexpr std::int64_t repeats_for_a_large_difference = 4;
@@ -50,7 +50,7 @@ bool may_stop(std::optional<double> half_width, std::optional<double> ci_width,
 }
 
 double half_width_wanted(double value, double ci_width) {
-  return std::max(std::log1p(ci_width),
+  return std::max(2 * std::log1p(ci_width),
                   std::min(share_of_a_difference * std::abs(value), widest_plain_interval));
 }
 

@@ -23,7 +23,7 @@ void HostLog::begin_repeat(Seconds now, const std::optional<CoreTimes>& times) {
   last_times_ = times;
 }
 
-double HostLog::add_turn(std::size_t contender, const Contention& turn, Seconds now,
+void HostLog::add_turn(std::size_t contender, const Contention& turn, Seconds now,
                          const std::optional<CoreTimes>& times) {
   Contention& total = totals_[contender];
   total.span += turn.span;
@@ -46,18 +46,18 @@ double HostLog::add_turn(std::size_t contender, const Contention& turn, Seconds 
   }
   last_moment_ = now;
   last_times_ = times;
-  const double share = turn.span > Seconds{} ? std::min(1.0, lost / turn.span) : 0;
-  lost_in_round_ = std::max(lost_in_round_, share);
-  return share;
+  if (turn.span > Seconds{}) lost_in_round_ = std::clamp(lost / turn.span, lost_in_round_, 1.0);
 }
 
 bool HostLog::end_round() {
   const double lost = std::exchange(lost_in_round_, 0);
   lost_in_rounds_.insert(std::ranges::upper_bound(lost_in_rounds_, lost), lost);
-  // A contender's own threads can hold each other up too, and that is a part of its time.
+  return has_others() && lost > notable_loss + (3 * quantile(lost_in_rounds_, 0.25));
+}
+
+bool HostLog::has_others() const {
   const auto host = load();
-  if (!host || host->others + host->steal < notable_loss) return false;
-  return lost > notable_loss + (3 * quantile(lost_in_rounds_, 0.25));
+  return host && host->others + (host->steal * static_cast<double>(host->cores)) > notable_loss;
 }
 
 std::optional<HostLoad> HostLog::load() const {

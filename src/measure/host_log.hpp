@@ -13,8 +13,8 @@ class HostLog {
  public:
   /// Starts the accounts of a new set of workers, just before their first round.
   void begin_repeat(Seconds now, const std::optional<CoreTimes>& times);
-  /// Adds the turn that has just ended. Returns the share of it that was lost to waiting.
-  double add_turn(std::size_t contender, const Contention& turn, Seconds now,
+  /// Adds the turn that has just ended.
+  void add_turn(std::size_t contender, const Contention& turn, Seconds now,
                   const std::optional<CoreTimes>& times);
   /// Ends a round, and says whether it lost far more than rounds usually do on this host. The rule
   /// never sees whose turn suffered, nor how long a call took.
@@ -22,6 +22,9 @@ class HostLog {
 
   [[nodiscard]] std::optional<HostLoad> load() const;
   [[nodiscard]] std::optional<Interference> interference(std::size_t contender) const;
+  /// Says whether anything else has been seen to use the cores. If not, only a contender's own
+  /// threads can have held it up, and that is a part of its time.
+  [[nodiscard]] bool has_others() const;
   /// Says whether the load is enough to change what is measured.
   [[nodiscard]] bool is_busy() const;
 

@@ -50,7 +50,7 @@ std::vector<std::size_t> RepeatRunner::alive() const {
 
 Pace RepeatRunner::pace(std::size_t contender) const {
   const bool on_gpu = context_.study.contenders[contender].gpu.has_value();
-  return {schedule_.turn_length, on_gpu && context_.study.timing == Timing::pipelined,
+  return {schedule_.turn_length * (std::getenv("IM_T") ? std::atof(std::getenv("IM_T")) : 1), on_gpu && context_.study.timing == Timing::pipelined,
           contenders_.size() == 1};
 }
 
@@ -58,7 +58,7 @@ WarmupRules RepeatRunner::warmup_rules(std::size_t contender) const {
   const bool may_compile = context_.pool.model(contender)->compiles ||
                            schedule_.first_call_timeout == schedule_.load_timeout;
   WarmupRules rules;
-  rules.calls = schedule_.warmup;
+  rules.calls = schedule_.warmup ? schedule_.warmup : record_.entries[contender].warmup_calls;
   rules.budget = schedule_.warmup_budget;
   rules.pace = pace(contender);
   rules.limit = call_limit();
@@ -84,6 +84,7 @@ WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
   if (!entry.row.first_call_time) entry.row.first_call_time = first_call;
   const WarmupOutcome outcome = warm_up(worker, first_call, rules);
   entry.call_time = outcome.call_time;
+  if (outcome.calls_enough) entry.warmup_calls = outcome.calls_enough;
   return outcome;
 }
 
@@ -128,9 +129,11 @@ void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
     }
   }
   if (request.probe == Probe::clock) {
-    const double lost = record_.host.add_turn(contender, turn.contention, context_.bench.now(),
-                                              context_.bench.core_times());
-    if (turn.pinned && lost > loss_on_a_shared_core) context_.cores.avoid_current();
+    HostLog& host = record_.host;
+    host.add_turn(contender, turn.contention, context_.bench.now(), context_.bench.core_times());
+    if (turn.pinned && turn.contention.waited > loss_on_a_shared_core * turn.contention.span &&
+        host.has_others())
+      context_.cores.avoid_current();
   }
   entry.add_turn(record_.next_round, repeat_, request, turn);
 }

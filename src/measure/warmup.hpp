@@ -9,6 +9,9 @@ namespace infermeter {
 struct WarmupOutcome {
   Warmup summary;
   Seconds call_time{};
+  /// So many calls will do for another process of the same contender. It is absent if the calls
+  /// were not seen to settle.
+  std::optional<std::int64_t> calls_enough;
 };
 
 struct WarmupRules {

@@ -20,7 +20,7 @@ struct TurnRequest {
   Probe probe = Probe::clock;
   std::int64_t rewarm = 0;  ///< So many untimed calls precede the measured ones.
   std::int64_t calls = 1;
-  int core = -1;  ///< A contender that runs on one thread is kept on this core for the turn.
+  int core = -1;  ///< The calling thread is kept on this core, if that starves no other.
 };
 
 struct Turn {
@@ -28,7 +28,7 @@ struct Turn {
   std::map<std::string, std::vector<double>> samples;
   Seconds elapsed{};    ///< The measured calls took this long together.
   Seconds untimed{};    ///< The untimed steps between them took this long.
-  bool pinned = false;  ///< It ran on the core that was asked for.
+  bool pinned = false;  ///< Its threads were kept on their cores.
   Contention contention;
   // `Probe::trace` fills these with totals over the turn.
   std::vector<KernelUse> activities;

@@ -125,9 +125,10 @@ std::vector<double> level_scores(std::span<const Round> rounds, Statistic statis
   return scores;
 }
 
-/// Means take every round, since they are there to count the slow calls.
-bool counts(const Round& round, Statistic statistic) {
-  return statistic == Statistic::mean || round.disturbed != true;
+std::vector<Round> undisturbed(std::span<const Round> all) {
+  std::vector<Round> rounds;
+  std::ranges::copy_if(all, std::back_inserter(rounds), [](auto& one) { return one.disturbed != true; });
+  return rounds;
 }
 
 Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round> contender,
@@ -138,24 +139,25 @@ Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round>
                                   &Round::index);
     return result;
   };
-  const std::vector<Round> rounds = shared(baseline, contender);
+  const std::vector<Round> theirs = undisturbed(baseline);
+  const std::vector<Round> own = undisturbed(contender);
+  const std::vector<Round> rounds = shared(theirs, own);
   const std::vector<double> above = level_scores(rounds, statistic);
-  const std::vector<double> below = level_scores(shared(contender, baseline), statistic);
+  const std::vector<double> below = level_scores(shared(own, theirs), statistic);
   Scores scores;
   for (std::size_t i = 0; i < rounds.size(); ++i) {
-    if (counts(rounds[i], statistic)) scores[rounds[i].repeat].push_back(above[i] - below[i]);
+    scores[rounds[i].repeat].push_back(above[i] - below[i]);
   }
   return from_scores(std::move(scores), statistic, confidence);
 }
 
 }  // namespace
 
-Estimate estimate_level(std::span<const Round> rounds, Statistic statistic, double confidence) {
+Estimate estimate_level(std::span<const Round> all, Statistic statistic, double confidence) {
+  const std::vector<Round> rounds = undisturbed(all);
   const std::vector<double> values = level_scores(rounds, statistic);
   Scores scores;
-  for (std::size_t i = 0; i < rounds.size(); ++i) {
-    if (counts(rounds[i], statistic)) scores[rounds[i].repeat].push_back(values[i]);
-  }
+  for (std::size_t i = 0; i < rounds.size(); ++i) scores[rounds[i].repeat].push_back(values[i]);
   return from_scores(std::move(scores), statistic, confidence);
 }
 

@@ -27,7 +27,7 @@ struct Estimate {
 };
 
 /// Estimates one contender's own figure.
-[[nodiscard]] Estimate estimate_level(std::span<const Round> rounds, Statistic statistic,
+[[nodiscard]] Estimate estimate_level(std::span<const Round> all, Statistic statistic,
                                       double confidence = 0.95);
 
 /// Gives the metric the interval that its rounds allow, if any.

@@ -19,29 +19,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Tells, from the turns so far, whether the calling thread does a contender's work alone. Any
-/// other contender must not be pinned: its pool has its own claim on the cores, and the threads or
-/// processes that a call starts would inherit the one core.
-class ThreadUse {
- public:
-  void add(const Contention& turn) {
-    caller_ += turn.caller_time;
-    awake_ += turn.span - turn.waited.value_or(Seconds{});
-    others_ += turn.others_time;
-  }
-  [[nodiscard]] bool is_one() const { return caller_ > awake_ / 2 && others_ < caller_ / 5; }
-
- private:
-  Seconds caller_{};
-  Seconds others_{};
-  Seconds awake_{};
-};
-
 class Server {
  public:
   explicit Server(const BackendFactory& make_backend) : make_backend_(make_backend) {}
 
   WorkerMessage answer(WorkerMessage request) {
+    if (request.step != Step::turn) pinning_.reset();
     WorkerMessage reply;
     switch (request.step) {
       case Step::start:
@@ -119,19 +102,29 @@ class Server {
     }
     reset_peak_memory();
     gpu_peak_.reset();
-    threads_ = {};
+    threads_.reset();
     backend_->bind(std::move(workload));
+  }
+
+  /// The threads stay pinned until the next turn, so that they do not wake up on one core.
+  void pin_to(int core) {
+    const bool may_pin = core >= 0 && threads_->pool();
+    if (may_pin && pinning_ && core_ == core) return;
+    pinning_.reset();
+    core_ = core;
+    if (may_pin) pinning_.emplace(core, *threads_->pool());
   }
 
   Turn take_turn(const TurnRequest& request) {
     if (request.probe == Probe::trace && !tracer_) tracer_ = gpu_->trace(spec_.paths);
-    const bool pinned = request.core >= 0 && threads_.is_one();
-    const PinnedThread pin(pinned ? request.core : -1);
+    // Loading and the first call may use threads that no later call does, so they are left out.
+    if (!threads_) threads_.emplace();
+    pin_to(request.core);
     const ContentionWatch watch;
     Turn turn = TimedLoop(*backend_, gpu_.get(), spec_.timing).run(request, tracer_.get());
     turn.contention = watch.so_far();
-    turn.pinned = pinned;
-    threads_.add(turn.contention);
+    turn.pinned = pinning_.has_value();
+    threads_->add(turn.contention);
     return turn;
   }
 
@@ -155,7 +148,9 @@ class Server {
   std::unique_ptr<Backend> backend_;
   std::uint32_t gpu_process_ = 0;
   std::optional<std::int64_t> gpu_peak_;
-  ThreadUse threads_;
+  std::optional<ThreadUse> threads_;
+  std::optional<Pinning> pinning_;
+  int core_ = -1;
 };
 
 /// When memory runs out, the kernel should end a worker and not the scheduler.

@@ -46,6 +46,13 @@ def _sizes(value: Any) -> str:
     return ",".join(_sizes(item) if _is_list(item) else _text(item) for item in items)
 
 
+def _one_name(name: str) -> str:
+    """The program takes off one pair of quotes, and splits nothing inside them."""
+    if not set(name) & set(",\"'[{("):
+        return name
+    return f"'{name}'" if '"' in name else f'"{name}"'
+
+
 def _values(name: str, value: Any, reads_json: bool) -> list[str]:
     if isinstance(value, Mapping):
         return [_entry(name, key, item, reads_json) for key, item in value.items()]
@@ -53,6 +60,8 @@ def _values(name: str, value: Any, reads_json: bool) -> list[str]:
         raise InputError("image_size is a (height, width) tuple, or a list of those")
     if name in ("shape", "image_size"):
         return [_sizes(value)]
+    if name == "names" and _is_list(value):
+        return [_one_name(str(item)) for item in value]
     if name in _PERCENTAGES and not isinstance(value, str):
         if value >= 1:
             raise InputError(f"{name}={value} is ambiguous; give {value / 100} or '{value}%'")

@@ -18,7 +18,10 @@ _STATISTICS = ("median", "mean", "std", "min", "max", "p90", "p95", "p99")
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """`speedup` is the baseline's time over the contender's."""
+    """`speedup` is the baseline's time over the contender's.
+
+    `doubt` says why the verdict is inconclusive, with a word such as "few-rounds".
+    """
 
     case: str
     baseline: str
@@ -28,6 +31,7 @@ class Comparison:
     ci95: tuple[float, float] | None
     verdict: str
     outputs_agree: bool | None
+    doubt: str | None = None
 
 
 def _comparisons(case: dict[str, Any]) -> list[Comparison]:
@@ -38,6 +42,7 @@ def _comparisons(case: dict[str, Any]) -> list[Comparison]:
             ci95=tuple(found["ci95"]) if "ci95" in found else None,
             verdict=found["verdict"],
             outputs_agree=found.get("outputs", {}).get("agree"),
+            doubt=found.get("doubt"),
         )  # type: ignore[misc]
         for found in case["comparisons"]
     ]

@@ -8,6 +8,8 @@
 namespace infermeter::limits {
 
 inline constexpr std::size_t contenders = 256;
+/// This bounds each name of `--names`.
+inline constexpr std::size_t name_characters = 100;
 inline constexpr std::size_t cases = 10'000;
 /// This bounds the inputs that `--shape` and `--input` name.
 inline constexpr std::size_t inputs = 1000;

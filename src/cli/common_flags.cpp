@@ -9,8 +9,11 @@ namespace infermeter {
 
 std::vector<Flag> contender_flags() {
   return {{"--vary", "KEY=V1,V2", "One contender for each value; repeat it for a product", true},
-          {"--set", "KEY=V", "Set a key for all contenders; TARGET@KEY=V sets it for one", true}};
+          {"--set", "KEY=V", "Set a key for all contenders; TARGET@KEY=V sets it for one", true},
+          names_flag()};
 }
+
+Flag names_flag() { return {"--names", "NAME,NAME", "Call the contenders this, in order", true}; }
 
 ContenderFlags read_contender_flags(const Arguments& arguments, std::vector<std::string> targets) {
   return {std::move(targets), arguments.all("--vary"), arguments.all("--set")};

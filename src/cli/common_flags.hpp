@@ -7,6 +7,7 @@
 namespace infermeter {
 
 [[nodiscard]] std::vector<Flag> contender_flags();
+[[nodiscard]] Flag names_flag();
 [[nodiscard]] ContenderFlags read_contender_flags(const Arguments& arguments,
                                                   std::vector<std::string> targets);
 

@@ -33,6 +33,7 @@ bool can_redraw() { return ::isatty(STDERR_FILENO) == 1 && variable("TERM") != "
 }  // namespace
 
 std::size_t output_width() { return width_of(STDOUT_FILENO); }
+bool output_is_terminal() { return ::isatty(STDOUT_FILENO) == 1; }
 
 void print_out(std::string_view text) {
   // A failure is only noted, since it is no reason to lose the files that are yet to be saved.

@@ -11,6 +11,7 @@ namespace infermeter {
 
 /// Returns the terminal's width, or 100 in a pipe.
 [[nodiscard]] std::size_t output_width();
+[[nodiscard]] bool output_is_terminal();
 void print_out(std::string_view text);
 void print_err(std::string_view text);
 /// Returns the errno of the first write to standard output that failed, or zero. A closed pipe is

@@ -159,7 +159,7 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
   const bool learned = std::ranges::any_of(rows, [](auto* row) { return !row->metrics.empty(); });
   const std::vector<std::string> unsaved =
       result.complete || learned ? observer.saver().save(result) : std::vector<std::string>{};
-  print_out(render_tables(result, output_width()));
+  print_out(render_screen(result, output_width(), output_is_terminal()));
   if (!arguments.has("--quiet")) print_err(render_warnings(result, output_width()));
   print_errors(unsaved);
   const std::vector<std::string> faults =

@@ -7,6 +7,9 @@
 // A plan makes these choices of method, and a result records them.
 namespace infermeter {
 
+/// A verdict needs at least this many rounds.
+inline constexpr std::int64_t least_rounds = 10;
+
 enum class Timing : std::uint8_t { compute, end_to_end, pipelined };
 constexpr auto spellings(Timing /*tag*/) {
   return std::array{"compute", "end-to-end", "pipelined"};

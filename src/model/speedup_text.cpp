@@ -2,10 +2,12 @@
 
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace infermeter {
 
 SpeedupFigures speedup_figures(const Comparison& comparison) {
-  const bool inverted = comparison.verdict == Verdict::slower;
+  const bool inverted = comparison.verdict == Verdict::slower || may_be_slower(comparison);
   const double ratio = inverted ? 1 / comparison.speedup : comparison.speedup;
   int digits = ratio >= 10 ? 1 : 2;
   const auto figure = [&](double value) {
@@ -19,10 +21,31 @@ SpeedupFigures speedup_figures(const Comparison& comparison) {
   return {figure(ratio), figure(low), figure(high)};
 }
 
+bool may_be_slower(const Comparison& comparison) {
+  return comparison.verdict == Verdict::inconclusive && comparison.speedup < 1;
+}
+
+std::string describe_missing_rounds(const Comparison& comparison) {
+  if (comparison.verdict != Verdict::inconclusive || comparison.doubt != Doubt::few_rounds)
+    return {};
+  // Unpaired sides have their own counts, and a side of whole runs needs fewer.
+  return comparison.paired && comparison.rounds < least_rounds
+             ? fmt::format("{} of {} rounds", comparison.rounds, least_rounds)
+             : "too few rounds";
+}
+
 std::string describe_speedup(const Comparison& comparison) {
   const auto [ratio, low, high] = speedup_figures(comparison);
-  const std::string verdict = fmt::format("{}x {}", ratio, name_of(comparison.verdict));
-  return comparison.ci95 ? fmt::format("{} [{}, {}]", verdict, low, high) : verdict;
+  const std::string rounds = describe_missing_rounds(comparison);
+  std::vector<std::string> asides;
+  if (may_be_slower(comparison)) asides.emplace_back("maybe slower");
+  if (!rounds.empty()) asides.push_back(rounds);
+  // With these two doubts, the interval alone would promise a verdict.
+  if (comparison.doubt == Doubt::withheld) asides.emplace_back("withheld");
+  if (comparison.doubt == Doubt::means_disagree) asides.emplace_back("means disagree");
+  std::string text = fmt::format("{}x {}", ratio, name_of(comparison.verdict));
+  if (!asides.empty()) text += fmt::format(" ({})", join(asides, ", "));
+  return comparison.ci95 && rounds.empty() ? fmt::format("{} [{}, {}]", text, low, high) : text;
 }
 
 }  // namespace infermeter

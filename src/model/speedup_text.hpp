@@ -6,7 +6,8 @@
 
 namespace infermeter {
 
-/// The ends of the interval are empty if there is none. A slowdown is inverted.
+/// The ends of the interval are empty if there is none. A slowdown is inverted, also one that is
+/// inconclusive.
 struct SpeedupFigures {
   std::string ratio;
   std::string low;
@@ -14,7 +15,13 @@ struct SpeedupFigures {
 };
 
 [[nodiscard]] SpeedupFigures speedup_figures(const Comparison& comparison);
-/// Returns text such as "5.40x faster [5.36, 5.45]" or "1.25x slower [1.20, 1.30]".
+/// Tells whether the verdict is inconclusive and the speed-up below 1.
+[[nodiscard]] bool may_be_slower(const Comparison& comparison);
+/// Returns text such as "9 of 10 rounds" if a lack of rounds is the doubt, and otherwise nothing.
+/// It stands in place of the interval, which so few rounds do not support.
+[[nodiscard]] std::string describe_missing_rounds(const Comparison& comparison);
+/// Returns text such as "5.40x faster [5.36, 5.45]", "1.25x slower [1.20, 1.30]" or
+/// "1.88x inconclusive (maybe slower) [0.91, 3.90]".
 [[nodiscard]] std::string describe_speedup(const Comparison& comparison);
 
 }  // namespace infermeter

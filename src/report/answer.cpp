@@ -36,8 +36,11 @@ std::string verdict_clause(const Comparison& comparison) {
                        comparison.baseline, 100 * comparison.threshold, ratio, interval);
   }
   if (comparison.verdict == Verdict::inconclusive) {
-    return fmt::format("{} against {} is inconclusive (speed-up {}x, {})", comparison.contender,
-                       comparison.baseline, ratio, interval);
+    const std::string rounds = describe_missing_rounds(comparison);
+    const std::string size =
+        may_be_slower(comparison) ? "maybe " + ratio + "x slower" : "speed-up " + ratio + "x";
+    return fmt::format("{} against {} is inconclusive ({}, {})", comparison.contender,
+                       comparison.baseline, size, rounds.empty() ? interval : rounds);
   }
   return fmt::format("{} is {}x {} than {} ({})", comparison.contender, ratio,
                      name_of(comparison.verdict), comparison.baseline, interval);

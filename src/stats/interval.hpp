@@ -8,9 +8,6 @@
 
 namespace infermeter {
 
-/// A verdict needs at least this many rounds.
-inline constexpr std::int64_t least_rounds = 10;
-
 /// An estimate is the logarithm of a figure or of a ratio, with the half-width of its interval.
 struct Estimate {
   double value = 0;

@@ -65,6 +65,14 @@ def test_a_page_has_the_sections_of_its_data_and_fits_a_phone(show, name, answer
     assert len(page.texts(".plot > svg")) == len(page.texts(".plot")) > 0
 
 
+def test_a_page_says_why_a_verdict_is_inconclusive(show):
+    result = fixture("run")
+    result["cases"][0]["comparisons"][0] |= {"verdict": "inconclusive", "doubt": "busy-host"}
+    page = show(result)
+    assert any("the machine was busy. Use a quieter one" in text for text in page.texts("p"))
+    assert page.texts(".strip .value b")[0].startswith("1.06x inconclusive (maybe slower) [1.04")
+
+
 def test_speedups_are_worded_as_in_the_terminal_and_drawn_to_scale(show, report):
     page = show(fixture("run-gpu"))
     assert page.texts(".strip .value b")[0] in report(fixture_path("run-gpu")).stdout

@@ -12,6 +12,7 @@
 #include "plan/cases.hpp"
 #include "plan/contenders.hpp"
 #include "plan/gates.hpp"
+#include "plan/given_names.hpp"
 
 namespace infermeter::fuzz {
 namespace {
@@ -53,15 +54,17 @@ const Target shapes{"shapes",
 
 const Target contenders{
     "contenders",
-    {"0a/m.onnx@threads=2,arg.x=[1,2]\n0b/m.onnx\n1graph=on,off\n1dtype=fp16,fp32\n2arg.y='a,b'"},
+    {"0a/m.onnx@threads=2,arg.x=[1,2]\n0b/m.onnx\n1graph=on,off\n1dtype=fp16,fp32\n2arg.y='a,b'",
+     "0a.onnx\n0b.onnx\n3old,'new, fused'"},
     [](std::string_view text) {
-      const auto flags = flags_in(text, 3);
-      const auto plans = expand_contenders({flags[0], flags[1], flags[2]}, [](const std::string&) {
+      const auto flags = flags_in(text, 4);
+      auto plans = expand_contenders({flags[0], flags[1], flags[2]}, [](const std::string&) {
         return std::vector<Key>{{"threads", Key::Type::count},
                                 {"graph", Key::Type::toggle},
                                 {"dtype", Key::Type::choice, {"fp16", "fp32"}},
                                 {"arg.", Key::Type::text}};
       });
+      if (!flags[3].empty()) apply_names({.values = {{"--names", flags[3]}}}, plans);
       std::set<std::string> names;
       for (const ContenderPlan& plan : plans) require(names.insert(plan.name).second);
     }};

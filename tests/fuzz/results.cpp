@@ -32,7 +32,8 @@ std::vector<std::string> all_results() {
 }
 
 void require_plain_text(const Result& result) {
-  const std::string text = render_tables(result) + render_warnings(result);
+  const std::string text =
+      render_tables(result) + render_screen(result, default_width, true) + render_warnings(result);
   require(std::ranges::none_of(text, [](unsigned char c) { return c < ' ' && c != '\n'; }));
   std::ignore = accepts([&] {
     return parse_destination("op-costs:f").format->render(std::array{Source{"", &result}});

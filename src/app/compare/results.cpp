@@ -66,7 +66,7 @@ void pool_counts(std::span<const Run> runs, ContenderResult& row) {
   }
 }
 
-ContenderResult pooled_row(const RunSeries& series, const char* side, Statistic statistic) {
+ContenderResult pooled_row(const RunSeries& series, const std::string& side, Statistic statistic) {
   const Run& typical = series.typical();
   const ContenderResult& own = *typical.row;
   const std::vector<Run> runs = series.usable();
@@ -118,8 +118,9 @@ std::string match_name(const Run& before, const Run& after) {
   return std::string(trim(name));
 }
 
-/// Pools the runs of a match into the rows "before" and "after", and has them judged, unpaired.
-CaseResult compared_case(const Match& match, const Judging& judging) {
+/// Pools the runs of a match into a row for each side, and has them judged, unpaired.
+CaseResult compared_case(const Match& match, const Judging& judging,
+                         const std::array<std::string, 2>& sides) {
   const Run& before = match.before->typical();
   const Run& after = match.after->typical();
   Judging rules = judging;
@@ -132,8 +133,8 @@ CaseResult compared_case(const Match& match, const Judging& judging) {
   result.entry = after.parent->entry;
   result.statistic = rules.statistic;
   if (before.timing() == after.timing()) result.timing = after.parent->timing;
-  result.contenders = {pooled_row(*match.before, "before", rules.statistic),
-                       pooled_row(*match.after, "after", rules.statistic)};
+  result.contenders = {pooled_row(*match.before, sides[0], rules.statistic),
+                       pooled_row(*match.after, sides[1], rules.statistic)};
   if (measured) add_comparisons(result, rules, comparison_setup(match));
   if (measured && rules.statistic != judging.statistic) {
     warn(result, WarningCode::means_only, "{} saves no medians, so means are compared.",
@@ -164,7 +165,7 @@ std::vector<SavedResult> read_sources(std::span<const std::string> paths) {
 }
 
 Result compare_results(std::span<const SavedResult> before, std::span<const SavedResult> after,
-                       const Judging& judging) {
+                       const Judging& judging, const std::array<std::string, 2>& sides) {
   const std::vector<CaseSeries> old = gather(before);
   const std::vector<CaseSeries> fresh = gather(after);
   Matching matching = match(old, fresh);
@@ -175,7 +176,7 @@ Result compare_results(std::span<const SavedResult> before, std::span<const Save
   Result result;
   std::map<std::string, int> uses;
   for (const Match& one : matching.matches) {
-    CaseResult& added = result.cases.emplace_back(compared_case(one, judging));
+    CaseResult& added = result.cases.emplace_back(compared_case(one, judging, sides));
     while (++uses[added.name] > 1) added.name += fmt::format(" #{}", uses[added.name]);
   }
   result.contrast = {contrast_environments(before, after), std::move(matching.only_before),

@@ -76,8 +76,8 @@ Descriptor open_journal(load::LoadState& state, const JobDigest& digest,
   if (exists && state.plan.resume) {
     if (!digest.matches(load::Journal::digest_in(path), observer.secrets())) {
       reject(
-          "--resume: '{}' is of a run with other URLs, fields, prompts or counts; repeat that "
-          "run's command",
+          "--resume: '{}' is of a run with other URLs, fields, prompts, counts or names; repeat "
+          "that run's command",
           path);
     }
     const std::int64_t retried = state.resume(path, models);

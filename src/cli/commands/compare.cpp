@@ -8,6 +8,7 @@
 #include "cli/job.hpp"
 #include "formats/result_file.hpp"
 #include "judge/gates.hpp"
+#include "plan/given_names.hpp"
 #include "report/render/terminal.hpp"
 
 namespace infermeter {
@@ -26,13 +27,15 @@ std::array<std::vector<std::string>, 2> read_compared_files(const Arguments& arg
 
 int execute_compare(const Arguments& arguments) {
   const auto [before, after] = read_compared_files(arguments);
+  const std::vector<std::string> names = read_names(arguments, {"before", "after"});
   Judging judging = read_judging(arguments);
   const Saver saver(arguments.all("--output"));
   for (const std::string& path : before) saver.protect(path);
   for (const std::string& path : after) saver.protect(path);
 
   const std::vector<compare::SavedResult> old = compare::read_sources(before);
-  Result result = compare::compare_results(old, compare::read_sources(after), judging);
+  Result result =
+      compare::compare_results(old, compare::read_sources(after), judging, {names[0], names[1]});
   judging.gates.comparisons = std::ssize(result.cases);
   for (CaseResult& one : result.cases) apply_gates(one, judging);
   result.started = begin_result(false).started;
@@ -40,7 +43,7 @@ int execute_compare(const Arguments& arguments) {
   result = scrubbed(std::move(result), Secrets(arguments.command_line));
 
   std::vector<std::string> errors = saver.save(result);
-  print_out(render_tables(result, output_width()));
+  print_out(render_screen(result, output_width(), output_is_terminal()));
   if (!arguments.has("--quiet")) print_err(render_warnings(result, output_width()));
   const auto uncompared = std::ranges::count_if(
       result.cases, [](const CaseResult& one) { return one.comparisons.empty(); });
@@ -61,7 +64,8 @@ Subcommand compare_command() {
       "Results",
       {{"FILE", "", "Two results: the one before a change, and the one after", true},
        {"--before", "FILE...", "Or several runs before it, so that drift can be allowed for", true},
-       {"--after", "FILE...", "And several after it", true}}};
+       {"--after", "FILE...", "And several after it", true},
+       {"--names", "NAME,NAME", "Call the two sides this (before,after)", true}}};
   const FlagGroup output = without(output_flags(), "--verbose");
   return {"compare",
           "Compare saved results; those before are the baseline",

@@ -10,6 +10,7 @@
 #include "compat/flags.hpp"
 #include "judge/gates.hpp"
 #include "load/endpoint.hpp"
+#include "plan/given_names.hpp"
 
 namespace infermeter {
 namespace {
@@ -133,6 +134,7 @@ Plan read_load_plan(const Arguments& arguments) {
   plan.contenders = expand_contenders(
       read_contender_flags(arguments, urls),
       [](const std::string& /*url*/) { return std::vector<Key>{{"*", Key::Type::text, {}}}; });
+  apply_names(arguments, plan.contenders);
   plan.cases = read_load_cases(arguments);
   const load::ServerApi& api =
       load::find_api(arguments.last("--api").value_or(arguments.has("--body") ? "raw" : plan.api));
@@ -211,6 +213,7 @@ Subcommand load_command() {
        {"--vary", "FIELD=V1,V2", "One contender for each value of a request field", true},
        {"--set", "FIELD=V", "Set a field for all; paths are dotted, values JSON or text", true},
        {"--unset", "FIELD", "Leave a field out", true},
+       names_flag(),
        {"-H,--header", "'NAME: VALUE'", "Add a header", true},
        {"--api-key-env", "NAME", "The variable with the key (INFERMETER_API_KEY, OPENAI_API_KEY)"},
        {"--cacert", "FILE", "Trust these certificates instead of the system's"}}};

@@ -3,6 +3,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/job.hpp"
 #include "compat/flags.hpp"
+#include "plan/given_names.hpp"
 
 namespace infermeter {
 namespace {
@@ -19,6 +20,7 @@ Plan read_ops_plan(const Arguments& arguments) {
   }
   OpsPlan plan;
   plan.contenders = expand_ops_contenders(std::move(flags));
+  apply_names(arguments, plan.contenders);
   plan.ops = arguments.list("--ops");
   for (const std::string& dim : arguments.list("--dims"))
     plan.dims.push_back(parse_count(dim, "--dims"));

@@ -2,9 +2,11 @@
 #include <filesystem>
 
 #include "app/saver.hpp"
-#include "cli/command.hpp"
+#include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "compat/imports.hpp"
+#include "plan/given_names.hpp"
+#include "report/renaming.hpp"
 #include "report/render/terminal.hpp"
 #include "report/render/terminal_text.hpp"
 
@@ -26,10 +28,24 @@ std::vector<Source> label_results(const std::vector<std::string>& paths,
   return sources;
 }
 
+void rename_saved_contenders(const Arguments& arguments, std::vector<Result>& results) {
+  std::vector<std::string> saved;
+  for (const Result& result : results) {
+    for (const CaseResult& one : result.cases) gather_names(one, saved);
+  }
+  const std::vector<std::string> given = read_names(arguments, saved);
+  std::map<std::string, std::string> renamed;
+  for (std::size_t i = 0; i < saved.size(); ++i) renamed[saved[i]] = given[i];
+  for (Result& result : results) {
+    for (CaseResult& one : result.cases) rename_contenders(one, renamed);
+  }
+}
+
 void print_sources(Sources sources) {
   for (const Source& source : sources) {
     if (&source != sources.data()) print_out("\n");
-    print_out(source_heading(sources, source) + render_tables(*source.result, output_width()));
+    print_out(source_heading(sources, source) +
+              render_screen(*source.result, output_width(), output_is_terminal()));
     print_err(render_warnings(*source.result, output_width()));
   }
 }
@@ -39,6 +55,7 @@ int execute_report(const Arguments& arguments) {
   if (paths.empty()) reject("name a result file, as in: infermeter report result.json -o a.html");
   std::vector<Result> results;
   for (const std::string& path : paths) results.push_back(read_own_result(path, script_formats));
+  if (arguments.has("--names")) rename_saved_contenders(arguments, results);
   const std::vector<Source> sources = label_results(paths, results);
   if (!arguments.has("--output")) {
     print_sources(sources);
@@ -68,6 +85,7 @@ Subcommand report_command() {
           "Turn saved results into an HTML page, Markdown, CSV or another format",
           {{"Options",
             {{"RESULT", "", "Result files; several are shown together", true},
+             names_flag(),
              {"-o,--output", "[FORMAT:]FILE", "Write this; without it, print the tables", true}}}},
           R"(Formats:
   By extension  html (.html)  markdown (.md)  csv (.csv)  junit (.xml)  text (.txt)  json (.json)

@@ -4,6 +4,7 @@
 #include "cli/job.hpp"
 #include "compat/flags.hpp"
 #include "plan/cases.hpp"
+#include "plan/given_names.hpp"
 
 namespace infermeter {
 namespace {
@@ -17,6 +18,7 @@ Plan read_run_plan(const Arguments& typed) {
   plan.contenders = expand_contenders(flags, model_keys);
   apply_clip_flags(arguments, plan.contenders, convert::backend_of);
   skip_impossible(plan);
+  apply_names(arguments, plan.contenders, plan.skipped.size());
   plan.keep_folder = arguments.last("--keep").value_or("");
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
                              arguments.all("--batch"), arguments.all("--image-size")});

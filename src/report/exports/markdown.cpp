@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "report/answer.hpp"
+#include "report/doubts.hpp"
 #include "report/phrases.hpp"
 #include "report/render/layouts.hpp"
 #include "report/render/markup.hpp"
@@ -41,8 +42,10 @@ std::string markdown_result(const Result& result) {
           "#### " + escape_markdown(group.entry.empty() ? group.kind.word() : group.entry) + "\n\n";
     if (group.cases.size() == 1) text += escape_markdown(case_title(*group.cases[0])) + "\n\n";
     text += markdown_layout(answer_table(group.cases)) +
-            markdown_layout(other_verdicts_table(group.cases)) +
-            markdown_layout(failure_table(group.cases));
+            markdown_layout(other_verdicts_table(group.cases));
+    for (const std::string& doubt : explain_doubts(group.cases))
+      text += escape_markdown(doubt) + "\n\n";
+    text += markdown_layout(failure_table(group.cases));
   }
   if (result.contrast) {
     text += markdown_layout(contrast_table(*result.contrast)) +

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "plan/contenders.hpp"
 #include "report/answer.hpp"
+#include "report/doubts.hpp"
 #include "report/gate_summary.hpp"
 #include "report/html/assets.hpp"
 #include "report/html/plot_data.hpp"
@@ -189,6 +190,8 @@ Json result_data(const Source& source, std::size_t points) {
                      {"sentence", summary.sentence()},
                      {"sheet", page_layout(gate_table(summary.all()))}};
   }
+  if (const auto doubts = explain_doubts(result.cases); !doubts.empty())
+    data["doubts"] = printable_list(doubts);
   if (result.contrast) {
     data["contrast"] = Json::array({page_layout(contrast_table(*result.contrast)),
                                     page_layout(unmatched_table(*result.contrast))});

@@ -117,6 +117,7 @@ function resultView(result, alone) {
     !alone && el("header", origin, el("h2.answer", result.answer)),
     result.caveats.length > 0 && el("ul.caveats", each("li", result.caveats)),
     result.gates && gatesView(result.gates),
+    result.doubts && section("Why there is no verdict", "", each("p", result.doubts)),
     result.contrast?.map(tableSection),
     groupsView(result),
     warningsView(result.warnings),

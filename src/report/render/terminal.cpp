@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "report/renaming.hpp"
 #include "report/render/layouts.hpp"
 #include "report/render/terminal_text.hpp"
 #include "report/tables/paragraphs.hpp"
@@ -69,6 +70,21 @@ std::string terminal_layout(const Line& line, std::size_t width) {
   return (line.if_long == Line::IfLong::cut ? ellipsize(text, width) : text) + '\n';
 }
 
+/// Tells whether every table has each row's figures on one line, beside its name.
+bool tables_fit(Paragraphs paragraphs, std::size_t width) {
+  for (Paragraph& paragraph : paragraphs) {
+    for (auto& part : paragraph) {
+      Table* table = std::get_if<Table>(&part);
+      if (table == nullptr) continue;
+      for (Table::Row& row : table->rows) row.remark.clear();
+      if (infermeter::terminal_layout(*table, width) !=
+          infermeter::terminal_layout(*table, 10 * width))
+        return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string terminal_layout(const Table& table, std::size_t width) {
@@ -114,6 +130,37 @@ std::string terminal_layout(const Paragraphs& paragraphs, std::size_t width) {
 
 std::string render_tables(const Result& result, std::size_t width) {
   return terminal_layout(result_paragraphs(result), width);
+}
+
+std::string render_screen(const Result& result, std::size_t width, bool is_terminal) {
+  std::map<std::string, std::vector<std::string>> names_by_entry;
+  // The rows of `compare` are cases, which are named after their contenders and share tables.
+  const auto is_a_row = [](const CaseResult& one) { return one.kind == CaseKind::compare; };
+  const auto entry_of = [&](auto& one) { return is_a_row(one) ? "" : one.entry.value_or(""); };
+  for (const CaseResult& one : result.cases) {
+    std::vector<std::string>& names = names_by_entry[entry_of(one)];
+    is_a_row(one) ? names.push_back(one.name) : gather_names(one, names);
+  }
+  std::map<std::string, ShortNames> short_by_entry;
+  for (const auto& [entry, names] : names_by_entry) {
+    if (auto shortened = shorten_names(names)) short_by_entry[entry] = std::move(*shortened);
+  }
+  if (short_by_entry.empty() || (!is_terminal && tables_fit(result_paragraphs(result), width)))
+    return render_tables(result, width);
+  Result shown = result;
+  for (CaseResult& one : shown.cases) {
+    const auto found = short_by_entry.find(entry_of(one));
+    if (found == short_by_entry.end()) continue;
+    if (is_a_row(one)) {
+      one.name = found->second.by_full_name.at(one.name);
+    } else {
+      rename_contenders(one, found->second.by_full_name);
+    }
+  }
+  std::string legends;
+  for (const auto& [entry, names] : short_by_entry)
+    legends += wrap("", (entry.empty() ? "" : entry + ": ") + names.legend, width);
+  return legends + '\n' + render_tables(shown, width);
 }
 
 std::string render_warnings(const Result& result, std::size_t width) {

@@ -55,9 +55,10 @@ Paragraphs compare_paragraphs(std::span<const CaseResult> cases) {
           fmt::format("{} {}, unpaired", name_of(comparison.statistic), comparison.metric);
       auto table = std::ranges::find(tables, title, &Table::title);
       if (table == tables.end()) {
+        const std::string versus = after.name + " vs " + before.name;
         table = tables.insert(
             table,
-            {title, {{"case"}, {"before"}, {"after"}, {"runs"}, {"after vs before", Align::left}}});
+            {title, {{"case"}, {before.name}, {after.name}, {"runs"}, {versus, Align::left}}});
       }
       table->add_row({one.name, compared_level(one, before, comparison),
                       compared_level(one, after, comparison),
@@ -67,6 +68,7 @@ Paragraphs compare_paragraphs(std::span<const CaseResult> cases) {
   }
   Paragraphs all;
   for (const Table& table : tables) all.push_back({Line{"", table.title}, table});
+  all.push_back(doubt_lines(cases));
   all.push_back(titled_list("not compared", failures));
   return all;
 }

@@ -62,6 +62,7 @@ Paragraphs load_paragraphs(const CaseResult& one, Metrics metrics) {
   Paragraphs all{{Line{"", load_heading(one)}, load_metric_table(one, metrics.front())}};
   for (const MetricInfo& metric : metrics.subspan(1))
     all.push_back({load_metric_table(one, metric)});
+  all.push_back(doubt_lines({&one, 1}));
   all.push_back(request_totals(one));
   return all;
 }

@@ -47,8 +47,12 @@ Table level_table(const CaseResult& one) {
 }
 
 void add_remarks(Paragraph& lines, const CaseResult& one) {
+  std::ranges::move(doubt_lines({&one, 1}), std::back_inserter(lines));
+  // A result that was saved without doubts has only the time to go by.
+  std::set<std::string> told;
   for (const Comparison& comparison : one.comparisons) {
-    if (!comparison.time_to_settle) continue;
+    if (comparison.doubt || !comparison.time_to_settle) continue;
+    if (!told.insert(comparison.contender).second) continue;
     const double seconds = std::ceil(comparison.time_to_settle->count());
     const std::string outlook =
         seconds > 3600

@@ -85,6 +85,7 @@ Paragraphs ops_paragraphs(std::span<const CaseResult> cases, const Environment& 
                           Metrics metrics) {
   Paragraphs all{ops_heading(cases, environment)};
   for (const auto size : group_neighbours(cases, have_same_size)) add_size(all, size, metrics);
+  all.push_back(doubt_lines(cases));
   return all;
 }
 

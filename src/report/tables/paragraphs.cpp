@@ -1,10 +1,17 @@
 #include "report/tables/paragraphs.hpp"
 
 #include "base/text.hpp"
+#include "report/doubts.hpp"
 #include "report/gate_summary.hpp"
 #include "report/phrases.hpp"
 
 namespace infermeter {
+
+Paragraph doubt_lines(std::span<const CaseResult> cases) {
+  Paragraph lines;
+  for (const std::string& text : explain_doubts(cases)) lines.emplace_back(Line{"  ", text});
+  return lines;
+}
 
 Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
   Paragraphs all;

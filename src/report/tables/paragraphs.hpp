@@ -14,6 +14,9 @@ using Metrics = std::span<const MetricInfo>;
 
 [[nodiscard]] Paragraphs result_paragraphs(const Result& result, Metrics metrics = metric_table);
 
+/// Gives a line for each cause that left verdicts of these cases inconclusive.
+[[nodiscard]] Paragraph doubt_lines(std::span<const CaseResult> cases);
+
 /// Gives the answer first, and then the figures behind it.
 [[nodiscard]] Paragraphs run_paragraphs(const CaseResult& one, const Environment& environment,
                                         Metrics metrics);

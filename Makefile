@@ -94,9 +94,14 @@ bench-all: bench $(VENV)/.checkers
 	cmake --build build -j $(JOBS) --target loop_overhead
 	$(BIN)/python bench/overhead.py
 	$(BIN)/python bench/ops.py --device cpu --dims 2048
-	$(BIN)/python bench/verdicts.py same
-	$(BIN)/python bench/verdicts.py same --runs 60 --repeats 1
-	$(BIN)/python bench/verdicts.py planted
+	$(BIN)/python bench/verdicts.py one-percent
+	$(BIN)/python bench/verdicts.py same --runs 40
+	$(BIN)/python bench/verdicts.py same --runs 40 --busy
+	$(BIN)/python bench/verdicts.py torch-same --within 18
+	$(BIN)/python bench/verdicts.py torch-planted --runs 3
+	$(BIN)/python bench/verdicts.py torch-planted --runs 1 --no-fork --repeats 20
+	$(BIN)/python bench/verdicts.py demo --runs 3
+	$(BIN)/python bench/verdicts.py demo --runs 6 --busy
 	$(BIN)/python bench/verdicts.py spiky --runs 5
 	$(BIN)/python bench/gates.py
 	$(BIN)/python bench/load_verdicts.py
@@ -113,8 +118,8 @@ bench-gpu-all: bench-gpu
 	$(BIN)/python bench/gpu_models.py
 	$(BIN)/python bench/ops.py --device cuda --repeats 1 --max-time 0.1s
 	$(BIN)/python bench/kernel_truth.py
-	$(BIN)/python bench/verdicts.py same --torch --runs 20
-	$(BIN)/python bench/verdicts.py same --torch --runs 5 --repeats 1
+	$(BIN)/python bench/verdicts.py torch-same --runs 6 --within 25
+	$(BIN)/python bench/verdicts.py graph --runs 3 --within 25
 
 # Its requirements are many, so it has an environment of its own.
 $(VENV)/aiperf: | $(BIN)/uv

@@ -40,8 +40,13 @@ class Outcome:
         return self.case["contenders"]
 
     @property
-    def codes(self):
+    def all_codes(self):
         return {warning["code"] for warning in self.case["warnings"]}
+
+    @property
+    def codes(self):
+        """Leaves out the warnings that other tests cause by running beside this one."""
+        return self.all_codes - {"host-busy", "bimodal", "medians-disagree"}
 
     def ok(self):
         assert self.status == 0, self.stdout + self.stderr

@@ -23,15 +23,13 @@ Seconds read_clock(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-/// These are the first two of the figures in a thread's `schedstat`, which are in nanoseconds.
-enum class Account : std::uint8_t { running, waiting };
-
-std::optional<Seconds> read_account(pid_t thread, Account account) {
+/// The first two of the file's three figures are the account, in nanoseconds.
+std::optional<ThreadAccount> read_account(pid_t thread) {
   const std::vector<std::string> figures =
       split(read_or_empty(fmt::format("/proc/self/task/{}/schedstat", thread)), ' ');
-  const auto time =
-      figures.size() == 3 ? to_integer(figures[static_cast<std::size_t>(account)]) : std::nullopt;
-  return time ? std::optional<Seconds>(std::chrono::nanoseconds(*time)) : std::nullopt;
+  if (figures.size() != 3) return std::nullopt;
+  return ThreadAccount{std::chrono::nanoseconds(to_integer(figures[0]).value_or(0)),
+                       std::chrono::nanoseconds(to_integer(figures[1]).value_or(0))};
 }
 
 Contention read_totals() {
@@ -85,7 +83,7 @@ std::vector<pid_t> own_threads() {
 std::map<pid_t, Seconds> thread_run_times() {
   std::map<pid_t, Seconds> times;
   for (const pid_t thread : own_threads()) {
-    if (const auto time = read_account(thread, Account::running)) times[thread] = *time;
+    if (const auto account = read_account(thread)) times[thread] = account->running;
   }
   return times;
 }
@@ -96,7 +94,7 @@ ContentionWatch::ContentionWatch() {
     threads.erase(threads.begin(), threads.end() - watched_threads);
   threads.push_back(::gettid());
   for (const pid_t thread : threads) {
-    if (const auto wait = read_account(thread, Account::waiting)) waits_[thread] = *wait;
+    if (const auto account = read_account(thread)) accounts_[thread] = *account;
   }
   start_ = read_totals();
 }
@@ -107,8 +105,11 @@ Contention ContentionWatch::so_far() const {
   now.preemptions -= start_.preemptions;
   now.caller_time -= start_.caller_time;
   now.others_time -= start_.others_time;
-  for (const auto& [thread, before] : waits_) {
-    const Seconds wait = std::min(read_account(thread, Account::waiting).value_or(before) - before, now.span);
+  for (const auto& [thread, before] : accounts_) {
+    const ThreadAccount after = read_account(thread).value_or(before);
+    // A thread that has next to nothing to do delays nobody by waiting.
+    if (thread != ::gettid() && after.running - before.running < now.caller_time / 20) continue;
+    const Seconds wait = std::min(after.waiting - before.waiting, now.span);
     now.waited = std::max(now.waited.value_or(Seconds{}), wait);
   }
   return now;

@@ -43,6 +43,11 @@ struct Contention {
   Seconds process_time{};  ///< All of them have run this long since the process began.
 };
 
+struct ThreadAccount {
+  Seconds running{};
+  Seconds waiting{};  ///< It was ready to run, and had no core.
+};
+
 /// Watches this process from the moment at which it is made.
 class ContentionWatch {
  public:
@@ -50,7 +55,7 @@ class ContentionWatch {
   [[nodiscard]] Contention so_far() const;
 
  private:
-  std::map<pid_t, Seconds> waits_;
+  std::map<pid_t, ThreadAccount> accounts_;
   Contention start_;
 };
 

@@ -59,7 +59,8 @@ Pinning::Pinning(int core, std::span<const pid_t> pool) : before_(affinity_of(0)
     if (CPU_EQUAL(&own, &before_)) {
       unbound.push_back(thread);
     } else {
-      std::erase_if(free_cores, [&](int c) { return CPU_ISSET(static_cast<std::size_t>(c), &own); });
+      std::erase_if(free_cores,
+                    [&](int c) { return CPU_ISSET(static_cast<std::size_t>(c), &own); });
     }
   }
   if (free_cores.empty()) return;

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "judge/stopping.hpp"
 #include "judge/verdict.hpp"
 #include "model/lookups.hpp"
 #include "stats/lower_bounds.hpp"
@@ -51,7 +50,7 @@ class CaseJudge {
     const std::int64_t needed = rounds_needed(theirs, own);
     // A speed-up above 1 always means better, so the ratio is turned over where higher is better.
     const bool lower = metric.better == Better::lower;
-    const double confidence = result_.stopped_early == true ? confidence_of_a_look : 0.95;
+    const double confidence = result_.look_confidence.value_or(0.95);
     auto comparison = judge(lower ? theirs : own, lower ? own : theirs, judging_,
                             {setup_.paired, result_.measuring_time, needed, confidence});
     if (!comparison) return;
@@ -141,7 +140,7 @@ class CaseJudge {
     const double by_calls = std::log(theirs->median / own->median);
     const bool reversed = comparison.verdict != Verdict::same && by_rounds * by_calls < 0;
     if (!reversed && std::abs(by_calls - by_rounds) <=
-                         std::max(glaring_gap / 2, std::min(0.5 * std::abs(by_rounds), 0.25)))
+                         std::max(glaring_gap, std::min(0.5 * std::abs(by_rounds), 0.25)))
       return;
     warn(result_, WarningCode::medians_disagree,
          "the medians of {} put the speed-up of {} at {:.3g}x, but its rounds at {:.3g}x. Speeds "

@@ -1,6 +1,9 @@
 #include "judge/repeat_rules.hpp"
 
+#include <array>
 #include <cmath>
+
+#include "judge/verdict.hpp"
 
 namespace infermeter {
 namespace {
@@ -61,9 +64,7 @@ class EvenRepeats final : public RepeatRule {
     return std::min(1.0, std::max(by_time, by_width));
   }
 
-  Decision decide(const Progress& progress) override {
-    return is_done(progress) ? Decision::stop : Decision::go_on;
-  }
+  Decision decide(const Progress& progress) override { return {is_done(progress)}; }
 
  private:
   [[nodiscard]] std::int64_t plan(Seconds restart_cost, bool gated) const {
@@ -101,11 +102,12 @@ class EvenRepeats final : public RepeatRule {
 /// length depends only on the repeats before it, so it cannot bias its own estimate.
 class AdaptiveRepeats final : public RepeatRule {
  public:
-  AdaptiveRepeats(const Schedule& schedule, Judging judging)
+  AdaptiveRepeats(const Schedule& schedule, Judging judging, Seconds restart_cost)
       : schedule_(schedule),
         judging_(std::move(judging)),
         rounds_(schedule.least_rounds),
-        longest_(schedule.max_time / fewest_repeats) {}
+        longest_(schedule.max_time / fewest_repeats),
+        shortest_first_(std::min(restart_cost / 2, longest_)) {}
 
   [[nodiscard]] double case_progress(std::int64_t /*repeat*/, double /*share*/) const override {
     return done_;
@@ -114,47 +116,89 @@ class AdaptiveRepeats final : public RepeatRule {
   [[nodiscard]] double repeat_progress(std::int64_t repeat, const Effort& effort) const override {
     const auto rounds = static_cast<double>(effort.rounds);
     double by_time = effort.time / longest_;
-    // The first process makes all its calls, so that a call that is slow one time in ten is seen.
-    if (!schedule_.max_time_is_strict) by_time = repeat == 0 ? 0 : std::min(by_time, rounds / 2);
-    return std::min(1.0, std::max(by_time, rounds / static_cast<double>(rounds_)));
+    if (!schedule_.max_time_is_strict)
+      by_time = std::min(by_time, rounds / static_cast<double>(repeat == 0 || has_slow_calls_
+                                                                   ? schedule_.least_rounds
+                                                                   : 2));
+    double by_rounds = rounds / static_cast<double>(rounds_);
+    if (repeat == 0 && effort.time < shortest_first_)
+      by_rounds = std::min(by_rounds, effort.time / shortest_first_);
+    return std::min(1.0, std::max(by_time, by_rounds));
   }
 
   Decision decide(const Progress& progress) override {
     restarting_ += progress.restart_time;
     const double by_measuring = progress.measuring_time / schedule_.max_time;
-    const double spent =
-        std::max({by_measuring, restarting_ / (restart_allowance * schedule_.max_time),
-                  static_cast<double>(progress.repeats) / most_repeats});
+    done_ = std::max({by_measuring, restarting_ / (restart_allowance * schedule_.max_time),
+                      static_cast<double>(progress.repeats) / most_repeats});
     const bool overdue = schedule_.max_time_is_strict && by_measuring >= 1;
-    if (overdue || (spent >= 1 && progress.repeats >= fewest_repeats) ||
+    if (overdue || (done_ >= 1 && progress.repeats >= fewest_repeats) ||
         (progress.rounds.size() < 2 && progress.repeats >= repeats_to_trust_width))
-      return Decision::stop;
+      return {true, looks_ > 0 ? std::optional(confidence_of_a_planned_look) : std::nullopt};
 
-    bool plain = progress.rounds.size() > 1;
-    double rounds = fewest_rounds;
+    std::vector<std::size_t> open;
     for (std::size_t i = 1; i < progress.rounds.size(); ++i) {
-      const Estimate estimate =
-          estimate_speedup(progress.rounds[0], progress.rounds[i], judging_.statistic,
-                           progress.paired, confidence_of_a_look);
-      if (is_plain(estimate, judging_, schedule_.ci_width)) continue;
-      plain = false;
-      if (estimate.rounds > 0) rounds = std::max(rounds, best_length(estimate, progress));
+      if (!is_plain(estimate(progress, i, confidence_of_every_look), judging_, schedule_.ci_width))
+        open.push_back(i);
     }
-    if (plain) return Decision::stop_early;
-
-    rounds_ = static_cast<std::int64_t>(std::ceil(rounds));
-    const std::int64_t shares = std::clamp(affordable_repeats(schedule_, progress.restart_time),
-                                           fewest_repeats, repeats_to_trust_width);
-    longest_ = schedule_.max_time / shares;
-    if (schedule_.max_time_is_strict)
-      longest_ = std::min(longest_, schedule_.max_time - progress.measuring_time);
-    done_ = spent;
-    return Decision::go_on;
+    if (open.empty() && progress.rounds.size() > 1) return {true, confidence_of_every_look};
+    if (passes_planned_look(progress, open)) return {true, confidence_of_a_planned_look};
+    plan_next_repeat(progress, open);
+    return {};
   }
 
  private:
   /// Five rounds are the fewest of which a repeat can set one aside at each end.
   static constexpr double fewest_rounds = 5;
+  /// A close difference gets a look when measuring and restarting together have taken these shares
+  /// of `--max-time`, and a last one when its time is up.
+  static constexpr std::array planned_looks{0.8, 1.4};
+
+  [[nodiscard]] Estimate estimate(const Progress& progress, std::size_t contender,
+                                  double confidence) const {
+    return estimate_speedup(progress.rounds[0], progress.rounds[contender], judging_.statistic,
+                            progress.paired, confidence);
+  }
+
+  /// Takes the next planned look if it is due, and says whether all of `open` got a verdict.
+  bool passes_planned_look(const Progress& progress, std::span<const std::size_t> open) {
+    const double spent = (progress.measuring_time + restarting_) / schedule_.max_time;
+    const auto due = static_cast<std::size_t>(
+        std::ranges::count_if(planned_looks, [&](double share) { return share <= spent; }));
+    if (due == looks_ || open.empty()) return false;
+    bool passes = true;
+    for (const std::size_t contender : open) {
+      const Estimate seen = estimate(progress, contender, confidence_of_a_planned_look);
+      if (!is_worth_a_look(seen, judging_)) return false;
+      passes = passes && has_verdict(seen, judging_);
+    }
+    looks_ = due;
+    return passes;
+  }
+
+  void plan_next_repeat(const Progress& progress, std::span<const std::size_t> open) {
+    double rounds = fewest_rounds;
+    for (const std::size_t contender : open) {
+      if (const Estimate seen = estimate(progress, contender, 0.95); seen.rounds > 0)
+        rounds = std::max(rounds, best_length(seen, progress));
+    }
+    // The first process makes ten calls in a row, so that a call that is slow one time in ten is
+    // seen. If one is, later processes must live as long, or they would hide it.
+    if (progress.repeats == 1) {
+      has_slow_calls_ = std::ranges::any_of(open, [&](std::size_t contender) {
+        const Estimate seen = estimate(progress, contender, 0.95);
+        const Estimate means = estimate_speedup(progress.rounds[0], progress.rounds[contender],
+                                                Statistic::mean, progress.paired);
+        return !is_large(seen, judging_) && std::abs(means.value - seen.value) > glaring_gap;
+      });
+    }
+    rounds_ = std::max(static_cast<std::int64_t>(std::ceil(rounds)),
+                       has_slow_calls_ ? schedule_.least_rounds : 0);
+    longest_ = schedule_.max_time / std::clamp(affordable_repeats(schedule_, progress.restart_time),
+                                               fewest_repeats, repeats_to_trust_width);
+    if (schedule_.max_time_is_strict)
+      longest_ = std::min(longest_, schedule_.max_time - progress.measuring_time);
+  }
 
   /// Returns the rounds for a repeat that give the narrowest interval for the time (Kalibera and
   /// Jones, 2013), or fewer if those will do for a difference of this size.
@@ -177,8 +221,11 @@ class AdaptiveRepeats final : public RepeatRule {
   // The next repeat gets so many rounds, unless they take longer than this.
   std::int64_t rounds_;
   Seconds longest_;
+  Seconds shortest_first_;  ///< The first repeat is not much shorter than a restart.
+  bool has_slow_calls_ = false;
   Seconds restarting_{};
   double done_ = 0;
+  std::size_t looks_ = 0;  ///< So many of the planned looks are past.
 };
 
 }  // namespace
@@ -189,7 +236,7 @@ std::unique_ptr<RepeatRule> choose_repeat_rule(const Schedule& schedule, const J
   if (contenders < 2 || gated || schedule.repeats || schedule.iterations ||
       schedule.ci_width_is_typed)
     return std::make_unique<EvenRepeats>(schedule, judging, restart_cost, gated);
-  return std::make_unique<AdaptiveRepeats>(schedule, judging);
+  return std::make_unique<AdaptiveRepeats>(schedule, judging, restart_cost);
 }
 
 }  // namespace infermeter

@@ -24,10 +24,10 @@ struct Progress {
   Seconds restart_time{};  ///< Bringing the latest workers to their first round took this long.
 };
 
-enum class Decision : std::uint8_t {
-  go_on,
-  stop,
-  stop_early,  ///< The estimates are plain, at `confidence_of_a_look`.
+struct Decision {
+  bool stop = false;
+  /// Looks at the estimates call for intervals of this confidence, which is more than 95%.
+  std::optional<double> confidence;
 };
 
 /// A rule decides how many repeats a case of `run` or `ops` gets, and how long each one is.

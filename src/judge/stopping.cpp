@@ -50,13 +50,17 @@ bool may_stop(std::optional<double> half_width, std::optional<double> ci_width,
 }
 
 double half_width_wanted(double value, double ci_width) {
-  return std::max(2 * std::log1p(ci_width),
+  return std::max(std::log1p(ci_width),
                   std::min(share_of_a_difference * std::abs(value), widest_plain_interval));
+}
+
+bool is_large(const Estimate& estimate, const Judging& judging) {
+  return std::abs(estimate.value) > std::max(large_difference, 2 * std::log1p(judging.threshold));
 }
 
 bool is_plain(const Estimate& estimate, const Judging& judging, double ci_width) {
   const double threshold = std::log1p(judging.threshold);
-  const bool large = std::abs(estimate.value) > std::max(large_difference, 2 * threshold);
+  const bool large = is_large(estimate, judging);
   if (!estimate.half_width || estimate.rounds < least_rounds ||
       estimate.repeats < (large ? repeats_for_a_large_difference : repeats_for_a_close_verdict))
     return false;
@@ -69,6 +73,15 @@ bool is_plain(const Estimate& estimate, const Judging& judging, double ci_width)
     default:
       return *estimate.half_width <= half_width_wanted(estimate.value, ci_width);
   }
+}
+
+bool is_worth_a_look(const Estimate& estimate, const Judging& judging) {
+  return !is_large(estimate, judging) && estimate.repeats >= repeats_for_a_close_verdict;
+}
+
+bool has_verdict(const Estimate& estimate, const Judging& judging) {
+  return estimate.half_width && verdict_of(estimate.value, *estimate.half_width,
+                                           std::log1p(judging.threshold)) != Verdict::inconclusive;
 }
 
 }  // namespace infermeter

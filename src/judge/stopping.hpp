@@ -51,15 +51,25 @@ struct LookSchedule {
 /// of a look's risk. The total then stays under 5% for 500 rounds.
 inline constexpr double risk_share_of_a_spaced_look = 0.4;
 
-/// A case that stops because it is plain reports the interval of that look. Over the hundred looks
-/// that it may take, this keeps the interval's coverage near 95%.
-inline constexpr double confidence_of_a_look = 0.99;
+/// A case that stops on a look reports the interval of that look, so that all its looks together
+/// keep the coverage near 95%. The first is for the look after every repeat, and the second for
+/// each of the three that are planned for a close difference.
+inline constexpr double confidence_of_every_look = 0.99;
+inline constexpr double confidence_of_a_planned_look = 0.975;
 
 /// Returns the half-width that is precise enough for an estimate of this size: a large difference
 /// need not be known as exactly as a small one. All are logarithms of ratios.
 [[nodiscard]] double half_width_wanted(double value, double ci_width);
 
-/// Says whether more repeats would add little to what `estimate`, at `confidence_of_a_look`, tells.
+/// A large difference needs fewer repeats, since no kind of process is likely to overturn it.
+[[nodiscard]] bool is_large(const Estimate& estimate, const Judging& judging);
+
+/// Says whether the estimate, at `confidence_of_every_look`, is so precise that more repeats would
+/// add little. A difference that is merely significant is not: some look would always find one.
 [[nodiscard]] bool is_plain(const Estimate& estimate, const Judging& judging, double ci_width);
+
+/// Says whether the estimate is of a close difference, and has the repeats for a planned look.
+[[nodiscard]] bool is_worth_a_look(const Estimate& estimate, const Judging& judging);
+[[nodiscard]] bool has_verdict(const Estimate& estimate, const Judging& judging);
 
 }  // namespace infermeter

@@ -19,7 +19,7 @@ struct ContenderRecord {
   std::map<std::string, Series> series;
   std::int64_t calls = 0;
   Seconds elapsed{};
-  Seconds call_time{};  ///< This latest estimate sizes its turns.
+  Seconds call_time{};                       ///< This latest estimate sizes its turns.
   std::optional<std::int64_t> warmup_calls;  ///< Its first process showed that so many will do.
   bool recompiled = false;
   std::string weights_digest;

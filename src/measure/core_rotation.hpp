@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 #include <vector>
 
 namespace infermeter {
@@ -17,9 +16,7 @@ class CoreRotation {
   /// Returns the core for the next round, or -1 if there is no choice.
   [[nodiscard]] int next() {
     if (cores_.size() < 2) return -1;
-    static const int knob = std::getenv("IM_ROT") ? std::atoi(std::getenv("IM_ROT")) : 4;
-    if (knob == 0) return -1;
-    if (++rounds_ % knob == 0 || cores_[current_].rests_until > rounds_) {
+    if (++rounds_ % rounds_on_a_core == 0 || cores_[current_].rests_until > rounds_) {
       for (std::size_t tried = 0; tried < cores_.size(); ++tried) {
         current_ = (current_ + 1) % cores_.size();
         if (cores_[current_].rests_until <= rounds_) break;

@@ -24,7 +24,7 @@ void HostLog::begin_repeat(Seconds now, const std::optional<CoreTimes>& times) {
 }
 
 void HostLog::add_turn(std::size_t contender, const Contention& turn, Seconds now,
-                         const std::optional<CoreTimes>& times) {
+                       const std::optional<CoreTimes>& times) {
   Contention& total = totals_[contender];
   total.span += turn.span;
   total.preemptions += turn.preemptions;

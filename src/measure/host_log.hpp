@@ -15,7 +15,7 @@ class HostLog {
   void begin_repeat(Seconds now, const std::optional<CoreTimes>& times);
   /// Adds the turn that has just ended.
   void add_turn(std::size_t contender, const Contention& turn, Seconds now,
-                  const std::optional<CoreTimes>& times);
+                const std::optional<CoreTimes>& times);
   /// Ends a round, and says whether it lost far more than rounds usually do on this host. The rule
   /// never sees whose turn suffered, nor how long a call took.
   [[nodiscard]] bool end_round();

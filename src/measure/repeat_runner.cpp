@@ -50,7 +50,7 @@ std::vector<std::size_t> RepeatRunner::alive() const {
 
 Pace RepeatRunner::pace(std::size_t contender) const {
   const bool on_gpu = context_.study.contenders[contender].gpu.has_value();
-  return {schedule_.turn_length * (std::getenv("IM_T") ? std::atof(std::getenv("IM_T")) : 1), on_gpu && context_.study.timing == Timing::pipelined,
+  return {schedule_.turn_length, on_gpu && context_.study.timing == Timing::pipelined,
           contenders_.size() == 1};
 }
 

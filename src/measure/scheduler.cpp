@@ -51,14 +51,22 @@ void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
   for (ContenderRecord& entry : record.entries) entry.outputs.reset();
   // Restarting is all that is not measuring, with a share of what no one case caused.
   const Seconds overhead = bench_.now() - start - (record.header.measuring_time - measured);
-  const Progress progress{repeat + 1, record.rounds(record.survivors()), record.paired,
-                          record.header.measuring_time - record.disturbed_time,
-                          overhead + (stop_cost_ / records_.size())};
+  const Progress progress{
+      repeat + 1, record.rounds(record.survivors()), record.paired,
+      record.header.measuring_time - record.disturbed_time,
+      overhead + (repeat == 0 ? first_restart_share(record) : stop_cost_ / records_.size())};
   const auto& rule = rules_[record.index];
   const Decision decision =
-      progress.rounds.empty() || !rule ? Decision::stop : rule->decide(progress);
-  record.finished = decision != Decision::go_on;
-  if (decision == Decision::stop_early) record.header.stopped_early = true;
+      progress.rounds.empty() || !rule ? Decision{true} : rule->decide(progress);
+  record.finished = decision.stop;
+  record.header.look_confidence = decision.confidence;
+}
+
+/// The first workers were started and loaded for all cases. A fork will not import again.
+Seconds Scheduler::first_restart_share(const CaseRecord& record) const {
+  const bool forked = std::ranges::any_of(
+      record.entries, [](const ContenderRecord& entry) { return entry.row.forked == true; });
+  return (load_cost_ + (forked ? Seconds{} : start_cost_)) / records_.size();
 }
 
 void Scheduler::await_others(const CaseRecord& record) {
@@ -73,6 +81,7 @@ void Scheduler::load_all() {
   std::iota(all.begin(), all.end(), 0);
   bool together = study_.schedule.interleave;
   if (together) pool_.start(all);
+  start_cost_ = bench_.now() - start;
   std::vector<const ModelInfo*> models;
   for (const std::size_t contender : all) {
     std::optional<std::string> crowded;
@@ -97,7 +106,7 @@ void Scheduler::load_all() {
     models.push_back(pool_.model(contender));
   }
   for (CaseRecord& record : records_) record.paired = together;
-  load_cost_ = bench_.now() - start;
+  load_cost_ = bench_.now() - start - start_cost_;
   bench_.review(models);
 }
 
@@ -138,9 +147,9 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
   runner.prepare();
   auto& rule = rules_[record.index];
   if (!rule) {
-    const Seconds share_of_load = load_cost_ / records_.size();
     rule = choose_repeat_rule(study_.schedule_for(record.index), record.judging,
-                              record.survivors().size(), share_of_load + (bench_.now() - start));
+                              record.survivors().size(),
+                              first_restart_share(record) + (bench_.now() - start));
   }
   const std::string label = records_.size() > 1 ? " " + record.header.name : "";
   const std::string activity = fmt::format("measuring{}, repeat {}", label, repeat + 1);

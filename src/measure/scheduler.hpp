@@ -21,6 +21,7 @@ class Scheduler {
  private:
   void load_all();
   void advance(CaseRecord& record, std::int64_t repeat);
+  [[nodiscard]] Seconds first_restart_share(const CaseRecord& record) const;
   void await_others(const CaseRecord& record);
   void run_case(CaseRecord& record, std::int64_t repeat);
   void run_one_by_one(CaseRecord& record, std::vector<std::size_t> contenders, std::int64_t repeat);
@@ -35,6 +36,7 @@ class Scheduler {
   CoreRotation cores_;
   std::vector<CaseRecord> records_;
   std::vector<std::unique_ptr<RepeatRule>> rules_;
+  Seconds start_cost_{};
   Seconds load_cost_{};
   Seconds stop_cost_{};          ///< The last set of workers took this long to end.
   bool others_awaited_ = false;  ///< It is reset for each case in each repeat.

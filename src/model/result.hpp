@@ -302,8 +302,8 @@ struct CaseResult {
   std::optional<Timing> timing;
   std::optional<Statistic> statistic;
   Seconds measuring_time{};
-  /// It ended on what its estimates showed, and its comparisons' intervals are wider for that.
-  std::optional<bool> stopped_early;
+  /// Stopping looked at the estimates, so a comparison's `ci95` was worked out at this confidence.
+  std::optional<double> look_confidence;
   std::optional<HostLoad> host_load;
   std::vector<ContenderResult> contenders;
   std::vector<Comparison> comparisons;

@@ -127,7 +127,8 @@ std::vector<double> level_scores(std::span<const Round> rounds, Statistic statis
 
 std::vector<Round> undisturbed(std::span<const Round> all) {
   std::vector<Round> rounds;
-  std::ranges::copy_if(all, std::back_inserter(rounds), [](auto& one) { return one.disturbed != true; });
+  std::ranges::copy_if(all, std::back_inserter(rounds),
+                       [](auto& one) { return one.disturbed != true; });
   return rounds;
 }
 

@@ -4,6 +4,7 @@
 #include "backends/onnxruntime/model_file.hpp"
 #include "backends/tensorrt/engine_file.hpp"
 #include "base/text.hpp"
+#include "device/contention.hpp"
 #include "formats/archive.hpp"
 #include "formats/npy.hpp"
 #include "formats/prompts.hpp"
@@ -90,6 +91,13 @@ const Target suite{
     {"version = 1\noutput = 'a.json'\n[defaults]\nmax_time = 1.5\n[[run]]\ntargets = ['a', 'b']\n"
      "vary = { a.b = [1, 'x,y'] }\n[load]\nset.c = [{ d = true }]\n"},
     [](std::string_view bytes) { require(!parse_suite(bytes, "s.toml").entries.empty()); }};
+
+const Target core_times{"core-times",
+                        {"cpu  1 0 1 9 0 0 0 1\ncpu0 1 0 1 9 0 0 0 1\nintr 1\n"},
+                        [](std::string_view bytes) {
+                          const auto times = parse_core_times(bytes, std::array{0});
+                          require(!times || times->cores == 1);
+                        }};
 
 const Target engine{"engine", {"\x0B\0\0\0{\"batch\":1}ftrt\0\0\0\0"s}, [](std::string_view bytes) {
                       require(bytes.ends_with(trt::engine_within(bytes, "m.engine")));

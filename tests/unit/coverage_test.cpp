@@ -18,14 +18,14 @@ struct Conditions {
   double process = 0;       ///< Each process keeps a factor of this spread for life.
   double load_seconds = 0;  ///< This decides how many repeats are affordable.
   std::optional<std::int64_t> repeats;
+  double true_ratio = 1.05;
+  double threshold = 0.01;
 };
 
 class Machine {
  public:
   Machine(const Conditions& conditions, std::uint64_t seed)
       : conditions_(conditions), random_(seed), phase_(6 * random_.uniform()) {}
-
-  static constexpr double true_ratio = 1.05;
 
   Seconds operator()(const FakeBench::Call& call) {
     const double now = call.now.count();
@@ -41,7 +41,7 @@ class Machine {
     const double level = (conditions_.drift * std::sin(phase_ + now)) +
                          (conditions_.correlated * noise) + (conditions_.process * offset) +
                          (0.02 * random_.normal());
-    return Seconds{2e-3 * (call.contender == 0 ? true_ratio : 1) * std::exp(level) *
+    return Seconds{2e-3 * (call.contender == 0 ? conditions_.true_ratio : 1) * std::exp(level) *
                    (now < burst_end_ ? burst_size_ : 1)};
   }
 
@@ -64,19 +64,26 @@ TEST(Coverage, IntervalsHoldTheTrueRatioAndAreNoWiderThanTheyMustBe) {
            Conditions{"all three, one repeat", 0.2, 2, 0.03, 0, 0.1, 1},
            Conditions{"all three, processes differ", 0.2, 2, 0.03, 0.01, 0.1},
            Conditions{"all three, processes differ, slow to load", 0.2, 2, 0.03, 0.01, 10},
+           // Looking at the estimate does the most harm where the truth is on a verdict's edge.
+           Conditions{"no difference, threshold 0.5%", 0.2, 2, 0.03, 0.01, 0.1, {}, 1, 0.005},
+           Conditions{"a difference at the threshold", 0.2, 2, 0.03, 0.01, 0.1, {}, 1.01},
+           Conditions{"twice as fast, processes differ by 4%", 0.2, 2, 0.03, 0.04, 0.1, {}, 2},
        }) {
-    IntervalTrials intervals(Machine::true_ratio);
+    IntervalTrials intervals(conditions.true_ratio);
     double t_sum = 0;
     for (std::uint64_t seed = 0; seed < trials; ++seed) {
       FakeBench bench(2, Machine(conditions, seed));
       bench.load_time = Seconds{conditions.load_seconds};
       bench.study.schedule.order_seed = seed + trials;
       bench.study.schedule.repeats = conditions.repeats;
-      const Comparison comparison = bench.run()[0].comparisons.at(0);
+      bench.study.judging.threshold = conditions.threshold;
+      const CaseResult result = bench.run()[0];
+      const Comparison& comparison = result.comparisons.at(0);
       intervals.add(comparison);
       // A lone repeat is cut into ten batches.
       const std::int64_t groups = comparison.repeats > 1 ? comparison.repeats : 10;
-      t_sum += student_quantile(0.975, static_cast<double>(groups - 1));
+      t_sum += student_quantile((1 + result.look_confidence.value_or(0.95)) / 2,
+                                static_cast<double>(groups - 1));
     }
     // Student's interval is, on average, a little under t times the scatter of the estimates.
     const double theory = t_sum / trials * intervals.scatter();
@@ -84,7 +91,7 @@ TEST(Coverage, IntervalsHoldTheTrueRatioAndAreNoWiderThanTheyMustBe) {
                intervals.covered, trials, intervals.mean_half_width() / theory);
     EXPECT_GE(intervals.covered, 0.93 * trials) << conditions.name;
     EXPECT_LE(intervals.mean_half_width(), 1.25 * theory) << conditions.name;
-    EXPECT_LE(intervals.scatter(), 0.01) << conditions.name;
+    EXPECT_LE(intervals.scatter(), std::max(0.01, conditions.process)) << conditions.name;
   }
 }
 

@@ -31,6 +31,9 @@ class FakeBench final : public Bench {
   Seconds load_time{0.1};
   GpuSample gpu_state;
   WorkerStatus worker_status;
+  std::function<std::optional<CoreTimes>(Seconds)> host_times = [](Seconds) {
+    return std::nullopt;
+  };
   /// This fills in what a GPU worker adds to a turn.
   std::function<void(const TurnRequest&, Turn&)> on_turn = [](const TurnRequest&, Turn&) {};
 
@@ -52,6 +55,8 @@ class FakeBench final : public Bench {
   Assignment assign(std::size_t /*case_index*/, std::size_t /*contender*/) override {
     return {{}, 4};
   }
+  std::optional<CoreTimes> core_times() override { return host_times(now_); }
+  std::vector<int> cores() override { return {2, 5, 7}; }
   GpuSample sample(int /*gpu*/) override { return gpu_state; }
   void report(const std::string& /*activity*/, std::optional<double> /*done*/) override {}
 

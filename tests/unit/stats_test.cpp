@@ -24,7 +24,8 @@ std::vector<Round> noisy_rounds(double seconds, double noise, int count, std::ui
 }
 
 Comparison judged(double ratio, double noise, int count = 50) {
-  return judge(noisy_rounds(1, noise, count, 1), noisy_rounds(ratio, noise, count, 2), {}, {true, 1s})
+  return judge(noisy_rounds(1, noise, count, 1), noisy_rounds(ratio, noise, count, 2), {},
+               {true, 1s})
       .value_or(Comparison{});
 }
 

@@ -37,7 +37,7 @@ test: PYTEST_FLAGS ?= -m "not slow"
 test test-all: $(BIN)/uv
 	scripts/install_system_packages.sh $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	$(SIDE_BY_SIDE) built idle-sanitize
-	$(SIDE_BY_SIDE) pytest idle-lint idle-sanitized-commands PYTEST_FLAGS='$(PYTEST_FLAGS)'
+	$(SIDE_BY_SIDE) pytest idle-lint sanitized-commands PYTEST_FLAGS='$(PYTEST_FLAGS)'
 
 # Installing, linking and tests that wait leave cores idle for minutes, which these checks take.
 idle-%:
@@ -116,6 +116,7 @@ bench-gpu: build
 
 bench-gpu-all: bench-gpu
 	$(BIN)/python bench/gpu_models.py
+	$(BIN)/python bench/launch_bound.py
 	$(BIN)/python bench/ops.py --device cuda --repeats 1 --max-time 0.1s
 	$(BIN)/python bench/kernel_truth.py
 	$(BIN)/python bench/verdicts.py torch-same --runs 6 --within 25

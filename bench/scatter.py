@@ -27,6 +27,9 @@ import infermeter
 Call = Callable[[], Any]
 Tool = Callable[[Call, Call, float], float]
 
+# Each race's own rounds predict its scatter. If they match, more time is all that could lessen it.
+STANDARD_ERRORS: list[float] = []
+
 
 def finished(call: Call) -> Call:
     return (lambda: (call(), torch.cuda.synchronize())) if torch.cuda.is_initialized() else call
@@ -35,7 +38,11 @@ def finished(call: Call) -> Call:
 def race(a: Call, b: Call, seconds: float) -> float:
     """A tenth of the time is left for warming up."""
     result = infermeter.race({"a": a, "b": b}, max_time=0.9 * seconds, ci_width=0)
-    return result.comparisons[0].speedup
+    comparison = result.comparisons[0]
+    if comparison.ci95:
+        low, high = comparison.ci95
+        STANDARD_ERRORS.append(math.log(high / low) / 2 / 2.1)
+    return comparison.speedup
 
 
 def a_then_b(a: Call, b: Call, seconds: float) -> float:
@@ -140,6 +147,8 @@ def compare(
             f"{label}, {name}: {mean:.4f}x, spread {spreads[name]:.3%}, {spent[name]:.2f} s",
             file=sys.stderr,
         )
+    predicted = statistics.mean(STANDARD_ERRORS[-repeats:])
+    print(f"{label}: the noise of infermeter's rounds explains {predicted:.3%}", file=sys.stderr)
     ours = spreads.pop("infermeter")
     return Row(
         f"Scatter of the speed-up, {label}",

@@ -14,7 +14,7 @@ set(units
 # A release optimises each unit only as far as it pays: the last two hold no code that runs for each
 # call or request. They are linked in this order, since the linker keeps the first copy of an inline
 # function for all units.
-set(optimisation load=-O2 workers=-O1 values=-O1 outputs=-Og commands=-O0)
+set(optimisation load=-O2 workers=-O1 values=-O1 commands=-Og outputs=-Og)
 
 function(compile_in_units target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${INFERMETER_UNITY} UNITY_BUILD_MODE GROUP)

@@ -20,19 +20,20 @@ ContenderFlags read_contender_flags(const Arguments& arguments, std::vector<std:
 }
 
 FlagGroup schedule_flags() {
-  return {"Measuring",
-          {{"--warmup", "N", "Calls after the first and before timing (default: until stable)"},
-           {"--iterations", "N", "An exact count of timed calls for each contender"},
-           {"--ci-width", "PERCENT",
-            "Measure until the interval has this half-width (default: until the verdict is plain)"},
-           {"--max-time", "TIME", "Or after this much measuring (10s)"},
-           {"--repeats", "N", "Sets of fresh workers (default: as many as the verdict needs)"},
-           {"--no-interleave", "", "Load one contender at a time; comparisons are unpaired"},
-           {"--no-fork", "", "Start every PyTorch worker afresh, which takes seconds"},
-           {"--no-trace", "", "Leave out kernel times, so that another profiler can attach"},
-           {"--timeout", "TIME", "For one call (10m); a bare number is seconds"},
-           {"--load-timeout", "TIME", "For loading and compiling (30m)"},
-           {"--order-seed", "N", "For the order of turns (default: random, and recorded)"}}};
+  return {
+      "Measuring",
+      {{"--warmup", "N", "Calls after the first and before timing (default: until stable)"},
+       {"--iterations", "N", "An exact count of timed calls for each contender"},
+       {"--ci-width", "PERCENT",
+        "Measure until the interval has this half-width (default: until the verdict is plain)"},
+       {"--max-time", "TIME", "Or after this much measuring (10s)"},
+       {"--repeats", "N", "Sets of fresh workers (default: as many as the verdict needs)"},
+       {"--no-interleave", "", "Load one contender at a time; comparisons are unpaired"},
+       {"--no-fork", "", "Start every PyTorch worker afresh, which takes seconds"},
+       {"--no-trace", "", "Leave out kernel times and forks, so that another profiler can attach"},
+       {"--timeout", "TIME", "For one call (10m); a bare number is seconds"},
+       {"--load-timeout", "TIME", "For loading and compiling (30m)"},
+       {"--order-seed", "N", "For the order of turns (default: random, and recorded)"}}};
 }
 
 void read_worker_flags(const Arguments& arguments, WorkerPlan& plan) {

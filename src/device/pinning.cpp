@@ -26,28 +26,21 @@ void ThreadUse::add(const Contention& turn) {
   caller_ += turn.caller_time;
   awake_ += turn.span - turn.waited.value_or(Seconds{});
   others_ += turn.others_time;
-  // A contender that has begun to use more threads is looked at again.
-  if (pool_ && pool_->empty() && others_ >= caller_ / 5) pool_.reset();
 }
 
-const std::optional<std::vector<pid_t>>& ThreadUse::pool() {
-  if (!pool_) pool_ = find_pool();
-  return pool_;
-}
-
-std::optional<std::vector<pid_t>> ThreadUse::find_pool() const {
+std::optional<std::vector<pid_t>> ThreadUse::pool() const {
   if (caller_ <= awake_ / 2) return std::nullopt;
   std::vector<pid_t> pool;
-  if (others_ < caller_ / 5) return pool;
-  Seconds pool_time{};
+  Seconds by_ended_threads = others_;
   for (auto [thread, time] : thread_run_times()) {
+    if (thread == ::gettid()) continue;
     if (const auto first = first_run_times_.find(thread); first != first_run_times_.end())
       time -= first->second;
-    if (thread == ::gettid() || time < caller_ / 20) continue;
-    pool.push_back(thread);
-    pool_time += time;
+    by_ended_threads -= time;
+    if (time >= caller_ / 20) pool.push_back(thread);
   }
-  if (pool_time < 0.8 * others_ || pool.size() >= allowed_cores().size()) return std::nullopt;
+  if (by_ended_threads > caller_ / 200 || pool.size() >= allowed_cores().size())
+    return std::nullopt;
   return pool;
 }
 

@@ -19,17 +19,14 @@ class ThreadUse {
   void add(const Contention& turn);
   /// Returns the threads that work beside the calling one. It returns nothing if pinning could
   /// starve the work: if there are more of them than cores, or if calls start threads or processes,
-  /// which would inherit the one core.
-  [[nodiscard]] const std::optional<std::vector<pid_t>>& pool();
+  /// which would inherit the one core. The calling thread must not be pinned at the time.
+  [[nodiscard]] std::optional<std::vector<pid_t>> pool() const;
 
  private:
-  [[nodiscard]] std::optional<std::vector<pid_t>> find_pool() const;
-
   std::map<pid_t, Seconds> first_run_times_ = thread_run_times();
   Seconds caller_{};
   Seconds others_{};
   Seconds awake_{};
-  std::optional<std::vector<pid_t>> pool_;
 };
 
 /// Keeps the calling thread on one core for as long as it lives, and its pool on the other cores.

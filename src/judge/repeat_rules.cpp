@@ -186,10 +186,13 @@ class AdaptiveRepeats final : public RepeatRule {
     // seen. If one is, later processes must live as long, or they would hide it.
     if (progress.repeats == 1) {
       has_slow_calls_ = std::ranges::any_of(open, [&](std::size_t contender) {
-        const Estimate seen = estimate(progress, contender, 0.95);
-        const Estimate means = estimate_speedup(progress.rounds[0], progress.rounds[contender],
-                                                Statistic::mean, progress.paired);
-        return !is_large(seen, judging_) && std::abs(means.value - seen.value) > glaring_gap;
+        const auto by = [&](Statistic statistic) {
+          return estimate_speedup(progress.rounds[0], progress.rounds[contender], statistic,
+                                  progress.paired);
+        };
+        const Estimate medians = by(Statistic::median);
+        return (judging_.statistic == Statistic::mean || !is_large(medians, judging_)) &&
+               std::abs(by(Statistic::mean).value - medians.value) > glaring_gap;
       });
     }
     rounds_ = std::max(static_cast<std::int64_t>(std::ceil(rounds)),
@@ -213,7 +216,11 @@ class AdaptiveRepeats final : public RepeatRule {
     const double best =
         std::sqrt(progress.restart_time / round_time * estimate.round_variance / between);
     const double wanted = half_width_wanted(estimate.value, schedule_.ci_width);
-    return std::min(best, estimate.round_variance / std::pow(wanted / 2, 2));
+    // A case that stays open must be able to spend a long `--max-time` on the repeats that it has.
+    const double to_fill = estimate.repeats < repeats_to_trust_width
+                               ? 0
+                               : schedule_.max_time / most_repeats / round_time;
+    return std::max(to_fill, std::min(best, estimate.round_variance / std::pow(wanted / 2, 2)));
   }
 
   Schedule schedule_;

@@ -16,7 +16,8 @@ class CoreRotation {
   /// Returns the core for the next round, or -1 if there is no choice.
   [[nodiscard]] int next() {
     if (cores_.size() < 2) return -1;
-    if (++rounds_ % rounds_on_a_core == 0 || cores_[current_].rests_until > rounds_) {
+    ++rounds_;
+    if (rounds_ % rounds_on_a_core == 0 || cores_[current_].rests_until > rounds_) {
       for (std::size_t tried = 0; tried < cores_.size(); ++tried) {
         current_ = (current_ + 1) % cores_.size();
         if (cores_[current_].rests_until <= rounds_) break;

@@ -17,7 +17,7 @@ constexpr double notable_load = 0.25;
 
 }  // namespace
 
-void HostLog::begin_repeat(Seconds now, const std::optional<CoreTimes>& times) {
+void HostLog::restart(Seconds now, const std::optional<CoreTimes>& times) {
   process_times_.clear();
   last_moment_ = now;
   last_times_ = times;

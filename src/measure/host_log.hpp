@@ -11,8 +11,8 @@ namespace infermeter {
 /// Keeps account of what else used the machine while one case was timed, turn by turn.
 class HostLog {
  public:
-  /// Starts the accounts of a new set of workers, just before their first round.
-  void begin_repeat(Seconds now, const std::optional<CoreTimes>& times);
+  /// Leaves out the time since the last turn, as before the first round of new workers.
+  void restart(Seconds now, const std::optional<CoreTimes>& times);
   /// Adds the turn that has just ended.
   void add_turn(std::size_t contender, const Contention& turn, Seconds now,
                 const std::optional<CoreTimes>& times);

@@ -36,6 +36,8 @@ void RepeatRunner::attempt(std::size_t contender, Step step) {
     step(entry);
   } catch (const Error& error) {
     context_.pool.stop(contender);
+    // The failed turn has no account, and must not pass for the work of other processes.
+    record_.host.restart(context_.bench.now(), context_.bench.core_times());
     if (error.cause() == Cause::memory && context_.pool.others_loaded(contender))
       throw MemoryConflict(contender, error.what());
     entry.set_failed(error);
@@ -173,7 +175,7 @@ void RepeatRunner::measure(const RepeatRule& rule, const std::function<void(doub
   const bool repeats_rounds = !due && !schedule_.max_time_is_strict && contenders_.size() > 1 &&
                               record_.judging.statistic == Statistic::median;
   std::int64_t disturbed = 0;
-  record_.host.begin_repeat(context_.bench.now(), context_.bench.core_times());
+  record_.host.restart(context_.bench.now(), context_.bench.core_times());
   for (double progress = 0; progress < 1 && !alive().empty();) {
     const Seconds start = context_.bench.now();
     const double jitter = context_.random.uniform();

@@ -125,10 +125,12 @@ std::vector<double> level_scores(std::span<const Round> rounds, Statistic statis
   return scores;
 }
 
-std::vector<Round> undisturbed(std::span<const Round> all) {
+/// Means take every round: they are there to count slow calls, which a contender may cause itself.
+std::vector<Round> rounds_that_count(std::span<const Round> all, Statistic statistic) {
+  if (statistic == Statistic::mean) return {all.begin(), all.end()};
   std::vector<Round> rounds;
   std::ranges::copy_if(all, std::back_inserter(rounds),
-                       [](auto& one) { return one.disturbed != true; });
+                       [](auto& one) { return !one.disturbed.value_or(false); });
   return rounds;
 }
 
@@ -140,8 +142,8 @@ Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round>
                                   &Round::index);
     return result;
   };
-  const std::vector<Round> theirs = undisturbed(baseline);
-  const std::vector<Round> own = undisturbed(contender);
+  const std::vector<Round> theirs = rounds_that_count(baseline, statistic);
+  const std::vector<Round> own = rounds_that_count(contender, statistic);
   const std::vector<Round> rounds = shared(theirs, own);
   const std::vector<double> above = level_scores(rounds, statistic);
   const std::vector<double> below = level_scores(shared(own, theirs), statistic);
@@ -155,7 +157,7 @@ Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round>
 }  // namespace
 
 Estimate estimate_level(std::span<const Round> all, Statistic statistic, double confidence) {
-  const std::vector<Round> rounds = undisturbed(all);
+  const std::vector<Round> rounds = rounds_that_count(all, statistic);
   const std::vector<double> values = level_scores(rounds, statistic);
   Scores scores;
   for (std::size_t i = 0; i < rounds.size(); ++i) scores[rounds[i].repeat].push_back(values[i]);

@@ -49,6 +49,13 @@ TEST(Stopping, TimeGoesWhereTheVarianceIs) {
   EXPECT_GE(rounds_in_a_repeat(0.2, 0), 12);
 }
 
+TEST(Stopping, ALongerTimeIsSpentOnACaseThatStaysOpen) {
+  FakeBench bench(2, noisy_pair(1, 0.01, 0.05));
+  bench.study.judging.threshold = 0.001;
+  bench.study.schedule.max_time = 100s;
+  EXPECT_GT(bench.run()[0].measuring_time, 80s);
+}
+
 TEST(Stopping, ATypedWidthIsReachedWhateverTheDifference) {
   FakeBench bench(2, noisy_pair(2, 0.01, 0.002));
   bench.study.schedule.ci_width_is_typed = true;
@@ -137,7 +144,7 @@ TEST(Cores, WorkInThreadsThatHaveEndedIsNeverPinned) {
   ThreadUse alone;
   alone.add({.span = 10ms, .caller_time = 10ms});
   EXPECT_EQ(alone.pool(), std::vector<pid_t>{});
-  alone.add({.span = 10s, .caller_time = 10s, .others_time = 10s});
+  alone.add({.span = 10s, .caller_time = 10s, .others_time = 1s});
   EXPECT_FALSE(alone.pool());
 
   ThreadUse asleep;
@@ -187,6 +194,12 @@ TEST(HostLoad, DisturbedRoundsAreSetAsideForBothSidesWhoeverSuffered) {
     EXPECT_EQ(marks(0), marks(1));
     EXPECT_THAT(marks(0), Contains(true));
     EXPECT_NEAR(result.comparisons.at(0).speedup, 2, 1e-9);
+    const auto rounds = [&](std::size_t row) {
+      return result.contenders[row].metric("latency")->rounds;
+    };
+    EXPECT_GT(
+        std::abs(estimate_speedup(rounds(0), rounds(1), Statistic::mean, true).value - std::log(2)),
+        0.1);
     // A slow call is a sample all the same.
     EXPECT_EQ(result.contenders[victim].metrics.at("latency").max, victim == 0 ? 4e-3 : 2e-3);
     EXPECT_GT(result.contenders[victim].interference.value().preemptions, 0);

@@ -108,6 +108,12 @@ class OpsBench final : public ProcessBench {
     return {{params_[case_index], {}}, 1};
   }
 
+  // Ranks on one machine would choose the same cores, and would take each other for strangers.
+  std::vector<int> cores() override { return shares_machine() ? std::vector<int>{} : like_cores(); }
+  std::optional<CoreTimes> core_times() override {
+    return shares_machine() ? std::nullopt : read_core_times();
+  }
+
   // Ranks may need different ceilings, so they keep step only in the cases that were asked for.
   void await_others(std::size_t case_index) override {
     if (rank_ != nullptr && case_index < asked_) rank_->await_others();
@@ -123,6 +129,8 @@ class OpsBench final : public ProcessBench {
   }
 
  private:
+  [[nodiscard]] bool shares_machine() const { return rank_ != nullptr && rank_->local_size() > 1; }
+
   void checkpoint(const std::function<Result()>& so_far) override {
     if (rank_ == nullptr) ProcessBench::checkpoint(so_far);
   }

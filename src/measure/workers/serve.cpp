@@ -24,7 +24,7 @@ class Server {
   explicit Server(const BackendFactory& make_backend) : make_backend_(make_backend) {}
 
   WorkerMessage answer(WorkerMessage request) {
-    if (request.step != Step::turn) pinning_.reset();
+    if (request.step != Step::turn) pin_to(-1);
     WorkerMessage reply;
     switch (request.step) {
       case Step::start:
@@ -108,11 +108,10 @@ class Server {
 
   /// The threads stay pinned until the next turn, so that they do not wake up on one core.
   void pin_to(int core) {
-    const bool may_pin = core >= 0 && threads_->pool();
-    if (may_pin && pinning_ && core_ == core) return;
+    if (std::exchange(core_, core) == core) return;
     pinning_.reset();
-    core_ = core;
-    if (may_pin) pinning_.emplace(core, *threads_->pool());
+    if (const auto pool = core >= 0 ? threads_->pool() : std::nullopt)
+      pinning_.emplace(core, *pool);
   }
 
   Turn take_turn(const TurnRequest& request) {

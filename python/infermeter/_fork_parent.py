@@ -1,8 +1,12 @@
 """Imports PyTorch once, and forks a worker whenever the program asks for one."""
 
+import contextlib
+import ctypes
+import importlib
 import mmap
 import os
 import random
+import re
 import select
 import socket
 import struct
@@ -10,9 +14,22 @@ import sys
 
 # The program speaks to this process, and then to each worker, on this descriptor.
 _CHANNEL = 3
-_ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
+# This is the number of MADV_POPULATE_READ, which Python does not name.
+_POPULATE_READ = 22
 
 _padding: list[object] = []
+
+
+def _import(zoo: str, compile_mode: str) -> None:
+    import torch
+
+    from ._adapters.torch_backend import preload
+
+    # Where there is a GPU, importing Inductor starts CUDA, so each worker does that part itself.
+    if compile_mode != "off" and torch.cuda.device_count() > 0:
+        importlib.import_module("torch._dynamo")
+        compile_mode = "off"
+    preload(zoo, compile_mode)
 
 
 def _is_safe_to_fork() -> bool:
@@ -22,6 +39,30 @@ def _is_safe_to_fork() -> bool:
         os._exit(0)
     os.waitpid(child, 0)
     return len(os.listdir("/proc/self/task")) == 1
+
+
+def _resident_library_pages() -> list[tuple[int, int]]:
+    """Lists the address and length of each run of pages that the imports have read from files."""
+    runs = []
+    with (
+        contextlib.suppress(OSError),
+        open("/proc/self/maps", "rb") as maps,
+        open("/proc/self/pagemap", "rb", buffering=0) as pagemap,
+    ):
+        for mapping in re.finditer(rb"^(\w+)-(\w+) r-[^/\n]*/", maps.read(), re.MULTILINE):
+            first, end = (int(address, 16) // mmap.PAGESIZE for address in mapping.groups())
+            # Each page has eight bytes, whose highest bit says that it is resident.
+            flags = os.pread(pagemap.fileno(), 8 * (end - first), 8 * first)[7::8]
+            for run in re.finditer(rb"[\x80-\xff]+", flags):
+                runs.append(((first + run.start()) * mmap.PAGESIZE, len(run[0]) * mmap.PAGESIZE))
+    return runs
+
+
+def _map_in(runs: list[tuple[int, int]]) -> None:
+    """A fork starts without these pages, and its memory would read 200 MB less than a process's."""
+    madvise = ctypes.CDLL(None).madvise
+    for address, length in runs:
+        madvise(ctypes.c_void_p(address), ctypes.c_size_t(length), _POPULATE_READ)
 
 
 def _vary_layout() -> None:
@@ -54,16 +95,10 @@ def _fork_worker() -> int:
 
 def become_worker(zoo: str, compile_mode: str) -> None:
     """Returns only in a forked worker. If this process ends, workers are started one by one."""
-    from ._adapters.torch_backend import preload
-
-    # Some modules ask, as they are imported, whether there is a GPU. NVML answers without CUDA.
-    was_set = _ASK_NVML in os.environ
-    os.environ.setdefault(_ASK_NVML, "1")
-    preload(zoo, compile_mode)
-    if not was_set:
-        del os.environ[_ASK_NVML]
+    _import(zoo, compile_mode)
     if not _is_safe_to_fork():
         sys.exit("infermeter: these imports start threads or CUDA, so workers are not forked")
+    library_pages = _resident_library_pages()
     program = socket.socket(fileno=_CHANNEL)
     number = os.getpid()
     while number:
@@ -77,6 +112,7 @@ def become_worker(zoo: str, compile_mode: str) -> None:
                 os.dup2(source, target)
         os.close(output)
         os.close(channel)
+    _map_in(library_pages)
     _vary_layout()
     # The first request comes after the program has adopted this process.
     select.select([_CHANNEL], [], [])

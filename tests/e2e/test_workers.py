@@ -42,11 +42,15 @@ def test_imports_that_start_a_thread_are_not_forked(run, tmp_path):
 
 
 @pytest.mark.slow
-def test_no_fork_starts_every_worker_afresh(run, tmp_path):
+def test_no_fork_starts_every_worker_afresh_and_they_take_as_much_memory(run, tmp_path):
     (tmp_path / "probe.py").write_text(PROBE)
     done = run("probe.py:build", "--repeats", 2, "--no-fork").ok()
     assert "forked" not in done.rows[0]
     assert len(workers_seen(tmp_path)[2]) == 2
+    plain, forked = (
+        one.rows[0]["memory"]["host_peak_bytes"] for one in (done, run("probe.py:build").ok())
+    )
+    assert forked == pytest.approx(plain, rel=0.05)
 
 
 def test_a_process_that_spins_on_the_same_core_is_reported(infermeter, tmp_path):

@@ -25,6 +25,8 @@ inline constexpr int graph_depth = 64;
 inline constexpr std::size_t npy_header_bytes = 64U << 10U;
 inline constexpr std::size_t prompt_file_bytes = 1U << 30U;
 inline constexpr std::size_t prompts = 10'000'000;
+/// This bounds the examples of `--data`.
+inline constexpr std::size_t data_rows = 1'000'000;
 /// A spreadsheet has this many.
 inline constexpr std::size_t csv_columns = 16'384;
 inline constexpr std::size_t suite_file_bytes = 16U << 20U;

@@ -83,8 +83,27 @@ struct WorkerPlan {
   std::set<std::string> finished;  ///< An earlier run measured these cases, so they are left out.
 };
 
+/// Describes `--data` and the flags that go with it. Without that flag, the path is empty.
+struct DataRequest {
+  std::string path;
+  std::vector<std::string> columns;
+  std::string truth_column;
+  std::string preprocess;
+};
+
+/// Says what is known of the rows of the input files, once `--data` has been made into such files.
+/// Each list is either empty or has an item for every row, in the files' order.
+struct InputRows {
+  /// This many rows at the end of the files calibrate int8, and are neither checked nor timed.
+  std::int64_t calibration = 0;
+  std::vector<std::int64_t> labels;  ///< Each is the index of the row's true class.
+  std::vector<std::string> names;    ///< Each is a place, such as "reviews.txt line 12".
+};
+
 struct RunPlan : WorkerPlan {
   std::vector<CasePlan> cases;
+  DataRequest data;
+  InputRows rows;
   Timing timing = Timing::compute;
   std::string keep_folder;  ///< It gets copies of converted models.
   /// Each sentence explains a combination of `--vary` that cannot exist, and is left out.

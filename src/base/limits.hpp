@@ -34,6 +34,10 @@ inline constexpr std::size_t result_file_bytes = 1U << 30U;
 inline constexpr std::size_t compared_files = 1000;
 /// A metric keeps this many raw samples, and a histogram takes over beyond them.
 inline constexpr std::size_t raw_samples = 10'000;
+/// A result lists this many of the rows that do not agree.
+inline constexpr std::size_t worst_rows = 10;
+/// `--agree boxes` matches this many of a row's best detections.
+inline constexpr std::size_t detections = 1000;
 
 inline constexpr std::size_t connections = 100'000;
 inline constexpr std::int64_t client_threads = 1024;

@@ -162,6 +162,10 @@ INFERMETER_FIELDS(TensorInfo, name, dtype, shape)
 INFERMETER_FIELDS(Warning, code, message)
 INFERMETER_FIELDS(Memory, host_peak_bytes, gpu_peak_bytes, gpu_allocated_bytes, server_peak_bytes)
 INFERMETER_FIELDS(KernelUse, name, launches, time)
-INFERMETER_FIELDS(Agreement, agree, max_abs, rel_l2, cosine, tolerance, reason)
+INFERMETER_FIELDS(WorstElement, output, index, baseline, contender, row)
+INFERMETER_FIELDS(WorstRow, row, name, reason)
+INFERMETER_FIELDS(Accuracy, rows, baseline, contender, ci95)
+INFERMETER_FIELDS(Agreement, agree, max_abs, rel_l2, cosine, tolerance, reason, rule, calls, rows,
+                  rows_agreeing, generated, min_agreement, floor, worst, worst_rows, accuracy)
 
 }  // namespace infermeter

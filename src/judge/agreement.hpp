@@ -16,6 +16,8 @@ struct OutputCheck {
   Agreement agreement;
   std::vector<std::string> not_compared;  ///< Each names an output and says why.
   std::int64_t shared_nans = 0;           ///< So many values are NaN on both sides.
+  /// If the baseline does not repeat its own answer, this says how it differs from itself.
+  std::optional<std::string> random_baseline;
 };
 
 /// Compares every output, by name where the names are the same and otherwise in order. The figures

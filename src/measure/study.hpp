@@ -9,6 +9,7 @@
 
 #include "base/uncopyable.hpp"
 #include "device/telemetry.hpp"
+#include "judge/output_judge.hpp"
 #include "measure/worker.hpp"
 #include "model/result.hpp"
 
@@ -49,6 +50,8 @@ class Bench : public Interface {
   virtual void review(std::span<const ModelInfo* const> models) = 0;
   /// Throws `Error` to fail this row alone.
   virtual Assignment assign(std::size_t case_index, std::size_t contender) = 0;
+  /// Returns what the rules of agreement may know about a case. Call it after `assign`.
+  virtual RuleContext rule_context(std::size_t /*case_index*/) { return {}; }
   virtual GpuSample sample(int gpu) { return sample_gpu(gpu); }
   /// This is called only while every worker is suspended, so it is the moment to draw and to save.
   /// An empty `done` leaves the share of the run that is done as it was.

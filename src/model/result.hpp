@@ -94,6 +94,29 @@ struct Kernels {
 /// A placement counts the nodes of each operator type that each provider runs.
 using Placement = std::map<std::string, std::map<std::string, std::int64_t>>;
 
+/// This is the element that is furthest from the baseline's, for the scale of its channel.
+struct WorstElement {
+  std::string output;
+  Shape index;
+  std::optional<double> baseline;  ///< A value that is not finite is absent.
+  std::optional<double> contender;
+  std::optional<std::int64_t> row;
+};
+
+struct WorstRow {
+  std::optional<std::int64_t> row;  ///< It counts the user's rows from 0.
+  std::string name;
+  std::string reason;
+};
+
+/// These are the shares of the rows with a true label that each side gets right.
+struct Accuracy {
+  std::int64_t rows = 0;
+  double baseline = 0;
+  double contender = 0;
+  std::array<double, 2> ci95{};  ///< It is the interval of the contender's less the baseline's.
+};
+
 struct Agreement {
   bool agree = false;
   std::optional<double> max_abs;
@@ -101,6 +124,17 @@ struct Agreement {
   std::optional<double> cosine;
   double tolerance = 0;
   std::optional<std::string> reason;
+  std::optional<std::string> rule;
+  std::optional<std::int64_t> calls;  ///< The outputs of so many calls were compared.
+  /// These count the user's rows or, without any, the rows of the generated inputs.
+  std::optional<std::int64_t> rows;
+  std::optional<std::int64_t> rows_agreeing;
+  std::optional<bool> generated;  ///< It is true if the rows are not the user's.
+  std::optional<double> min_agreement;
+  std::optional<double> floor;  ///< A random baseline has this relative error against itself.
+  std::optional<WorstElement> worst;
+  std::optional<std::vector<WorstRow>> worst_rows;
+  std::optional<Accuracy> accuracy;
 };
 
 /// These figures are for one call of an operation. Rates come from kernel time where there is one.

@@ -11,6 +11,7 @@ namespace infermeter {
 // docs/compare.md say what they mean.
 #define INFERMETER_WARNINGS(X)                    \
   X(baseline_failed, "baseline-failed")           \
+  X(baseline_random, "baseline-random")           \
   X(calibrated_on_noise, "calibrated-on-noise")   \
   X(call_waits, "call-waits")                     \
   X(client_saturated, "client-saturated")         \

@@ -19,6 +19,9 @@ struct Judging {
   double threshold = 0.01;
   /// It applies to outputs, and by default follows the precision.
   std::optional<double> tolerance;
+  std::string agree = "close";  ///< It names a rule of judge/agreement/rules.hpp, or file.py:NAME.
+  /// This share of the rows must agree. By default it follows the rule.
+  std::optional<double> min_agreement;
   Gates gates;
 };
 

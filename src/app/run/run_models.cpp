@@ -72,6 +72,11 @@ class ModelBench final : public ProcessBench {
     return assignment;
   }
 
+  RuleContext rule_context(std::size_t /*case_index*/) override {
+    RuleContext context;
+    return context;
+  }
+
  private:
   const RunPlan& plan_;
   InputFiles files_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -83,9 +84,38 @@ Bytes to_row_major(const Tensor& tensor) {
   return data;
 }
 
-}  // namespace
+/// This is an array as a file holds it.
+struct StoredArray {
+  TensorInfo info;
+  std::string_view data;
+  bool big_endian = false;
+  bool column_major = false;
 
-Tensor parse_npy(std::string_view bytes, const std::string& path) {
+  [[nodiscard]] Tensor read(std::int64_t first, std::int64_t count) const {
+    TensorInfo part = info;
+    if (!part.shape.empty()) part.shape[0] = count;
+    Tensor tensor = Tensor::zeros(std::move(part));
+    if (tensor.data.empty()) return tensor;
+    // In column-major order the rows lie side by side, once for each of their elements.
+    const std::size_t runs =
+        column_major ? tensor.info.elements() / static_cast<std::size_t>(count) : 1;
+    const std::size_t run_bytes = tensor.data.size() / runs;
+    const std::size_t stride = static_cast<std::size_t>(info.bytes()) / runs;
+    const std::size_t start =
+        run_bytes / static_cast<std::size_t>(count) * static_cast<std::size_t>(first);
+    for (std::size_t run = 0; run < runs; ++run)
+      std::memcpy(&tensor.data[run * run_bytes], &data[(run * stride) + start], run_bytes);
+    if (big_endian) {
+      const auto size = static_cast<std::ptrdiff_t>(tensor.data.size() / tensor.scalars());
+      for (auto at = tensor.data.begin(); at != tensor.data.end(); at += size)
+        std::reverse(at, at + size);
+    }
+    if (column_major) tensor.data = to_row_major(tensor);
+    return tensor;
+  }
+};
+
+StoredArray find_array(std::string_view bytes, const std::string& path) {
   require_content(path, bytes);
   if (bytes.starts_with("PK")) {
     reject("'{}' is an archive (.npz or .pt); save each input with numpy.save", path);
@@ -110,20 +140,31 @@ Tensor parse_npy(std::string_view bytes, const std::string& path) {
            name_of(info.dtype), format_bytes(info.bytes()),
            format_bytes(static_cast<double>(bytes.size())));
   }
-  Tensor tensor = Tensor::zeros(info);
-  std::copy_n(bytes.begin(), tensor.data.size(), reinterpret_cast<char*>(tensor.data.data()));
-  if (header["descr"].front() == '>' && !tensor.data.empty()) {
-    const auto size = static_cast<std::ptrdiff_t>(tensor.data.size() / tensor.scalars());
-    for (auto at = tensor.data.begin(); at != tensor.data.end(); at += size)
-      std::reverse(at, at + size);
-  }
-  if (header["fortran_order"] == "True") tensor.data = to_row_major(tensor);
-  return tensor;
+  return {info, bytes, header["descr"].front() == '>', header["fortran_order"] == "True"};
+}
+
+}  // namespace
+
+Tensor parse_npy(std::string_view bytes, const std::string& path) {
+  const StoredArray array = find_array(bytes, path);
+  return array.read(0, array.info.shape.empty() ? 1 : array.info.shape[0]);
 }
 
 Tensor read_npy(const std::string& path) {
-  return blaming({.value = path},
-                 [&] { return parse_npy(MappedFile(path, "input").bytes(), path); });
+  const InputSource source = open_npy(path);
+  return source.read(0, source.rows());
+}
+
+InputSource open_npy(const std::string& path) {
+  return blaming({.value = path}, [&] {
+    const auto file = std::make_shared<MappedFile>(path, "input");
+    const StoredArray array = find_array(file->bytes(), path);
+    return InputSource{array.info, [file, array](std::int64_t first, std::int64_t count) {
+                         Tensor rows = array.read(first, count);
+                         file->drop_pages();
+                         return rows;
+                       }};
+  });
 }
 
 }  // namespace infermeter

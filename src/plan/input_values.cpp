@@ -69,6 +69,20 @@ void convert_source(const Tensor& source, Tensor& tensor) {
     reject_unfit(source, tensor, peak, "all the values would become zero, so scale the data");
 }
 
+/// Reads the rows that a batch needs, but none of them twice.
+Tensor read_rows(const InputSource& source, std::int64_t first, const Shape& batch) {
+  const std::int64_t all = source.rows();
+  const std::int64_t count = std::min(batch.empty() ? 1 : batch[0], all);
+  if (count == 0) return source.read(0, 0);
+  first %= all;
+  Tensor rows = source.read(first, std::min(count, all - first));
+  if (first + count <= all) return rows;
+  const Tensor rest = source.read(0, first + count - all);
+  rows.data.insert(rows.data.end(), rest.data.begin(), rest.data.end());
+  rows.info.shape[0] = count;
+  return rows;
+}
+
 void repeat_source(const Tensor& source, Tensor& tensor) {
   if (source.info.dtype != tensor.info.dtype || bits_of(source.info.dtype) < 8)
     return convert_source(source, tensor);
@@ -80,7 +94,20 @@ void repeat_source(const Tensor& source, Tensor& tensor) {
 
 }  // namespace
 
-Tensor make_input(const InputRecipe& recipe, std::uint64_t seed) {
+InputSource InputSource::of(const Tensor& tensor) {
+  return {tensor.info, [&tensor](std::int64_t first, std::int64_t count) {
+            if (tensor.info.shape.empty() || count == tensor.info.shape[0]) return tensor;
+            TensorInfo info = tensor.info;
+            info.shape[0] = first;
+            const auto start = static_cast<std::ptrdiff_t>(info.bytes());
+            info.shape[0] = count;
+            Tensor rows = Tensor::zeros(std::move(info));
+            std::copy_n(tensor.data.begin() + start, rows.data.size(), rows.data.begin());
+            return rows;
+          }};
+}
+
+Tensor make_input(const InputRecipe& recipe, std::uint64_t seed, std::int64_t first_row) {
   Tensor tensor = Tensor::zeros(recipe.info);
   Random random(seed, recipe.slot + 1);
   const auto fill = [&](auto value_at) {
@@ -111,7 +138,7 @@ Tensor make_input(const InputRecipe& recipe, std::uint64_t seed) {
       break;
     }
     case Fill::copy:
-      repeat_source(*recipe.source, tensor);
+      repeat_source(read_rows(*recipe.source, first_row, recipe.info.shape), tensor);
       break;
     case Fill::zeros:
       break;

@@ -14,7 +14,7 @@ struct PendingInput {
   const InputSlot* slot;
   const InputSpec* spec;
   std::size_t slot_index;
-  const Tensor* file = nullptr;
+  const InputSource* file = nullptr;
   std::vector<Axis> axes;
   Sizes sizes;
   bool batched = false;
@@ -241,7 +241,8 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
     reject("{} has shape {}, which cannot become {}", input.slot->request->file,
            format_shape(input.file->info.shape), format_shape(info.shape));
   }
-  recipe.source = input.file;
+  if (input.file != nullptr) recipe.source = std::make_shared<InputSource>(*input.file);
+  recipe.has_rows = input.file != nullptr && input.batched;
   std::optional<std::int64_t> bound;
   for (const InputSpec* spec : input.slot->specs) {
     if (spec == nullptr) continue;
@@ -250,7 +251,7 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
         is_float(spec->example->info.dtype) == is_float(info.dtype) &&
         scalars_of(spec->example->info.dtype) <= scalars_of(info.dtype) &&
         same_but_for_batch(spec->example->info.shape, info.shape)) {
-      recipe.source = &*spec->example;
+      recipe.source = std::make_shared<InputSource>(InputSource::of(*spec->example));
     }
   }
   if (recipe.source != nullptr) {
@@ -272,6 +273,31 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
     if (info.dtype != DType::boolean)
       recipe.index_bound = std::max<std::int64_t>(bound.value_or(2), 1);
   }
+}
+
+/// Tells whether a small input is named or typed as lengths and settings are.
+bool looks_like_control(const PendingInput& input, const TensorInfo& info) {
+  constexpr std::size_t most_settings = 8;
+  const std::size_t rows = input.batched ? static_cast<std::size_t>(info.shape[0]) : 1;
+  const std::size_t values = info.elements();
+  if (values == 0 || (values > most_settings && values > rows)) return false;
+  if (slot_mentions(input, {"len", "size", "shape", "scale", "step", "count", "num_", "rate",
+                            "duration", "speed", "temperature", "top_k", "thresh", "offset"}))
+    return true;
+  return !is_float(info.dtype) && bits_of(info.dtype) >= 32 && info.shape.size() <= 1 &&
+         (values == 1 || !input.batched) && !holds_tokens(input) &&
+         !slot_mentions(input, {"label", "target", "class", "mask", "position"});
+}
+
+/// A model that fixes its batch size takes the rows of a file that many at a time.
+void take_fixed_batch(PendingInput& input) {
+  if (input.file == nullptr || !input.batched) return;
+  const auto fixed = first_known(input, [&](const InputSpec& spec) {
+    const bool usable =
+        spec.axes && spec.axes->size() == input.axes.size() && spec.axes->front().fixed;
+    return usable ? spec.axes->front().size : std::nullopt;
+  });
+  if (fixed && *fixed > 0 && fixed < input.sizes[0]) input.sizes[0] = fixed;
 }
 
 }  // namespace
@@ -297,6 +323,7 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
   if (plan.batch && lead == inputs.end()) reject("--batch needs an input with a batch axis");
   for (PendingInput& input : inputs) {
     if (plan.batch && input.batched) input.sizes[0] = plan.batch;
+    if (!plan.batch && input.axes.size() > 1) take_fixed_batch(input);
   }
   if (plan.image_size) apply_image_size(inputs, *plan.image_size);
   share_symbols(inputs);
@@ -317,6 +344,9 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
     recipe.info = {input.spec->name, choose_dtype(input), finish_shape(input)};
     recipe.slot = input.slot_index;
     choose_fill(input, recipe);
+    recipe.is_control = looks_like_control(input, recipe.info);
+    recipe.is_structural = slot_mentions(input, {"mask", "token_type", "segment", "position"});
+    if (recipe.has_rows) resolved.rows = std::max(resolved.rows, recipe.source->rows());
   }
   return resolved;
 }

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/model_info.hpp"
+#include "plan/input_source.hpp"
 #include "plan/plan.hpp"
 
 namespace infermeter {
@@ -32,17 +34,23 @@ struct InputRecipe {
   std::size_t slot = 0;  ///< Corresponding inputs share it, and it picks their random stream.
   Fill fill = Fill::normal;
   std::int64_t index_bound = 2;
-  const Tensor* source = nullptr;  ///< `Fill::copy` repeats this file or example along axis 0.
+  /// `Fill::copy` repeats this file or example along axis 0.
+  std::shared_ptr<const InputSource> source;
+  bool has_rows = false;  ///< It is a file with one of the user's rows for each item of a batch.
+  /// It looks like a length or a setting, whose value may decide how much work a call is.
+  bool is_control = false;
+  bool is_structural = false;  ///< It is a mask, or it holds positions or segments.
 };
 
 struct ResolvedInputs {
   std::vector<InputRecipe> recipes;
   std::int64_t items = 1;        ///< This is the batch size.
   bool batch_defaulted = false;  ///< Nothing gave the batch size, so it is 1.
+  std::int64_t rows = 0;         ///< The longest of the inputs that have rows has so many.
 };
 
 /// Maps the path of each `--input` file to its content.
-using InputFiles = std::map<std::string, Tensor>;
+using InputFiles = std::map<std::string, InputSource>;
 
 /// Decides the inputs of `models[which]` for one case. The flags come first, then what the model
 /// fixes, then what the other models fix, then the usual sizes. Null models are passed over.
@@ -51,7 +59,22 @@ using InputFiles = std::map<std::string, Tensor>;
                                             std::span<const ModelInfo* const> models,
                                             std::size_t which);
 
-/// Refuses a source with values that the type cannot hold.
-[[nodiscard]] Tensor make_input(const InputRecipe& recipe, std::uint64_t seed);
+/// A source is read from `first_row`, and again from its start when it runs out. Values that the
+/// type cannot hold are refused.
+[[nodiscard]] Tensor make_input(const InputRecipe& recipe, std::uint64_t seed,
+                                std::int64_t first_row = 0);
+
+/// Inputs of the usual shapes, with values that no contender has seen.
+struct UnseenInputs {
+  std::vector<Tensor> inputs;
+  /// They were made by changing a file or an example, so they may lack a property of the original
+  /// on which a model is entitled to rely, such as rows of unit length.
+  bool derived = false;
+};
+
+/// Each `variant`, from 1, has other values. Returns nothing if no input may be changed.
+[[nodiscard]] std::optional<UnseenInputs> make_unseen_inputs(std::span<const InputRecipe> recipes,
+                                                             std::uint64_t seed,
+                                                             std::uint64_t variant);
 
 }  // namespace infermeter

@@ -77,6 +77,10 @@ MappedFile::~MappedFile() {
   if (data_ != nullptr) ::munmap(data_, size_);
 }
 
+void MappedFile::drop_pages() const {
+  if (data_ != nullptr) ::madvise(data_, size_, MADV_DONTNEED);
+}
+
 void require_content(const std::string& path, std::string_view bytes) {
   if (bytes.empty()) reject("'{}' is empty", path);
   if (bytes.starts_with("version https://git-lfs")) {

@@ -20,6 +20,8 @@ class MappedFile : Uncopyable {
   ~MappedFile();
 
   [[nodiscard]] std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
+  /// Stops counting what was read as this process's memory. It can be read again.
+  void drop_pages() const;
 
  private:
   void* data_ = nullptr;

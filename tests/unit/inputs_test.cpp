@@ -133,7 +133,7 @@ TEST(Inputs, TokenIdsWithoutAShapeAreNotTakenForAnImage) {
 Tensor fed_as(DType type, const Tensor& data) {
   ModelInfo model;
   model.inputs = {spec_of("x", type)};
-  const InputFiles files{{"x.npy", data}};
+  const InputFiles files{{"x.npy", InputSource::of(data)}};
   const CasePlan plan = expand_cases({{}, {"x=x.npy"}, {}, {}})[0];
   const std::array<const ModelInfo*, 1> models{&model};
   return make_input(resolve_inputs(plan, files, models, 0).recipes.at(0), 0);

@@ -92,7 +92,7 @@ InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
     for (const InputRequest& input : one.inputs) {
       if (input.file.empty() || files.contains(input.file)) continue;
       observer.reads(input.file);
-      files[input.file] = read_npy(input.file);
+      files[input.file] = open_npy(input.file);
     }
   }
   return files;

@@ -14,7 +14,6 @@ class Nothing final : public Backend {
   void unbind() override {}
   void bind(Workload /*workload*/) override {}
   void call() override {}
-  std::vector<Tensor> outputs() override { return {}; }
   BackendStatus status() override { return {}; }
 };
 

@@ -122,6 +122,7 @@ void skip_impossible(RunPlan& plan) {
 
 std::vector<Key> model_keys(const std::string& target) {
   std::vector<Key> keys = convert::keys_of(target);
+  keys.push_back({"cache", Key::Type::choice, {"warm", "cold"}});
   keys.push_back({"device", Key::Type::text, {}});
   keys.push_back({"python", Key::Type::text, {}});
   return keys;

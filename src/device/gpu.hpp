@@ -66,6 +66,10 @@ class Gpu : public Interface {
   [[nodiscard]] virtual Buffer allocate_pinned(std::size_t bytes) = 0;
   /// Queues a copy in any direction.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  /// Queues the setting of every byte of some memory on the device.
+  virtual void fill(void* to, std::uint8_t value, std::size_t bytes) = 0;
+  /// Queues work that empties the L2 cache, of lines that were pinned there too.
+  virtual void empty_cache() = 0;
   /// Queues a kernel of one thread that returns at once; or nothing, if the driver cannot compile
   /// it.
   virtual void launch_empty() = 0;

@@ -110,6 +110,10 @@ std::optional<std::int64_t> peak_memory() { return bytes_field("/proc/self/statu
 
 void reset_peak_memory() {
   ::malloc_trim(0);
+  restart_peak_memory();
+}
+
+void restart_peak_memory() {
   const Descriptor file(::open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC));
   // Where the kernel refuses, the peak stays that of the whole process, which is still a bound.
   [[maybe_unused]] const auto written = file ? ::write(file.get(), "5", 1) : 0;

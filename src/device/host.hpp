@@ -19,6 +19,9 @@ namespace infermeter {
 
 /// Returns this process's highest resident memory since the last reset.
 [[nodiscard]] std::optional<std::int64_t> peak_memory();
+/// Starts the count again from what is resident now.
+void restart_peak_memory();
+/// Does so after returning free memory to the system.
 void reset_peak_memory();
 
 /// Moves the calling thread to `cpu` without binding it there.

@@ -33,7 +33,7 @@ INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, stat
                   tokens_per_second, goodput, averages, metrics)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
                   verdict, threshold, rounds, repeats, mean_speedup, time_to_settle, outputs,
-                  not_compared)
+                  not_compared, withheld)
 INFERMETER_FIELDS(Spread, min, median, max)
 INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts,
                   temperature_celsius, throttle_reasons, other_processes)

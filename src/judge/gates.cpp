@@ -31,6 +31,10 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
       baseline.status != Status::ok || row.status != Status::ok ||
       result.has_warning(WarningCode::same_run))
     return gate;
+  if (comparison->withheld) {
+    gate.message += ": " + *comparison->withheld;
+    return gate;
+  }
 
   judging.statistic = comparison->statistic;
   const SlowdownTest test = test_slowdown(before, after, limit, judging, comparison->paired);
@@ -72,6 +76,11 @@ GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) 
             fmt::format("{} could not be compared with {}", row.name, result.contenders[0].name)};
   }
   const Comparison& comparison = *found;
+  if (comparison.withheld) {
+    return {"--require-agreement", row.name, Outcome::fail,
+            fmt::format("{} and {} did not do the same work: {}", row.name, comparison.baseline,
+                        *comparison.withheld)};
+  }
   if (!comparison.outputs && comparison.not_compared) {
     return {"--require-agreement", row.name, Outcome::fail,
             fmt::format("{} is not known to agree with {}: {}", row.name, comparison.baseline,
@@ -110,6 +119,11 @@ GateResult gate_assertion(const Assertion& assertion, const CaseResult& result,
   const Metric* metric = of_row != nullptr ? nullptr : row.metric(assertion.metric);
   const bool at_least =
       metric != nullptr && is_lower_bound(*metric, assertion.metric_figure->field);
+  if (const Comparison* comparison = comparison_for(result, row.name);
+      of_row != nullptr && of_row->relative && comparison != nullptr && comparison->withheld) {
+    gate.message += ": " + *comparison->withheld;
+    return gate;
+  }
   // A speed-up falls with the contender's unfinished requests, and rises with the baseline's.
   const bool may_cross = of_row != nullptr && of_row->relative
                              ? is_lower_bound(assertion.below ? result.contenders[0] : row,

@@ -39,6 +39,9 @@ struct BackendStatus {
   std::vector<Warning> warnings;
   std::optional<Agreement> check;
   std::optional<Settings> imports;
+  std::vector<std::string> changed_inputs;  ///< Its calls write to these.
+  /// Since the last status, some calls have met inputs that an earlier call had changed.
+  bool met_changed_inputs = false;
 };
 
 /// A task has a worker convert a model instead of running it.
@@ -70,6 +73,34 @@ class Stages : public Interface {
   bool copies_;
 };
 
+/// A backend with these methods can be checked on many inputs. None of them but `call_and_keep` is
+/// timed, and the caller waits for the GPU after each.
+class Checkable : public Interface {
+ public:
+  /// Writes `inputs`, which have the bound names, types and shapes, into the buffers that calls
+  /// read. Returns the inputs that were last bound or written.
+  virtual std::vector<Tensor> replace_inputs(std::vector<Tensor> inputs) = 0;
+  /// Moves the inputs to new buffers, unless a captured graph needs the old ones.
+  virtual void move_inputs() = 0;
+  /// Names the inputs that no longer hold what was written to them.
+  virtual std::vector<std::string> changed_inputs() { return {}; }
+  virtual void restore_inputs() {}
+  /// Calls the function that the key `reset` names.
+  virtual void reset() {}
+  /// Puts any random generators in one state.
+  virtual void seed() {}
+  /// Sets every bit of the memory that the next call's outputs may get, which makes NaN or -1. A
+  /// backend may do that in `take_outputs` instead.
+  virtual void poison() {}
+  /// Does just what `Backend::call` does, but holds on to the result.
+  virtual void call_and_keep() = 0;
+  /// Copies that result as it is now, and lets it go.
+  virtual std::vector<Tensor> take_outputs() = 0;
+  /// Memory that is used between these two does not count as the model's.
+  virtual void begin_check() {}
+  virtual void end_check() {}
+};
+
 /// A backend drives one runtime inside a worker. It holds no clock and prints nothing.
 /// The constructor loads the runtime itself, and may run while other workers do the same.
 class Backend : public Interface {
@@ -87,12 +118,14 @@ class Backend : public Interface {
   virtual void call() = 0;
   /// Returns the stages of `call`, if they can be made apart.
   [[nodiscard]] virtual Stages* stages() { return nullptr; }
-  /// An untimed step precedes each call, for example to empty the cache. Kernels that
-  /// it launches have `untimed_kernel` in their names.
+  /// An untimed step precedes each call, for example to empty the cache.
   [[nodiscard]] virtual bool has_untimed_step() const { return false; }
   virtual void untimed_step() {}
-  /// Returns the outputs of one more call on the inputs as they were bound.
-  virtual std::vector<Tensor> outputs() = 0;
+  /// Says whether all that the step runs on the GPU has `untimed_kernel` in its name.
+  [[nodiscard]] virtual bool names_untimed_kernels() const { return true; }
+  [[nodiscard]] virtual Checkable* checkable() { return nullptr; }
+  /// A backend that is not checkable returns the outputs of one more call here.
+  virtual std::vector<Tensor> outputs() { return {}; }
   virtual BackendStatus status() = 0;
 
   virtual std::string perform(const Task& task) {

@@ -37,20 +37,6 @@ ContenderResult summarize(const ContenderRecord& entry, Statistic statistic, boo
   return row;
 }
 
-/// Rounding in any input or output limits agreement as much as rounding inside the model does.
-double tolerance_of(const ContenderRecord& entry) {
-  double tolerance = tolerance_for(entry.row.precision.value_or("fp32"));
-  const auto consider = [&](DType type) {
-    if (is_float(type) && bits_of(type) <= 32)
-      tolerance = std::max(tolerance, tolerance_for(name_of(type)));
-  };
-  for (const TensorInfo& input : entry.row.inputs) consider(input.dtype);
-  if (entry.outputs) {
-    for (const Tensor& output : *entry.outputs) consider(output.info.dtype);
-  }
-  return tolerance;
-}
-
 }  // namespace
 
 std::span<const Round> ContenderRecord::rounds() const {
@@ -87,6 +73,7 @@ void ContenderRecord::add_status(const WorkerStatus& status) {
   row.check = status.backend.check;
   row.imports = status.backend.imports;
   warnings = status.backend.warnings;
+  check.add_status(status.backend, calls);
   const Memory earlier = row.memory.value_or(Memory{});
   row.memory = {std::max(earlier.host_peak_bytes, status.memory.host_peak_bytes),
                 std::max(earlier.gpu_peak_bytes, status.memory.gpu_peak_bytes),
@@ -97,7 +84,6 @@ void ContenderRecord::set_failed(const Error& error) {
   row.status = Status::failed;
   row.error = error.what();
   row.cause = error.cause();
-  outputs.reset();
 }
 
 CaseRecord::CaseRecord(const Study& study, std::size_t case_index)
@@ -126,19 +112,6 @@ LatencyRounds CaseRecord::rounds(std::span<const std::size_t> contenders,
   return found;
 }
 
-void CaseRecord::compare_outputs() {
-  const std::vector<std::size_t> alive = survivors();
-  for (std::size_t i = 1; i < alive.size(); ++i) {
-    const ContenderRecord& baseline = entries[alive[0]];
-    ContenderRecord& entry = entries[alive[i]];
-    if (!baseline.outputs || !entry.outputs || entry.checks.contains(alive[0])) continue;
-    if (baseline.outputs->empty() && entry.outputs->empty()) continue;
-    const double tolerance =
-        judging.tolerance.value_or(std::max(tolerance_of(baseline), tolerance_of(entry)));
-    entry.checks[alive[0]] = check_outputs(*baseline.outputs, *entry.outputs, tolerance);
-  }
-}
-
 CaseResult CaseRecord::result() const {
   CaseResult result = header;
   for (const ContenderRecord& entry : entries) {
@@ -147,10 +120,11 @@ CaseResult CaseRecord::result() const {
   if (const std::vector<std::size_t> alive = survivors(); !alive.empty()) {
     ComparisonSetup setup{.baseline = alive[0], .paired = paired};
     for (const std::size_t i : alive) {
-      if (entries[i].checks.contains(alive[0])) setup.outputs[i] = entries[i].checks.at(alive[0]);
+      if (auto check = answers.result(alive[0], i)) setup.outputs[i] = std::move(*check);
     }
     add_comparisons(result, judging, setup);
   }
+  apply_checks(*this, result);
   for (const auto& [gpu, log] : telemetry) {
     result.telemetry.push_back(log.summarize(fmt::format("cuda:{}", gpu)));
   }

@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "judge/agreement.hpp"
 #include "judge/stopping.hpp"
+#include "measure/check/answer_book.hpp"
+#include "measure/check/check_record.hpp"
 #include "measure/study.hpp"
 #include "stats/distribution.hpp"
 
@@ -23,8 +24,7 @@ struct ContenderRecord {
   std::string weights_digest;
   std::vector<Warning> warnings;
 
-  std::optional<std::vector<Tensor>> outputs;  ///< They are held only until compared.
-  std::map<std::size_t, OutputCheck> checks;   ///< The key is the index of the baseline.
+  CheckRecord check;
 
   Turn traced;  ///< It holds totals over `traced_calls`.
   std::int64_t traced_calls = 0;
@@ -45,6 +45,7 @@ struct CaseRecord {
   CaseResult header;
   Judging judging;
   std::vector<ContenderRecord> entries;
+  AnswerBook answers;
   std::map<int, TelemetryLog> telemetry;
   std::int64_t next_round = 0;
   bool paired = true;
@@ -55,8 +56,6 @@ struct CaseRecord {
   /// Returns all the rounds of `contenders`, or those of one repeat.
   [[nodiscard]] LatencyRounds rounds(std::span<const std::size_t> contenders,
                                      std::optional<std::int64_t> repeat = {}) const;
-  /// Compares the outputs that are at hand with the baseline's.
-  void compare_outputs();
   [[nodiscard]] CaseResult result() const;
 };
 

@@ -7,11 +7,15 @@
 
 namespace infermeter {
 
-INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu)
-INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time)
+INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu, keep_outputs)
+INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time,
+                  outputs)
+INFERMETER_FIELDS(TrialRequest, inputs, inputs_stay, may_refuse, new_buffers, poison, seed, call,
+                  calls_before, restore)
+INFERMETER_FIELDS(Trial, outputs, refusal, latency, seen_latency, steady_latency, changed_inputs)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
 INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, error, cause, model,
-                  turn, outputs, status)
+                  turn, trial_request, trial, status)
 
 namespace {
 

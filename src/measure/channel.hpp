@@ -14,7 +14,7 @@ namespace infermeter {
 inline constexpr int worker_channel = 3;
 
 /// Each method of `Worker` has one step.
-enum class Step : std::uint8_t { start, load, bind, first_call, turn, outputs, status, task };
+enum class Step : std::uint8_t { start, load, bind, first_call, turn, trial, status, task };
 
 /// A message is a request or its reply. Only what the step needs is filled in.
 struct WorkerMessage {
@@ -23,12 +23,13 @@ struct WorkerMessage {
   std::optional<Workload> workload;
   std::optional<TurnRequest> request;
   std::optional<Task> task;
+  std::optional<TrialRequest> trial_request;
 
   std::optional<std::string> error;
   Cause cause = Cause::runtime;
   std::optional<ModelInfo> model;
   std::optional<Turn> turn;
-  std::optional<std::vector<Tensor>> outputs;
+  std::optional<Trial> trial;
   std::optional<WorkerStatus> status;
   std::string answer;
 };

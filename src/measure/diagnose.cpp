@@ -129,12 +129,12 @@ void check_fairness(const CaseRecord& record, CaseResult& result) {
            "same --shape if they can take it.",
            entry.row.name, baseline.row.name);
     }
-    if (const auto check = entry.checks.find(alive[0]);
-        check != entry.checks.end() && check->second.shared_nans > 0) {
+    if (const auto check = record.answers.result(alive[0], index);
+        check && check->shared_nans > 0) {
       warn(result, WarningCode::outputs_nan,
            "{} and {} both give NaN for {} of their values, so only the rest were compared. Give "
            "inputs that suit the model.",
-           entry.row.name, baseline.row.name, check->second.shared_nans);
+           entry.row.name, baseline.row.name, check->shared_nans);
     }
     const bool both_known = !entry.weights_digest.empty() && !baseline.weights_digest.empty();
     if (both_known && same_model(entry.row, baseline.row) &&

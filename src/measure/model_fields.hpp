@@ -17,6 +17,6 @@ INFERMETER_FIELDS(Workload, params, inputs)
 INFERMETER_FIELDS(Task, name, output, shapes, inputs)
 INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths)
 INFERMETER_FIELDS(BackendStatus, precision, details, placement, compilations, gpu_allocated_bytes,
-                  warnings, check, imports)
+                  warnings, check, imports, changed_inputs, met_changed_inputs)
 
 }  // namespace infermeter

@@ -24,7 +24,13 @@ RepeatRunner::RepeatRunner(RunContext context, CaseRecord& record,
       record_(record),
       schedule_(context.study.schedule_for(record.index)),
       contenders_(std::move(contenders)),
-      repeat_(repeat) {}
+      repeat_(repeat),
+      checks_({context.bench, context.pool,
+               [this](std::size_t contender, const std::function<void()>& step) {
+                 attempt(contender, [&](const ContenderRecord& /*entry*/) { step(); });
+               },
+               [this](std::size_t contender) { return warmup_rules(contender).early_limit; }},
+              record, contenders_, repeat) {}
 
 template <class Step>
 void RepeatRunner::attempt(std::size_t contender, Step step) {
@@ -72,6 +78,7 @@ WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
   context_.bench.report("warming up " + entry.row.name, std::nullopt);
   Assignment assignment = context_.bench.assign(record_.index, contender);
   entry.row.items_per_call = assignment.items;
+  entry.check.inputs = std::move(assignment.inputs);
   entry.row.inputs.clear();
   for (const Tensor& input : assignment.workload.inputs) entry.row.inputs.push_back(input.info);
   worker.bind(std::move(assignment.workload), {schedule_.load_timeout, "--load-timeout"});
@@ -103,18 +110,26 @@ void RepeatRunner::prepare() {
       entry.weights_digest = context_.pool.model(contender)->weights_digest;
     });
   }
-  if (repeat_ > 0 || record_.survivors().size() < 2) return;
-  for (const std::size_t contender : order) {
-    attempt(contender, [&](ContenderRecord& entry) {
-      entry.outputs = context_.pool.loaded(contender).outputs(warmup_rules(contender).early_limit);
+}
+
+void RepeatRunner::check_before_timing(Seconds start_cost) {
+  checks_.before_timing(start_cost);
+  // Other inputs may take other branches, and compiling those is no fault of the timed calls.
+  for (auto& [contender, count] : compilations_) {
+    if (repeat_ > 0 || count == 0) continue;
+    attempt(contender, [&, index = contender, &compiled = count](ContenderRecord& entry) {
+      const WorkerStatus status =
+          context_.pool.loaded(index).status(warmup_rules(index).early_limit);
+      entry.add_status(status);
+      compiled = status.backend.compilations;
     });
   }
-  record_.compare_outputs();
 }
 
 void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
   ContenderRecord& entry = record_.entries[contender];
   request.cpu = cpu_;
+  checks_.before_turn(contender, request);
   Limit limit = turn_limit(call_limit(), request, entry.call_time);
   if (request.probe == Probe::trace) limit.time += Seconds{60};  // CUPTI is slow to start.
   Turn turn = context_.pool.loaded(contender).take_turn(request, limit);
@@ -126,6 +141,7 @@ void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
     }
   }
   cpu_ = turn.cpu;
+  checks_.after_turn(contender, turn);
   entry.add_turn(record_.next_round, repeat_, request, turn);
 }
 

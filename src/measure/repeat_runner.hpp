@@ -7,6 +7,7 @@
 #include "base/random.hpp"
 #include "judge/stopping.hpp"
 #include "measure/case_record.hpp"
+#include "measure/check/check_runner.hpp"
 #include "measure/warmup.hpp"
 #include "measure/worker_pool.hpp"
 
@@ -30,13 +31,17 @@ struct RunContext {
 
 /// Has one set of workers take turns at one case. A contender that fails becomes a failed row, and
 /// the others go on.
-class RepeatRunner {
+class RepeatRunner : Uncopyable {
  public:
   RepeatRunner(RunContext context, CaseRecord& record, std::vector<std::size_t> contenders,
                std::int64_t repeat);
 
-  /// Binds the case, makes the first call, warms up, and checks the outputs.
+  /// Binds the case, makes the first call, and warms up.
   void prepare();
+  /// `start_cost` is what loading and `prepare` took. These two throw an `Error` that ends the run
+  /// if a rule of agreement fails.
+  void check_before_timing(Seconds start_cost);
+  void check_after_timing() { checks_.after_timing(); }
   /// Runs the timed rounds. `on_round` gets the share of them that is done.
   void measure(const StoppingRule& rule, const std::function<void(double)>& on_round);
   /// Runs rounds with an instrument other than the clock, for the contenders on a GPU.
@@ -59,6 +64,7 @@ class RepeatRunner {
   const Schedule& schedule_;
   std::vector<std::size_t> contenders_;
   std::int64_t repeat_;
+  CheckRunner checks_;
   /// Each contender had compiled so many times when its warm-up ended.
   std::map<std::size_t, std::int64_t> compilations_;
   int cpu_ = -1;

@@ -43,7 +43,7 @@ void Scheduler::run() {
 
 void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
   run_case(record, repeat);
-  for (ContenderRecord& entry : record.entries) entry.outputs.reset();
+  record.answers.close();
   const LatencyRounds rounds = record.rounds(record.survivors());
   const Effort total{0, record.header.measuring_time,
                      widest_interval(rounds, record.judging.statistic, record.paired).half_width,
@@ -127,10 +127,11 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
   const Seconds start = bench_.now();
   RepeatRunner runner(context(), record, std::move(contenders), repeat);
   runner.prepare();
+  const Seconds start_cost = (load_cost_ / records_.size()) + (bench_.now() - start);
+  runner.check_before_timing(start_cost);
   auto& rule = rules_[record.index];
   if (!rule) {
-    const Seconds share_of_load = load_cost_ / records_.size();
-    rule.emplace(study_.schedule_for(record.index), share_of_load + (bench_.now() - start),
+    rule.emplace(study_.schedule_for(record.index), start_cost,
                  has_gate(record.rounds(record.survivors()), record.judging));
   }
   const auto planned = static_cast<double>(rule->planned_repeats());
@@ -142,6 +143,7 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
         (static_cast<double>(record.index) + share) / static_cast<double>(records_.size());
     bench_.report(activity, (static_cast<double>(repeat) + cases) / planned);
   });
+  runner.check_after_timing();
   if (repeat == 0) runner.profile(Probe::events);
 }
 

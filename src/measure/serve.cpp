@@ -11,6 +11,7 @@
 #include "device/host.hpp"
 #include "device/telemetry.hpp"
 #include "measure/channel.hpp"
+#include "measure/check/checked_backend.hpp"
 #include "measure/timed_loop.hpp"
 
 namespace infermeter {
@@ -27,7 +28,7 @@ class Server {
     switch (request.step) {
       case Step::start:
         spec_ = std::move(request.spec).value_or(BackendSpec{});
-        backend_ = make_backend_(spec_);
+        backend_ = std::make_unique<CheckedBackend>(make_backend_(spec_), spec_);
         break;
       case Step::load:
         reply.model = load();
@@ -37,12 +38,14 @@ class Server {
         break;
       case Step::first_call:
         reply.turn.emplace().elapsed = timed([&] { backend_->first_call(); });
+        backend_->learn_from_first_call();
         break;
       case Step::turn:
         reply.turn = take_turn(request.request.value_or(TurnRequest{}));
         break;
-      case Step::outputs:
-        reply.outputs = backend_->outputs();
+      case Step::trial:
+        reply.trial =
+            backend_->run_trial(std::move(request.trial_request).value_or(TrialRequest{}));
         break;
       case Step::status:
         reply.status = status();
@@ -125,7 +128,7 @@ class Server {
         gpu_peak_ = std::max(gpu_peak_.value_or(0), own->second);
       }
     }
-    status.memory = {peak_memory(), gpu_peak_, status.backend.gpu_allocated_bytes};
+    status.memory = {backend_->peak_host_memory(), gpu_peak_, status.backend.gpu_allocated_bytes};
     return status;
   }
 
@@ -133,7 +136,7 @@ class Server {
   BackendSpec spec_;
   std::unique_ptr<Gpu> gpu_;
   std::unique_ptr<Tracer> tracer_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<CheckedBackend> backend_;
   std::uint32_t gpu_process_ = 0;
   std::optional<std::int64_t> gpu_peak_;
   bool single_threaded_ = true;  ///< It holds until a turn is seen to use more than one core.

@@ -12,6 +12,7 @@
 #include "judge/output_judge.hpp"
 #include "measure/worker.hpp"
 #include "model/result.hpp"
+#include "plan/inputs.hpp"
 
 namespace infermeter {
 
@@ -38,7 +39,8 @@ struct Study {
 /// An assignment is what one contender has to do in one case.
 struct Assignment {
   Workload workload;
-  std::int64_t items = 1;  ///< Each call handles so many items.
+  std::int64_t items = 1;                ///< Each call handles so many items.
+  std::optional<ResolvedInputs> inputs;  ///< The checks make other values from these.
 };
 
 /// The scheduler reaches the world only through this, so tests can fake the workers and the clock.

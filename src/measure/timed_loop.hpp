@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <vector>
 
 #include "device/gpu.hpp"
@@ -23,6 +25,7 @@ class TimedLoop {
     // The stamps are sized and touched now, so that the loops neither allocate nor fault.
     stamps_.assign((2 * calls) + 1, {});
     call_untimed(request.rewarm);
+    keeper_ = request.keep_outputs ? backend_.checkable() : nullptr;
     Turn turn;
     if (request.probe == Probe::trace) {
       trace(*tracer, request.calls, turn);
@@ -39,6 +42,7 @@ class TimedLoop {
     } else {
       time_one_by_one(calls, turn);
     }
+    if (keeper_ != nullptr) turn.outputs = keeper_->take_outputs();
     return turn;
   }
 
@@ -46,6 +50,10 @@ class TimedLoop {
   using Stamp = typename Clock::time_point;
 
   static Seconds between(Stamp from, Stamp to) { return to - from; }
+
+  void call_timed(bool is_last) {
+    is_last&& keeper_ != nullptr ? keeper_->call_and_keep() : backend_.call();
+  }
 
   void run_untimed_step() {
     if (!backend_.has_untimed_step()) return;
@@ -65,17 +73,30 @@ class TimedLoop {
   void trace(Tracer& tracer, std::int64_t calls, Turn& turn) {
     constexpr int empty_launches = 15;
     tracer.take();
-    call_untimed(calls);
+    std::vector<Activity> activities;
+    const auto collect = [&] { std::ranges::move(tracer.take(), std::back_inserter(activities)); };
+    if (backend_.has_untimed_step() && !backend_.names_untimed_kernels()) {
+      for (std::int64_t i = 0; i < calls; ++i) {
+        run_untimed_step();
+        tracer.take();
+        backend_.call();
+        gpu_->synchronize();
+        collect();
+      }
+    } else {
+      call_untimed(calls);
+    }
     for (int i = 0; i < empty_launches; ++i) gpu_->launch_empty();
     gpu_->synchronize();
-    add_trace(tracer.take(), calls, turn);
+    collect();
+    add_trace(std::move(activities), calls, turn);
   }
 
   // One reading ends a call and starts the next, which halves what the clock adds.
   void time_synchronous(std::size_t calls, Turn& turn) {
     stamps_[0] = Clock::now();
     for (std::size_t i = 1; i <= calls; ++i) {
-      backend_.call();
+      call_timed(i == calls);
       stamps_[i] = Clock::now();
     }
     auto& latency = turn.samples["latency"];
@@ -87,7 +108,7 @@ class TimedLoop {
   void time_one_by_one(std::size_t calls, Turn& turn) {
     stamps_[0] = Clock::now();
     for (std::size_t i = 0; i < 2 * calls; i += 2) {
-      backend_.call();
+      call_timed(i + 2 == 2 * calls);
       stamps_[i + 1] = Clock::now();
       gpu_->synchronize();
       stamps_[i + 2] = Clock::now();
@@ -106,7 +127,7 @@ class TimedLoop {
     for (std::size_t i = 0; i < calls; ++i) {
       run_untimed_step();
       const Stamp start = Clock::now();
-      backend_.call();
+      call_timed(i + 1 == calls);
       const Stamp queued = Clock::now();
       if (gpu_ != nullptr) gpu_->synchronize();
       const Seconds latency = between(start, gpu_ != nullptr ? Clock::now() : queued);
@@ -119,7 +140,7 @@ class TimedLoop {
 
   void time_pipelined(std::size_t calls, Turn& turn) {
     const auto start = Clock::now();
-    for (std::size_t i = 0; i < calls; ++i) backend_.call();
+    for (std::size_t i = 0; i < calls; ++i) call_timed(i + 1 == calls);
     const auto queued = Clock::now();
     gpu_->synchronize();
     turn.elapsed = between(start, Clock::now());
@@ -166,6 +187,7 @@ class TimedLoop {
   Backend& backend_;
   Gpu* gpu_;
   bool pipelined_;
+  Checkable* keeper_ = nullptr;  ///< It is set while a turn keeps its last outputs.
   std::vector<Stamp> stamps_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/uncopyable.hpp"
 #include "measure/backend.hpp"
+#include "measure/check/trial.hpp"
 #include "model/model_info.hpp"
 #include "model/result.hpp"
 
@@ -20,6 +21,8 @@ struct TurnRequest {
   std::int64_t rewarm = 0;  ///< So many untimed calls precede the measured ones.
   std::int64_t calls = 1;
   int cpu = -1;  ///< The turn starts here, so that no contender keeps a quieter core to itself.
+  bool keep_outputs =
+      false;  ///< The last timed call's outputs are read once the clock has stopped.
 };
 
 struct Turn {
@@ -32,6 +35,7 @@ struct Turn {
   std::vector<KernelUse> activities;
   std::int64_t kernel_launches = 0;
   Seconds transfer_time{};
+  std::optional<std::vector<Tensor>> outputs;
 };
 
 struct WorkerStatus {
@@ -55,7 +59,7 @@ class Worker : public Interface {
   virtual void bind(Workload workload, Limit limit) = 0;
   virtual Seconds first_call(Limit limit) = 0;
   virtual Turn take_turn(const TurnRequest& request, Limit limit) = 0;
-  virtual std::vector<Tensor> outputs(Limit limit) = 0;
+  virtual Trial run_trial(TrialRequest request, Limit limit) = 0;
   virtual WorkerStatus status(Limit limit) = 0;
   virtual std::string perform(const Task& task, Limit /*limit*/) {
     fail(Cause::runtime, "this worker cannot {}", task.name);

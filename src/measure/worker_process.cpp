@@ -71,8 +71,10 @@ class WorkerProcess final : public Worker {
     return required(ask({.step = Step::turn, .request = request}, limit, "a call").turn);
   }
 
-  std::vector<Tensor> outputs(Limit limit) override {
-    return required(ask({Step::outputs}, limit, "reading the outputs").outputs);
+  Trial run_trial(TrialRequest request, Limit limit) override {
+    return required(ask({.step = Step::trial, .trial_request = std::move(request)}, limit,
+                        "the check of its outputs")
+                        .trial);
   }
 
   WorkerStatus status(Limit limit) override {

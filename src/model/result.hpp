@@ -266,6 +266,8 @@ struct Comparison {
   /// This is absent if no difference was found but some output could not be compared.
   std::optional<Agreement> outputs;
   std::optional<std::vector<std::string>> not_compared;  ///< Each names an output and says why.
+  /// This says why the verdict is inconclusive whatever the interval: a side was spared some work.
+  std::optional<std::string> withheld;
 };
 
 struct Spread {

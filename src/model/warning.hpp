@@ -16,6 +16,7 @@ namespace infermeter {
   X(call_waits, "call-waits")                     \
   X(client_saturated, "client-saturated")         \
   X(client_suspended, "client-suspended")         \
+  X(control_input, "control-input")               \
   X(copy_bound, "copy-bound")                     \
   X(cpu_nodes, "cpu-nodes")                       \
   X(drift_unknown, "drift-unknown")               \
@@ -27,6 +28,7 @@ namespace infermeter {
   X(gpu_shared, "gpu-shared")                     \
   X(gpu_unused, "gpu-unused")                     \
   X(image_size, "image-size")                     \
+  X(input_changed, "input-changed")               \
   X(inputs_differ, "inputs-differ")               \
   X(key_unencrypted, "key-unencrypted")           \
   X(launch_bound, "launch-bound")                 \
@@ -56,6 +58,7 @@ namespace infermeter {
   X(result_changed, "result-changed")             \
   X(run_left_out, "run-left-out")                 \
   X(same_run, "same-run")                         \
+  X(seen_inputs_only, "seen-inputs-only")         \
   X(servers_pooled, "servers-pooled")             \
   X(settings_differ, "settings-differ")           \
   X(skipped, "skipped")                           \

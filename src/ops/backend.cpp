@@ -94,8 +94,6 @@ class OpBackend final : public Backend {
     if (cold_) kernels().evict(scratch_);
   }
 
-  std::vector<Tensor> outputs() override { return {}; }
-
   BackendStatus status() override {
     BackendStatus status = framework_ ? framework_->status() : BackendStatus{};
     status.precision = name_of(type_);

@@ -351,4 +351,15 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
   return resolved;
 }
 
+void leave_out_last_rows(ResolvedInputs& inputs, std::int64_t count) {
+  if (count == 0 || count >= inputs.rows) return;
+  inputs.rows -= count;
+  for (InputRecipe& recipe : inputs.recipes) {
+    if (!recipe.has_rows || recipe.source->rows() <= inputs.rows) continue;
+    InputSource shorter = *recipe.source;
+    shorter.info.shape[0] = inputs.rows;
+    recipe.source = std::make_shared<InputSource>(std::move(shorter));
+  }
+}
+
 }  // namespace infermeter

@@ -47,6 +47,7 @@ struct ResolvedInputs {
   std::int64_t items = 1;        ///< This is the batch size.
   bool batch_defaulted = false;  ///< Nothing gave the batch size, so it is 1.
   std::int64_t rows = 0;         ///< The longest of the inputs that have rows has so many.
+  std::uint64_t seed = 0;        ///< The caller sets this for those who make the inputs later.
 };
 
 /// Maps the path of each `--input` file to its content.
@@ -58,6 +59,9 @@ using InputFiles = std::map<std::string, InputSource>;
 [[nodiscard]] ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
                                             std::span<const ModelInfo* const> models,
                                             std::size_t which);
+
+/// Shortens the files by `count` rows at their ends, so that no batch holds those.
+void leave_out_last_rows(ResolvedInputs& inputs, std::int64_t count);
 
 /// A source is read from `first_row`, and again from its start when it runs out. Values that the
 /// type cannot hold are refused.

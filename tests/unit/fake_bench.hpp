@@ -79,8 +79,8 @@ class FakeBench final : public Bench {
       bench_.on_turn(request, turn);
       return turn;
     }
-    std::vector<Tensor> outputs(Limit /*limit*/) override {
-      return {tensor_of("y", DType::fp32, {1})};
+    Trial run_trial(TrialRequest /*request*/, Limit /*limit*/) override {
+      return {{tensor_of("y", DType::fp32, {1})}};
     }
     WorkerStatus status(Limit /*limit*/) override { return bench_.worker_status; }
 

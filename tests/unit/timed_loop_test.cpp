@@ -36,13 +36,14 @@ class FakeGpu final : public Gpu, public Backend, public Stages {
   Buffer allocate_pinned(std::size_t /*bytes*/) override { return {}; }
   void copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) override {}
   void launch_empty() override {}
+  void fill(void* /*to*/, std::uint8_t /*value*/, std::size_t /*bytes*/) override {}
+  void empty_cache() override {}
   std::unique_ptr<Graph> capture(const std::function<void()>& /*work*/) override { return {}; }
   std::unique_ptr<Tracer> trace(std::span<const std::string> /*paths*/) override { return {}; }
   void use_gpu(Gpu& /*gpu*/) override {}
   ModelInfo load() override { return {}; }
   void unbind() override {}
   void bind(Workload /*workload*/) override {}
-  std::vector<Tensor> outputs() override { return {}; }
   BackendStatus status() override { return {}; }
 
  private:

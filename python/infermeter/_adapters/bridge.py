@@ -34,6 +34,10 @@ def timed_callable() -> Callable[[], object]:
     return call
 
 
+def keep(result: object) -> None:
+    _adapter.kept = result
+
+
 def summarize(error: BaseException) -> str:
     """Describes the exception in a line or two, with the last place in the user's own code."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]

@@ -5,7 +5,7 @@ import concurrent.futures
 import enum
 import inspect
 import sys
-from collections.abc import AsyncIterator, Generator, Iterator, Set
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Set
 from typing import Any
 
 from .trees import Path, children, name_of, walk
@@ -34,13 +34,13 @@ def unfinished_work(result: Any) -> str | None:
             if inspect.iscoroutine(leaf):
                 leaf.close()  # Otherwise Python adds a warning of its own.
             return (
-                f"returns {_kind_of(leaf)} object, whose work is not done within the call and "
+                f"returns {kind_of(leaf)} object, whose work is not done within the call and "
                 f"would not be timed. In a plain function, {cure}"
             )
     return None
 
 
-def _kind_of(value: Any) -> str:
+def kind_of(value: Any) -> str:
     name = type(value).__name__
     return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
 
@@ -76,12 +76,22 @@ class Outputs:
 
     def __init__(self, result: Any) -> None:
         self._alive: list[Any] = []
-        self.documents = [
-            self._describe(path, leaf) for path, leaf in walk(result) if leaf is not None
-        ]
+        self._copies_tensors = True
+        self.documents = self._describe_all(walk(result))
+
+    @classmethod
+    def of_copies(cls, leaves: Iterable[tuple[Path, Any]]) -> "Outputs":
+        """Takes the parts of a result whose tensors no later call can overwrite."""
+        outputs = cls(None)
+        outputs._copies_tensors = False
+        outputs.documents = outputs._describe_all(leaves)
+        return outputs
+
+    def _describe_all(self, leaves: Iterable[tuple[Path, Any]]) -> list[dict[str, Any]]:
+        return [self._describe(path, leaf) for path, leaf in leaves if leaf is not None]
 
     def _describe(self, path: Path, leaf: Any) -> dict[str, Any]:
-        document = self._read(leaf) or self._bytes("unreadable", _kind_of(leaf).encode())
+        document = self._read(leaf) or self._bytes("unreadable", kind_of(leaf).encode())
         # Keys may hold lone surrogates, which the C++ side's JSON cannot.
         path = tuple(step.encode(errors="backslashreplace").decode() for step in path)
         document["info"]["name"] = name_of(path)
@@ -108,7 +118,8 @@ class Outputs:
             return self._bytes("unreadable", f"a tensor of {tensor.dtype}".encode())
         self._alive.append(exports := Exports())
         # A later call may overwrite it. From a GPU, the way to the host makes the copy.
-        return exports.add("", tensor.detach().clone() if tensor.is_cpu else tensor)
+        copies = self._copies_tensors and tensor.is_cpu
+        return exports.add("", tensor.detach().clone() if copies else tensor)
 
     def _array(self, leaf: Any) -> dict[str, Any]:
         import numpy

@@ -144,6 +144,11 @@ class Adapter:
             ) from error
         _require(not unspecified, f"settle the shapes of {', '.join(unspecified)}")
 
+    def move_inputs(self, inputs: list[Document]) -> None:
+        for tensor in inputs:
+            name = tensor["name"]
+            _require(self._context.set_tensor_address(name, tensor["address"]), f"bind '{name}'")
+
     def output_shapes(self) -> list[list[int]]:
         return [
             self._growing[name].shape

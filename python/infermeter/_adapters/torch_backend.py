@@ -1,4 +1,4 @@
-"""Runs PyTorch models. The adapter's methods are those of the C++ `Backend`."""
+"""Runs PyTorch models. The adapter's methods are those of `Backend` and `Checkable` in C++."""
 
 import contextlib
 import ctypes
@@ -14,13 +14,23 @@ import torch
 
 from . import checkout, torch_targets, torch_zoos, user_code
 from .bridge import Document, InputError, summarize
-from .outputs import Outputs, unfinished_work
+from .outputs import Outputs
 from .settings import family
-from .torch_calls import Call, capture_graph, use_stream, with_copies
+from .torch_calls import Call, capture_graph, convolving_in_tf32, use_stream, with_copies
+from .torch_inputs import InputBuffer
+from .torch_results import (
+    poison_gpu_memory,
+    poison_new_host_memory,
+    read_outputs,
+    work_left_undone,
+)
 from .torch_signature import Signature
-from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, view
+from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, leaves, view
+from .trees import walk
 
 _LOWEST_FIRST = ("fp8e5m2", "fp8e4m3", "bf16", "fp16", "fp32", "fp64")
+_HALVES = {torch.float16, torch.bfloat16}
+_ROUNDING_OF_FP32 = 2e-5
 _INPUT_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError, AttributeError)
 _ABOUT_INPUTS = re.compile(
     r"shape|size|dimension|channels|dtype|scalar type|indices|Input (height|width|type)|"
@@ -53,15 +63,27 @@ class Adapter:
         self._dtype = DTYPES.get(self._settings.get("dtype", "").replace("tf32", "fp32"))
         self._device = torch.device("cpu")
         self._exports = Exports()
-        self._inputs: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
+        self._buffers: dict[str, InputBuffer] = {}
+        self._pinned: dict[str, torch.Tensor] = {}
+        self._reset: Call = object
+        self._output_types: set[torch.dtype] = set()
+        self._convolves: bool | None = None
+        self._peak_bytes = 0
+        self.kept: Any = None
         self._static_result: Any = None
         self._outputs = Outputs(None)
+        self._callee: Any = object
         self.call: Call = object
         if self._graph and self._compile in ("reduce-overhead", "max-autotune"):
             raise InputError(f"compile={self._compile} replays CUDA graphs itself; drop cuda_graph")
         torch_zoos.preload(spec["target"])
         if self._compile != "off":
             import torch._inductor.compile_fx as _  # noqa: F401
+
+    @property
+    def _inputs(self) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
+        """Each input's original values, and the tensor that the model gets."""
+        return {name: (buffer.original, buffer.tensor) for name, buffer in self._buffers.items()}
 
     def use_gpu(self, ordinal: int, stream: int) -> None:
         self._device = use_stream(ordinal, stream)
@@ -96,6 +118,8 @@ class Adapter:
                 self._module.eval()
             self._module.to(self._device, self._dtype)
 
+        if "reset" in self._settings:
+            self._reset = self._find_reset(self._settings["reset"])
         constants = loaded.constants | family(self._settings, "arg.")
         if "mode" in self._settings:
             constants["mode"] = self._settings["mode"]
@@ -110,6 +134,30 @@ class Adapter:
             "weights_digest": digest,
             "versions": self._versions(),
         }
+
+    def _find_reset(self, name: str) -> Call:
+        """Looks in the model, and then in the file or module that the target names."""
+        source = self._spec["target"].rpartition(":")[0]
+        homes = [
+            module
+            for key, module in list(sys.modules.items())
+            if key == source
+            or getattr(module, "__dict__", {}).get("__file__") == os.path.abspath(source)
+        ]
+        first = name.partition(".")[0]
+        owner = next((one for one in (self._module, *homes) if hasattr(one, first)), None)
+        if owner is None:
+            known = (known for one in (self._module, *homes) for known in dir(one))
+            raise InputError(
+                f"reset={name} is neither a method of the model nor a function beside it"
+                f"{user_code.suggestion(first, known)}"
+            )
+        function: Call = user_code.follow(owner, name, "the model")
+        if not callable(function) or any(
+            map(user_code.is_required, user_code.parameters(function) or ())
+        ):
+            raise InputError(f"reset={name} must be a function or a method without arguments")
+        return function
 
     def _describe_inputs(self) -> list[Document]:
         inputs = self._signature.describe(self._exports)
@@ -129,8 +177,10 @@ class Adapter:
 
     def unbind(self) -> None:
         self._exports.clear()
-        if self._inputs:
-            self.call, self._static_result, self._inputs = object, None, {}
+        self._peak_bytes, self._convolves = 0, None
+        if self._buffers:
+            self.call = self._callee = object
+            self._static_result, self._buffers, self._pinned = None, {}, {}
             if self._compile != "off":
                 torch.compiler.reset()  # Otherwise the next shape is compiled as a dynamic one.
             gc.collect()
@@ -140,19 +190,18 @@ class Adapter:
 
     def bind(self, workload: Document) -> None:
         for document in workload["inputs"]:
-            original = view(document)
-            self._inputs[document["info"]["name"]] = (
-                original,
-                original.to(self._device, copy=True),
-            )
-        tensors = {name: tensor for name, (_, tensor) in self._inputs.items()}
+            self._buffers[document["info"]["name"]] = InputBuffer(view(document), self._device)
         if self._spec["target"].startswith("timm:"):
-            self._fit_timm_model(next(iter(tensors.values())))
-        args, kwargs = self._signature.arguments(tensors)
-        function = self._function
+            self._fit_timm_model(next(iter(self._buffers.values())).tensor)
+        self._callee = self._function
         if self._compile != "off":
-            function = torch.compile(function, mode=self._compile)
-        self.call = functools.partial(function, *args, **kwargs)
+            self._callee = torch.compile(self._function, mode=self._compile)
+        self.call = self._bound_to_buffers(self._callee)
+
+    def _bound_to_buffers(self, function: Any) -> Call:
+        tensors = {name: buffer.tensor for name, buffer in self._buffers.items()}
+        args, kwargs = self._signature.arguments(tensors)
+        return functools.partial(function, *args, **kwargs)
 
     def _fit_timm_model(self, image: torch.Tensor) -> None:
         """Vision transformers resample their position embeddings for another size."""
@@ -185,36 +234,97 @@ class Adapter:
         )
 
     def first_call(self) -> None:
-        torch_targets.seed_all(self._spec["seed"])
+        self.seed()
+        self.reset()
         try:
-            problem = unfinished_work(self.call())
+            result = self.call()
         except _INPUT_ERRORS as error:
             if "memory" in str(error) or not (refusal := self._refusal(error)):
                 raise
             raise refusal from error
-        if problem:
-            raise InputError(f"the model {problem}")
+        self._require_finished(result)
+        self._output_types = {x.dtype for _, x in walk(result) if isinstance(x, torch.Tensor)}
+        del result
         copies = self._spec["timing"] == "end-to-end" and self._device.type == "cuda"
         if self._graph:
-            replay, result = capture_graph(self.call)
-            self._static_result = result
-            self.call = (lambda: replay() or result) if copies else replay
+            replay, static = capture_graph(self.call, self._prepare_call)
+            self._static_result = static
+            self.call = (lambda: replay() or static) if copies else replay
         if copies:
-            self._restore_inputs()
-            self.call = with_copies(self.call, [tensor for _, tensor in self._inputs.values()])
+            self._pinned = {name: x.original.pin_memory() for name, x in self._buffers.items()}
+            self._add_copies()
 
-    def _restore_inputs(self) -> None:
-        for original, tensor in self._inputs.values():
-            tensor.copy_(original)
+    def _add_copies(self) -> None:
+        sources = [(self._buffers[name].tensor, pinned) for name, pinned in self._pinned.items()]
+        self.call = with_copies(self.call, sources)
 
-    def outputs(self) -> list[Document]:
-        self._restore_inputs()
+    @staticmethod
+    def _require_finished(result: Any) -> None:
+        if problem := work_left_undone(result):
+            raise InputError(f"the model {problem}")
+
+    def _prepare_call(self) -> None:
+        self.restore_inputs()
+        self.reset()
+
+    def restore_inputs(self) -> None:
+        for buffer in self._buffers.values():
+            buffer.restore()
+
+    _restore_inputs = restore_inputs
+
+    def replace_inputs(self, documents: list[Document]) -> None:
+        for document in documents:
+            name = document["info"]["name"]
+            self._buffers[name].original = view(document)
+            if self._pinned:
+                self._pinned[name].copy_(self._buffers[name].original)
+        self.restore_inputs()
+
+    def move_inputs(self) -> None:
+        if self._graph:
+            return
+        self._buffers = {
+            name: InputBuffer(buffer.original, self._device)
+            for name, buffer in self._buffers.items()
+        }
+        self.call = self._bound_to_buffers(self._callee)
+        if self._pinned:
+            self._add_copies()
+
+    def changed_inputs(self) -> list[str]:
+        return [name for name, buffer in self._buffers.items() if buffer.is_changed()]
+
+    def reset(self) -> None:
+        self._reset()
+
+    def seed(self) -> None:
         torch_targets.seed_all(self._spec["seed"])
-        result = self.call()
+
+    def poison(self) -> None:
         if self._device.type == "cuda":
-            torch.cuda.synchronize()
-        self._outputs = Outputs(self._static_result if self._graph else result)
+            poison_gpu_memory(self._device, self._static_result)
+        else:
+            poison_new_host_memory(True)
+
+    def take_outputs(self) -> list[Document]:
+        result, self.kept = self._static_result if self._graph else self.kept, None
+        self._require_finished(result)
+        self._outputs = read_outputs(result)
         return self._outputs.documents
+
+    def release_outputs(self) -> None:
+        self._outputs = Outputs(None)
+
+    def begin_check(self) -> None:
+        if self._device.type == "cuda":
+            self._peak_bytes = max(self._peak_bytes, torch.cuda.max_memory_allocated())
+
+    def end_check(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+        else:
+            poison_new_host_memory(False)
 
     def _uses_tf32(self) -> tuple[bool, bool]:
         """Answers for matrix products, and for convolutions."""
@@ -228,21 +338,57 @@ class Adapter:
         except RuntimeError:  # The model set the newer flags, so the older are unreadable.
             return matmul.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
 
+    def _tf32_changes_the_answer(self) -> bool:
+        """Calls the model with and without TF32 in convolutions, which it may hide anywhere."""
+
+        def answer(tf32: bool) -> list[torch.Tensor]:
+            self._prepare_call()
+            self.seed()
+            with convolving_in_tf32(tf32):
+                result = self._bound_to_buffers(self._function)()
+            torch.cuda.synchronize()
+            floats = (x for _, x in leaves(result) if x.is_floating_point())
+            return [x.detach().to("cpu", copy=True) for x in floats]
+
+        def distance(one: list[torch.Tensor], other: list[torch.Tensor]) -> float:
+            pairs = ((a, b) for a, b in zip(one, other, strict=False) if a.shape == b.shape)
+            errors = (
+                (a - b).nan_to_num(0, 0, 0).norm() / a.nan_to_num(0, 0, 0).norm() for a, b in pairs
+            )
+            return max((float(error.nan_to_num(0)) for error in errors), default=0)
+
+        self.begin_check()
+        usual = answer(True)
+        change = distance(usual, answer(False))
+        seen = change > _ROUNDING_OF_FP32 and change > 4 * distance(usual, answer(True))
+        self.restore_inputs()
+        self.end_check()
+        return seen
+
+    def _uses_convolutions(self, state: list[torch.Tensor]) -> bool:
+        if state:
+            recurrent = any(isinstance(part, torch.nn.RNNBase) for part in self._module.modules())
+            return recurrent or any(tensor.dim() > 2 for tensor in state)
+        if self._convolves is None:
+            self._convolves = self._tf32_changes_the_answer()
+        return self._convolves
+
     def _precision(self) -> str | None:
         state = state_of(self._module)
         modules = self._module.modules() if isinstance(self._module, torch.nn.Module) else ()
         if any(".quantized" in type(module).__module__ for module in modules):
             return "int8"
-        used = {DTYPE_NAMES.get(t.dtype) for t in (*state, *(t for t, _ in self._inputs.values()))}
+        inputs = (buffer.original for buffer in self._buffers.values())
+        types = {tensor.dtype for tensor in (*state, *inputs)}
+        used = {DTYPE_NAMES.get(dtype) for dtype in types | (self._output_types & _HALVES)}
         lowest = next((name for name in _LOWEST_FIRST if name in used), None)
         matmul, convolution = self._uses_tf32()
-        # Where the weights are out of sight, a convolution cannot be ruled out.
-        convolves = not state or any(tensor.dim() > 2 for tensor in state)
-        return "tf32" if lowest == "fp32" and (matmul or (convolution and convolves)) else lowest
+        if lowest == "fp32" and (matmul or (convolution and self._uses_convolutions(state))):
+            return "tf32"
+        return lowest
 
     def status(self) -> Document:
         self._exports.clear()
-        self._outputs = Outputs(None)
         dynamo = sys.modules.get("torch._dynamo.utils")
         graphs = dynamo.counters["stats"]["unique_graphs"] if dynamo else 0
         details = {"version": str(torch.__version__), "threads": torch.get_num_threads()}
@@ -255,7 +401,7 @@ class Adapter:
         }
         if self._device.type == "cuda":
             details["tf32_matmul"], details["tf32_convolution"] = self._uses_tf32()
-            status["gpu_allocated_bytes"] = torch.cuda.max_memory_allocated()
+            status["gpu_allocated_bytes"] = max(self._peak_bytes, torch.cuda.max_memory_allocated())
         if self._compile != "off" and graphs == 0:
             message = "ran eagerly: torch.compile captured nothing. Try TORCH_LOGS=graph_breaks."
             status["warnings"].append({"code": "not-compiled", "message": message})

@@ -1,6 +1,7 @@
 """These wrappers turn a bound PyTorch call into the one that is timed."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -21,12 +22,29 @@ def use_stream(ordinal: int, stream: int) -> torch.device:
     return device
 
 
-def capture_graph(call: Call) -> tuple[Call, Any]:
+@contextlib.contextmanager
+def convolving_in_tf32(allowed: bool) -> Iterator[None]:
+    """Sets cuDNN's flag, which must be on beforehand, through the interface that is in use."""
+    cudnn = torch.backends.cudnn
+    try:
+        owner, flag, on, off = cudnn, "allow_tf32", cudnn.allow_tf32, False
+    except RuntimeError:  # The model set the newer flags, so the older are unreadable.
+        owner, flag, on, off = cudnn.conv, "fp32_precision", "tf32", "ieee"
+    setattr(owner, flag, on if allowed else off)
+    try:
+        yield
+    finally:
+        setattr(owner, flag, on)
+
+
+def capture_graph(call: Call, prepare: Call) -> tuple[Call, Any]:
     """Returns a function that replays `call` as a CUDA graph, and the result that it overwrites."""
     # Lazy set-up and autotuning must be over, since they cannot be captured.
     for _ in range(_CALLS_BEFORE_CAPTURE):
+        prepare()
         call()
     graph = torch.cuda.CUDAGraph()
+    prepare()
     try:
         with torch.cuda.graph(graph):
             result = call()
@@ -37,12 +55,16 @@ def capture_graph(call: Call) -> tuple[Call, Any]:
             "cuda_graph=on cannot capture this model, which must not wait for the GPU or read "
             f"values back: {summarize(error.__context__ or error)}"
         ) from error
+    prepare()
+    graph.replay()  # It shows what the graph does to its inputs.
     return graph.replay, result
 
 
-def with_copies(call: Call, inputs: Sequence[torch.Tensor]) -> Call:
-    """Wraps `call` to go from pinned host memory to pinned host memory."""
-    sources = [(tensor, tensor.cpu().pin_memory()) for tensor in inputs]
+def with_copies(call: Call, sources: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Call:
+    """Wraps `call` to go from pinned host memory to pinned host memory.
+
+    Each source is an input on the device, and the pinned tensor that is copied to it.
+    """
     landings: dict[str, torch.Tensor] = {}
 
     def call_with_copies() -> Any:

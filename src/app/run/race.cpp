@@ -39,7 +39,9 @@ class LocalWorker final : public Worker {
   Turn take_turn(const TurnRequest& request, Limit /*limit*/) override {
     return loop_.run(request, nullptr);
   }
-  std::vector<Tensor> outputs(Limit /*limit*/) override { return backend_.outputs(); }
+  Trial run_trial(TrialRequest /*request*/, Limit /*limit*/) override {
+    return {backend_.outputs()};
+  }
   WorkerStatus status(Limit /*limit*/) override { return {backend_.status(), {}}; }
 
  private:

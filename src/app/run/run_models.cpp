@@ -60,12 +60,14 @@ class ModelBench final : public ProcessBench {
 
   Assignment assign(std::size_t case_index, std::size_t contender) override {
     const CasePlan& plan = *cases_[case_index];
-    const ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    leave_out_last_rows(inputs, plan_.rows.calibration);
+    inputs.seed = plan_.seed;
     require_room(inputs);
     if (inputs.batch_defaulted && !std::exchange(said_batch_, true)) {
       observer().notice("the batch axis is free, so the batch size is 1; --batch sets another");
     }
-    Assignment assignment{{plan.params, {}}, inputs.items};
+    Assignment assignment{{plan.params, {}}, inputs.items, inputs};
     for (const InputRecipe& recipe : inputs.recipes) {
       assignment.workload.inputs.push_back(make_input(recipe, plan_.seed));
     }

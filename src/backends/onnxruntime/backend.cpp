@@ -41,7 +41,7 @@ std::optional<Warning> check_placement(const Placement& placement) {
                              join(ops, ", "))};
 }
 
-class OnnxRuntime final : public Backend {
+class OnnxRuntime final : public Backend, public Checkable {
  public:
   explicit OnnxRuntime(BackendSpec spec)
       : spec_(std::move(spec)), api_(spec_.library), factory_(api_, spec_) {
@@ -115,7 +115,14 @@ class OnnxRuntime final : public Backend {
 
   void call() override { binding_->call(); }
   Stages* stages() override { return binding_->stages(); }
-  std::vector<Tensor> outputs() override { return binding_->outputs(); }
+
+  Checkable* checkable() override { return this; }
+  std::vector<Tensor> replace_inputs(std::vector<Tensor> inputs) override {
+    return binding_->replace_inputs(std::move(inputs));
+  }
+  void move_inputs() override { binding_->move_inputs(); }
+  void call_and_keep() override { binding_->call_and_keep(); }
+  std::vector<Tensor> take_outputs() override { return binding_->take_outputs(); }
 
   BackendStatus status() override {
     BackendStatus status;
@@ -161,7 +168,7 @@ class OnnxRuntime final : public Backend {
                       enabled("use_tf32", turned_off ? "0" : "1");
     status.details["tf32"] = tf32;
     if (status.precision != "fp32") return;
-    if (tf32) status.precision = "tf32";
+    if (tf32 && facts_.multiplies_matrices) status.precision = "tf32";
     for (const std::string type : {"fp16", "bf16", "int8"}) {
       if (enabled("trt_" + type + "_enable")) status.precision = type;
     }

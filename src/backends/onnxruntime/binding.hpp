@@ -13,13 +13,12 @@
 namespace infermeter::ort {
 
 /// This is a session tied to one case's inputs. Outputs are allocated by the runtime in every call,
-/// as they are in PyTorch, so their shapes need not be known and may change.
-class Binding : public Interface {
+/// as they are in PyTorch, so their shapes need not be known and may change. The runtime never
+/// writes to its inputs.
+class Binding : public Checkable {
  public:
   virtual void call() = 0;
   [[nodiscard]] virtual Stages* stages() { return nullptr; }
-  /// Makes a call and returns its outputs.
-  virtual std::vector<Tensor> outputs() = 0;
 };
 
 struct Signature {

@@ -59,10 +59,14 @@ class Scanner {
     }
   }
 
-  ModelFacts finish() {
+  /// The bodies of a model's own functions are not read, and may hold any operator.
+  ModelFacts finish(bool has_functions) {
     // The nodes are visited backwards, so that a table's bound reaches the input that indexes it.
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) follow_indices(*node);
     facts_.precision = lowest_precision();
+    facts_.multiplies_matrices =
+        has_functions ||
+        has_op({"MatMul", "Gemm", "Conv", "Einsum", "Attention", "LSTM", "GRU", "RNN", "MoE"});
     // Older exporters list the weights among the inputs.
     std::erase_if(facts_.inputs,
                   [&](const InputSpec& input) { return shapes_.contains(input.name); });
@@ -180,13 +184,13 @@ class Scanner {
     }
   }
 
+  [[nodiscard]] bool has_op(std::initializer_list<const char*> parts) const {
+    return std::ranges::any_of(nodes_, [&](const Node& node) {
+      return std::ranges::any_of(parts, [&](const char* part) { return contains(node.op, part); });
+    });
+  }
+
   [[nodiscard]] std::optional<std::string> lowest_precision() const {
-    const auto has_op = [&](std::initializer_list<const char*> parts) {
-      return std::ranges::any_of(nodes_, [&](const Node& node) {
-        return std::ranges::any_of(parts,
-                                   [&](const char* part) { return contains(node.op, part); });
-      });
-    };
     const auto first_of = [&](std::initializer_list<DType> types) -> std::optional<std::string> {
       for (const DType type : types) {
         if (weight_types_.contains(type)) return std::string(name_of(type));
@@ -221,9 +225,11 @@ ModelFacts scan_model(std::string_view bytes, const std::string& path) {
   Scanner scanner;
   bool has_graph = false;
   bool has_opset = false;
+  bool has_functions = false;
   try {
     for (pbf_reader model(bytes.data(), bytes.size()); model.next();) {
       has_opset = has_opset || model.tag_and_type() == nested(8);
+      has_functions = has_functions || model.tag_and_type() == nested(25);
       if (model.tag_and_type() == nested(7)) {
         scanner.read_graph(model.get_message(), 0);
         has_graph = true;
@@ -234,7 +240,7 @@ ModelFacts scan_model(std::string_view bytes, const std::string& path) {
   } catch (const protozero::exception&) {
     has_graph = false;
   }
-  if (has_graph && has_opset) return scanner.finish();
+  if (has_graph && has_opset) return scanner.finish(has_functions);
   if (starts_right) reject("'{}' is truncated or damaged: it is not a whole ONNX model", path);
   reject(
       "'{}' is not an ONNX model{}", path,

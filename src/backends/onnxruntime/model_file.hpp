@@ -18,6 +18,8 @@ struct ModelFacts {
   /// This maps each tensor that looks rows up to the number of rows in the smallest such table.
   std::map<std::string, std::int64_t> index_bounds;
   std::optional<std::string> precision;  ///< This is the lowest among its weights and operators.
+  /// Only such operators can use TF32. A model that has not been scanned is taken to have one.
+  bool multiplies_matrices = true;
 };
 
 /// Refuses what is not a whole ONNX model. `path` is for the messages.

@@ -1,6 +1,7 @@
 #include "backends/python/adapter.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "backends/python/bridge.hpp"
 #include "device/gpu.hpp"
@@ -8,9 +9,10 @@
 namespace infermeter {
 namespace {
 
-class PythonBackend final : public Backend {
+class PythonBackend final : public Backend, public Checkable {
  public:
-  PythonBackend(const std::string& module, const BackendSpec& spec) : bridge_(module, spec) {}
+  PythonBackend(const std::string& module, const BackendSpec& spec, bool is_checkable)
+      : bridge_(module, spec), is_checkable_(is_checkable) {}
 
   void use_gpu(Gpu& gpu) override {
     bridge_.ask("use_gpu", gpu.ordinal(), std::bit_cast<std::uintptr_t>(gpu.stream()));
@@ -36,8 +38,36 @@ class PythonBackend final : public Backend {
     return bridge_.ask<std::string>(task.name.c_str(), task);
   }
 
+  Checkable* checkable() override { return is_checkable_ ? this : nullptr; }
+  std::vector<Tensor> replace_inputs(std::vector<Tensor> inputs) override {
+    bridge_.ask("replace_inputs", inputs);
+    return std::exchange(workload_.inputs, std::move(inputs));
+  }
+  void move_inputs() override {
+    bridge_.ask("move_inputs");
+    call_ = bridge_.timed_callable();
+  }
+  std::vector<std::string> changed_inputs() override {
+    return bridge_.ask<std::vector<std::string>>("changed_inputs");
+  }
+  void restore_inputs() override { bridge_.ask("restore_inputs"); }
+  void reset() override { bridge_.ask("reset"); }
+  void seed() override { bridge_.ask("seed"); }
+  void poison() override { bridge_.ask("poison"); }
+  void call_and_keep() override { kept_ = bridge_.call(call_); }
+  std::vector<Tensor> take_outputs() override {
+    bridge_.hand_over(std::move(kept_));
+    auto outputs = bridge_.ask<std::vector<Tensor>>("take_outputs");
+    bridge_.ask("release_outputs");
+    return outputs;
+  }
+  void begin_check() override { bridge_.ask("begin_check"); }
+  void end_check() override { bridge_.ask("end_check"); }
+
  private:
   python::Bridge bridge_;
+  bool is_checkable_;
+  python::Reference kept_{nullptr, nullptr};
   python::Reference call_{nullptr, nullptr};
   Workload workload_;  ///< The adapter reads it again to restore inputs that a model overwrites.
 };
@@ -45,7 +75,12 @@ class PythonBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_python_backend(const std::string& module, const BackendSpec& spec) {
-  return std::make_unique<PythonBackend>(module, spec);
+  return std::make_unique<PythonBackend>(module, spec, false);
+}
+
+std::unique_ptr<Backend> make_checkable_python_backend(const std::string& module,
+                                                       const BackendSpec& spec) {
+  return std::make_unique<PythonBackend>(module, spec, true);
 }
 
 }  // namespace infermeter

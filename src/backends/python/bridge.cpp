@@ -1,6 +1,7 @@
 #include "backends/python/bridge.hpp"
 
 #include <array>
+#include <tuple>
 
 namespace infermeter::python {
 
@@ -14,6 +15,10 @@ Bridge::Bridge(const std::string& module, const BackendSpec& spec) {
 
 Reference Bridge::timed_callable() const {
   return own(api_.call_method(module_.get(), "timed_callable", nullptr));
+}
+
+void Bridge::hand_over(Reference result) const {
+  std::ignore = own(api_.call_method(module_.get(), "keep", "(O)", result.get()));
 }
 
 Json Bridge::send(const char* method, const Json& arguments) const {

@@ -39,6 +39,8 @@ class Bridge {
   [[nodiscard]] Reference timed_callable() const;
   /// Calls `callable` at no more cost than Python's own.
   Reference call(const Reference& callable) const { return own(api_.call(callable.get())); }
+  /// Makes `result` the adapter's attribute `kept`.
+  void hand_over(Reference result) const;
   [[nodiscard]] bool is_true(const Reference& value) const {
     return api_.is_true(value.get()) == 1;
   }

@@ -42,7 +42,7 @@ INFERMETER_FIELDS(Opened, activations_bytes, needs_memory)
 
 namespace {
 
-class TensorRt final : public Backend, public Stages {
+class TensorRt final : public Backend, public Stages, public Checkable {
  public:
   explicit TensorRt(const BackendSpec& spec)
       : Stages(spec.timing == Timing::end_to_end),
@@ -129,10 +129,19 @@ class TensorRt final : public Backend, public Stages {
   void compute() override { graph_ ? graph_->launch() : enqueue(); }
   void copy_out() override { buffers_->copy_out(); }
 
-  std::vector<Tensor> outputs() override {
-    buffers_->restore_inputs();
-    call();
-    gpu_->synchronize();
+  Checkable* checkable() override { return this; }
+  std::vector<Tensor> replace_inputs(std::vector<Tensor> inputs) override {
+    buffers_->swap_inputs(inputs);
+    return inputs;
+  }
+  void move_inputs() override {
+    if (!graph_) adapter_.ask("move_inputs", buffers_->move_inputs());
+  }
+  std::vector<std::string> changed_inputs() override { return buffers_->changed_inputs(); }
+  void restore_inputs() override { buffers_->restore_inputs(); }
+  void poison() override { buffers_->poison_outputs(); }
+  void call_and_keep() override { call(); }
+  std::vector<Tensor> take_outputs() override {
     return buffers_->read_outputs(adapter_.ask<std::vector<Shape>>("output_shapes"));
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "base/error.hpp"
 
@@ -91,6 +92,47 @@ void Buffers::copy_out() {
 
 void Buffers::restore_inputs() {
   for (const Slot& input : inputs_) fill(input);
+}
+
+void Buffers::swap_inputs(std::vector<Tensor>& inputs) {
+  for (Slot& slot : inputs_) {
+    Bytes& values = inputs[place_of(*slot.port, inputs)].data;
+    if (slot.port->holds_shape && values != slot.original) {
+      reject("input '{}' holds a shape, so it must be the same in every row", slot.port->name);
+    }
+    std::swap(values, slot.original);
+    fill(slot);
+  }
+}
+
+std::vector<Placed> Buffers::move_inputs() {
+  std::vector<Placed> moved;
+  for (Slot& slot : inputs_) {
+    if (!slot.device) continue;
+    slot.device = gpu_.allocate(slot.capacity);
+    fill(slot);
+    moved.push_back({slot.port->name, {}, std::bit_cast<std::uintptr_t>(slot.address())});
+  }
+  return moved;
+}
+
+std::vector<std::string> Buffers::changed_inputs() {
+  std::vector<std::string> names;
+  for (const Slot& slot : inputs_) {
+    if (!slot.device) continue;
+    Bytes held(slot.original.size());
+    gpu_.copy(held.data(), slot.device.get(), held.size());
+    gpu_.synchronize();
+    if (held != slot.original) names.push_back(slot.port->name);
+  }
+  return names;
+}
+
+void Buffers::poison_outputs() {
+  for (const Slot& slot : outputs_) {
+    if (slot.device) gpu_.fill(slot.device.get(), 0xFF, slot.capacity);
+    if (slot.pinned) std::memset(slot.pinned.get(), 0xFF, slot.capacity);
+  }
 }
 
 std::vector<Tensor> Buffers::read_outputs(std::span<const Shape> shapes) {

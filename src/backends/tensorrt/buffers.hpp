@@ -43,6 +43,12 @@ class Buffers {
   void copy_out();
   /// Puts the inputs back as they were added, in case the engine wrote to them.
   void restore_inputs();
+  /// Exchanges the values of `inputs` with those of the inputs of the same names.
+  void swap_inputs(std::vector<Tensor>& inputs);
+  /// Gives the inputs on the device new memory, and returns where they are.
+  [[nodiscard]] std::vector<Placed> move_inputs();
+  [[nodiscard]] std::vector<std::string> changed_inputs();
+  void poison_outputs();
   /// Returns the outputs of the last call, which must have finished, given their shapes. With
   /// copies, they are what `copy_out` delivered.
   [[nodiscard]] std::vector<Tensor> read_outputs(std::span<const Shape> shapes);

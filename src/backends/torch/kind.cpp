@@ -44,6 +44,7 @@ std::vector<Key> keys(const std::string& target) {
       {"cuda_graph", Type::toggle, {}},
       {"threads", Type::count, {}},
       {"call", Type::text, {}},
+      {"reset", Type::text, {}},
       {"arg.", Type::text, {}},
       {"mode", Type::text, {}},
   };
@@ -115,16 +116,17 @@ std::optional<bool> wants_gpu(const Settings& settings) {
 }  // namespace
 
 BackendKind kind() {
-  return {"torch",
-          "file.py:NAME, package.module:NAME, timm:NAME, open_clip:NAME, TorchScript (.pt) and "
-          ".pt2 files",
-          true,
-          [](const std::string& target) { return form_of(target) != Form::none; },
-          keys,
-          check,
-          locate,
-          wants_gpu,
-          [](const BackendSpec& spec) { return make_python_backend("torch_backend", spec); }};
+  return {
+      "torch",
+      "file.py:NAME, package.module:NAME, timm:NAME, open_clip:NAME, TorchScript (.pt) and "
+      ".pt2 files",
+      true,
+      [](const std::string& target) { return form_of(target) != Form::none; },
+      keys,
+      check,
+      locate,
+      wants_gpu,
+      [](const BackendSpec& spec) { return make_checkable_python_backend("torch_backend", spec); }};
 }
 
 }  // namespace infermeter::torch

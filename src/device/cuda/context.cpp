@@ -3,6 +3,7 @@
 #include <bit>
 #include <exception>
 #include <optional>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "device/cuda/driver.hpp"
@@ -81,6 +82,60 @@ class EmptyKernel {
   CUfunction function_ = nullptr;
 };
 
+/// Reads twice as much as the L2 cache holds. Writing would leave the next kernel to pay for the
+/// write-back.
+class L2Sweeper {
+ public:
+  explicit L2Sweeper(Gpu& gpu) : stream_(static_cast<CUstream>(gpu.stream())) {
+    static constexpr const char* source = R"(.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry infermeter_sweep(.param .u64 scratch) {
+  .reg .b32 %r<8>;
+  .reg .b64 %rd<3>;
+  ld.param.u64 %rd0, [scratch];
+  cvta.to.global.u64 %rd1, %rd0;
+  mov.u32 %r0, %ctaid.x;
+  mov.u32 %r1, %ntid.x;
+  mov.u32 %r2, %tid.x;
+  mad.lo.u32 %r3, %r0, %r1, %r2;
+  mad.wide.u32 %rd2, %r3, 16, %rd1;
+  ld.volatile.global.v4.u32 {%r4, %r5, %r6, %r7}, [%rd2];
+  ret;
+}
+)";
+    CUmodule module = nullptr;
+    check(api_.cuModuleLoadData(&module, source), "compile the kernel that empties the cache");
+    module_ = {module, api_.cuModuleUnload};
+    check(api_.cuModuleGetFunction(&function_, module, "infermeter_sweep"), "find that kernel");
+    const auto cache = static_cast<std::size_t>(
+        survey_gpus().gpus.at(static_cast<std::size_t>(gpu.ordinal())).l2_bytes);
+    blocks_ = static_cast<unsigned>((2 * cache / block_bytes) + 1);
+    scratch_ = gpu.allocate(blocks_ * block_bytes);
+  }
+
+  void launch() const {
+    // GPUs that cannot pin lines may refuse this.
+    std::ignore = api_.cuCtxResetPersistingL2Cache();
+    void* address = scratch_.get();
+    void* parameter = static_cast<void*>(&address);
+    check(api_.cuLaunchKernel(function_, blocks_, 1, 1, threads, 1, 1, 0, stream_, &parameter,
+                              nullptr),
+          "empty the cache");
+  }
+
+ private:
+  static constexpr unsigned threads = 256;
+  static constexpr std::size_t block_bytes = std::size_t{threads} * 16;
+
+  const Driver& api_ = driver();
+  CUstream stream_;
+  Owned<CUmodule> module_;
+  CUfunction function_ = nullptr;
+  unsigned blocks_ = 0;
+  Buffer scratch_;
+};
+
 class Context final : public Gpu {
  public:
   explicit Context(int ordinal) : ordinal_(ordinal) {
@@ -138,6 +193,17 @@ class Context final : public Gpu {
           "copy memory");
   }
 
+  void fill(void* to, std::uint8_t value, std::size_t bytes) override {
+    if (bytes == 0) return;
+    check(api_.cuMemsetD8Async(std::bit_cast<CUdeviceptr>(to), value, bytes, stream_.get()),
+          "fill memory");
+  }
+
+  void empty_cache() override {
+    if (!sweeper_) sweeper_.emplace(*this);
+    sweeper_->launch();
+  }
+
   void launch_empty() override {
     if (!empty_) empty_.emplace();
     empty_->launch(stream_.get());
@@ -168,6 +234,7 @@ class Context final : public Gpu {
   Owned<CUstream> stream_;
   std::array<Owned<CUevent>, static_cast<std::size_t>(Mark::end) + 1> events_;
   std::optional<EmptyKernel> empty_;
+  std::optional<L2Sweeper> sweeper_;
 };
 
 }  // namespace

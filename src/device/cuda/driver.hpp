@@ -45,6 +45,8 @@ struct Driver {
   INFERMETER_IMPORT(cuMemHostAlloc);
   INFERMETER_IMPORT(cuMemFreeHost);
   INFERMETER_IMPORT(cuMemcpyAsync);
+  INFERMETER_IMPORT(cuMemsetD8Async);
+  INFERMETER_IMPORT(cuCtxResetPersistingL2Cache);
   INFERMETER_IMPORT(cuModuleLoadData);
   INFERMETER_IMPORT(cuModuleUnload);
   INFERMETER_IMPORT(cuModuleGetFunction);

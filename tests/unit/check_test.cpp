@@ -1,0 +1,402 @@
+#include <cmath>
+#include <set>
+#include <thread>
+
+#include "judge/gates.hpp"
+#include "measure/check/checked_backend.hpp"
+#include "measure/scheduler.hpp"
+#include "measure/timed_loop.hpp"
+#include "support.hpp"
+
+namespace infermeter {
+namespace {
+
+/// A toy model gets its input's buffer, and how often that has moved.
+using Toy = std::function<Tensor(Tensor& x, int moves)>;
+
+class ToyBackend final : public Backend, public Checkable {
+ public:
+  explicit ToyBackend(Toy toy) : toy_(std::move(toy)) {}
+
+  void use_gpu(Gpu& /*gpu*/) override {}
+  ModelInfo load() override { return {}; }
+  void unbind() override {}
+  void bind(Workload workload) override { replace_inputs(std::move(workload.inputs)); }
+  void call() override { result_ = toy_(buffer_, moves_); }
+  BackendStatus status() override { return {}; }
+  Checkable* checkable() override { return this; }
+
+  std::vector<Tensor> replace_inputs(std::vector<Tensor> inputs) override {
+    buffer_ = inputs.at(0);
+    return std::exchange(given_, std::move(inputs));
+  }
+  void move_inputs() override { ++moves_; }
+  std::vector<std::string> changed_inputs() override {
+    return buffer_.data == given_[0].data ? std::vector<std::string>{}
+                                          : std::vector{buffer_.info.name};
+  }
+  void restore_inputs() override { buffer_ = given_[0]; }
+  void call_and_keep() override { call(); }
+  std::vector<Tensor> take_outputs() override { return {result_}; }
+
+ private:
+  Toy toy_;
+  std::vector<Tensor> given_;
+  Tensor buffer_;
+  Tensor result_;
+  int moves_ = 0;
+};
+
+class ToyWorker final : public Worker {
+ public:
+  explicit ToyWorker(const Toy& toy) : backend_(std::make_unique<ToyBackend>(toy), {}) {}
+
+  void await_start(Limit /*limit*/) override {}
+  ModelInfo load(Limit /*limit*/) override { return {}; }
+  void bind(Workload workload, Limit /*limit*/) override { backend_.bind(std::move(workload)); }
+  Seconds first_call(Limit /*limit*/) override {
+    backend_.first_call();
+    backend_.learn_from_first_call();
+    return 1ms;
+  }
+  Turn take_turn(const TurnRequest& request, Limit /*limit*/) override {
+    return TimedLoop(backend_, nullptr, Timing::compute).run(request, nullptr);
+  }
+  Trial run_trial(TrialRequest request, Limit /*limit*/) override {
+    return backend_.run_trial(std::move(request));
+  }
+  WorkerStatus status(Limit /*limit*/) override { return {backend_.status(), {}}; }
+
+ private:
+  CheckedBackend backend_;
+};
+
+/// Runs toys through the real checks. Its clock stands still, so the checks are thorough.
+class ToyBench final : public Bench {
+ public:
+  explicit ToyBench(std::vector<Toy> toys) : toys_(std::move(toys)) {
+    for (std::size_t i = 0; i < toys_.size(); ++i)
+      study.contenders.emplace_back().row.name = std::to_string(i);
+    study.cases.emplace_back();
+    study.schedule.iterations = 12;
+    study.schedule.warmup = 1;
+    study.schedule.turn_length = 1us;
+    study.judging.gates.agreement = true;
+    inputs.recipes.emplace_back().info = {"x", DType::fp32, {2, 8}};
+    inputs.items = 2;
+  }
+
+  /// Gives the toys a file whose row `i` holds `i + 1.5`.
+  void use_rows(std::int64_t rows) {
+    file_ = Tensor::zeros({"x.npy", DType::fp32, {rows, 8}});
+    for (std::size_t i = 0; i < file_.scalars(); ++i)
+      file_.set(i, std::floor(static_cast<double>(i) / 8) + 1.5);
+    InputRecipe& recipe = inputs.recipes[0];
+    recipe.fill = Fill::copy;
+    recipe.source = std::make_shared<InputSource>(InputSource::of(file_));
+    recipe.has_rows = true;
+    inputs.rows = rows;
+  }
+
+  CaseResult run() {
+    Scheduler scheduler(study, *this);
+    scheduler.run();
+    CaseResult result = scheduler.results()[0];
+    apply_gates(result, study.judging);
+    return result;
+  }
+
+  Seconds now() override { return {}; }
+  std::unique_ptr<Worker> start(std::size_t contender) override {
+    return std::make_unique<ToyWorker>(toys_[contender]);
+  }
+  void review(std::span<const ModelInfo* const> /*models*/) override {}
+  Assignment assign(std::size_t /*case_index*/, std::size_t /*contender*/) override {
+    return {{{}, {make_input(inputs.recipes[0], 0)}}, inputs.items, inputs};
+  }
+  void report(const std::string& /*activity*/, std::optional<double> /*done*/) override {}
+
+  Study study;
+  ResolvedInputs inputs;
+
+ private:
+  std::vector<Toy> toys_;
+  Tensor file_;
+};
+
+Tensor doubled(const Tensor& x, int /*moves*/ = 0) {
+  Tensor y = x;
+  for (std::size_t i = 0; i < y.scalars(); ++i) y.set(i, 2 * x.get(i));
+  return y;
+}
+
+Tensor doubled_slowly(const Tensor& x, int /*moves*/ = 0) {
+  std::this_thread::sleep_for(1ms);
+  return doubled(x);
+}
+
+Toy cached_by_content() {
+  return [known = std::map<Bytes, Tensor>()](Tensor& x, int) mutable {
+    if (!known.contains(x.data)) known[x.data] = doubled_slowly(x);
+    return known[x.data];
+  };
+}
+
+Toy cached_by_address() {
+  return [known = std::map<int, Tensor>()](Tensor& x, int moves) mutable {
+    return known.try_emplace(moves, doubled(x)).first->second;
+  };
+}
+
+bool passes(const CaseResult& result) {
+  return result.gates.value().at(0).outcome == Outcome::pass;
+}
+
+std::string reason_in(const CaseResult& result) {
+  return result.comparisons.at(0).outputs.value().reason.value_or("");
+}
+
+TEST(Check, AnAnswerThatIsKeptByAddressIsFoundOut) {
+  for (const bool interleave : {true, false}) {
+    for (const std::int64_t rows : {0, 2, 9}) {
+      for (const bool honest : {true, false}) {
+        ToyBench bench({doubled, honest ? doubled : cached_by_address()});
+        bench.study.schedule.interleave = interleave;
+        if (rows > 0) bench.use_rows(rows);
+        EXPECT_EQ(passes(bench.run()), honest) << interleave << rows;
+      }
+    }
+  }
+}
+
+TEST(Check, TheOutputsOfTimedCallsCount) {
+  // Only the timed rounds make more than two calls in a row on one input.
+  ToyBench bench({doubled, [last = Bytes(), repeats = 0](Tensor& x, int) mutable {
+                    repeats = std::exchange(last, x.data) == x.data ? repeats + 1 : 0;
+                    return repeats > 2 ? x : doubled(x);
+                  }});
+  bench.study.schedule.warmup = 0;
+  EXPECT_THAT(reason_in(bench.run()), HasSubstr("in a timed call"));
+}
+
+TEST(Check, AWinThatNeedsSeenInputsIsWithheldFromEitherSide) {
+  for (const bool baseline_caches : {false, true}) {
+    std::vector<Toy> toys{doubled_slowly, cached_by_content()};
+    if (baseline_caches) std::swap(toys[0], toys[1]);
+    const CaseResult result = ToyBench(toys).run();
+    const Comparison& comparison = result.comparisons.at(0);
+    EXPECT_TRUE(comparison.outputs.value().agree);
+    EXPECT_EQ(comparison.verdict, Verdict::inconclusive);
+    EXPECT_THAT(comparison.withheld.value_or(""), HasSubstr(baseline_caches ? "0 is" : "1 is"));
+    EXPECT_THAT(codes_of(result), testing::Contains("seen-inputs-only"));
+    EXPECT_FALSE(passes(result));
+  }
+  EXPECT_TRUE(passes(ToyBench({doubled_slowly, doubled}).run()));
+}
+
+TEST(Check, ChangedInputsAreRestoredForEveryCall) {
+  int met_changed = 0;
+  const Toy in_place = [&](Tensor& x, int) {
+    met_changed += x.get(0) == 1000 ? 1 : 0;
+    Tensor y = doubled(x);
+    x.set(0, 1000);
+    return y;
+  };
+  const CaseResult result = ToyBench({in_place, in_place}).run();
+  EXPECT_EQ(met_changed, 0);
+  EXPECT_THAT(codes_of(result), testing::Contains("input-changed").Times(2));
+  EXPECT_TRUE(passes(result));
+}
+
+TEST(Check, InputsThatChangeOnlyDuringTimingCostTheVerdict) {
+  ToyBench bench({doubled, [calls = 0](Tensor& x, int) mutable {
+                    if (++calls > 12) x.set(0, 1000);
+                    return doubled(x);
+                  }});
+  const CaseResult result = bench.run();
+  EXPECT_THAT(result.comparisons.at(0).withheld.value_or(""), HasSubstr("had changed"));
+}
+
+TEST(Check, EveryRowIsCheckedButNotThePadding) {
+  for (const bool interleave : {true, false}) {
+    ToyBench bench({doubled, [](Tensor& x, int) {
+                      Tensor y = doubled(x);
+                      if (x.get(0) == 41.5) y.set(0, 0);
+                      return y;
+                    }});
+    bench.study.schedule.interleave = interleave;
+    bench.use_rows(41);
+    const Agreement agreement = bench.run().comparisons.at(0).outputs.value();
+    EXPECT_EQ(agreement.rows, 41);
+    EXPECT_EQ(agreement.rows_agreeing, 40);
+  }
+}
+
+TEST(Check, RowsForCalibrationReachNoContender) {
+  double highest = 0;
+  const Toy watched = [&](Tensor& x, int) {
+    highest = std::max({highest, x.get(0), x.get(8)});
+    return doubled(x);
+  };
+  ToyBench bench({watched, watched});
+  bench.use_rows(10);
+  leave_out_last_rows(bench.inputs, 3);
+  EXPECT_EQ(bench.run().comparisons.at(0).outputs.value().rows, 7);
+  EXPECT_EQ(highest, 7.5);
+}
+
+TEST(Check, RoundsGiveEveryContenderTheSameRows) {
+  std::array<std::vector<double>, 2> seen;
+  const auto watched = [](std::vector<double>& log) -> Toy {
+    return [&log](Tensor& x, int) {
+      if (x.get(0) - std::floor(x.get(0)) == 0.5 && (log.empty() || log.back() != x.get(0)))
+        log.push_back(x.get(0));
+      return doubled(x);
+    };
+  };
+  ToyBench bench({watched(seen[0]), watched(seen[1])});
+  bench.use_rows(40);
+  bench.run();
+  // The first twenty batches are those of the check.
+  ASSERT_GE(seen[0].size(), 30);
+  ASSERT_GE(seen[1].size(), 30);
+  const auto timed = [](auto& log) { return std::vector(log.begin() + 20, log.begin() + 30); };
+  const std::vector<double> batches = timed(seen[0]);
+  EXPECT_EQ(batches, timed(seen[1]));
+  EXPECT_GE(std::set(batches.begin(), batches.end()).size(), 8);
+}
+
+TEST(Check, ARowThatAModelRefusesIsNamed) {
+  ToyBench bench({doubled, [](Tensor& x, int) {
+                    if (x.get(0) == 5.5) fail(Cause::runtime, "no");
+                    return doubled(x);
+                  }});
+  bench.use_rows(8);
+  EXPECT_EQ(bench.run().contenders[1].error, "the batch from row 4 of x.npy: no");
+}
+
+TEST(Check, AModelMayRelyOnWhatIsTrueOfTheGivenInputs) {
+  const Toy refuses = [](Tensor& x, int) {
+    if (x.get(0) != 1.5) fail(Cause::runtime, "that is not my input");
+    return doubled(x);
+  };
+  const Toy rounds = [](Tensor& x, int) {
+    Tensor y = doubled(x);
+    for (std::size_t i = 0; i < y.scalars(); ++i) y.set(i, y.get(i) + std::fmod(y.get(i), 1.0));
+    return y;
+  };
+  for (const Toy& toy : {refuses, rounds}) {
+    ToyBench bench({doubled, toy});
+    bench.use_rows(2);
+    EXPECT_TRUE(passes(bench.run()));
+  }
+}
+
+TEST(Check, ABaselineWithAStateIsNotSaidToDifferFromItself) {
+  const Toy counts = [calls = 0](Tensor& x, int) mutable {
+    Tensor y = doubled(x);
+    y.set(0, y.get(0) + ++calls);
+    return y;
+  };
+  EXPECT_THAT(codes_of(ToyBench({counts, counts}).run()), testing::Contains("baseline-random"));
+}
+
+UnseenTimes times_after(Seconds timed, double bar, const std::function<Trial()>& pair) {
+  UnseenTimes times;
+  for (times.add(pair()); times.needs_pair(timed, bar);) times.add(pair());
+  return times;
+}
+
+TEST(UnseenTimes, NoiseAndColdDataAccuseNobody) {
+  Random random(1);
+  // A call may be held up for a time slice, and one after a write of inputs is slower too.
+  const auto noisy = [&](Seconds time) {
+    return (time * std::exp(0.5 * std::abs(random.normal()))) +
+           (random.uniform() < 0.5 ? 4ms : 0ms);
+  };
+  int accused = 0;
+  for (int run = 0; run < 1000; ++run) {
+    const UnseenTimes times = times_after(1ms, 1.2, [&] {
+      return Trial{
+          .latency = noisy(1.5ms), .seen_latency = noisy(1.5ms), .steady_latency = noisy(1ms)};
+    });
+    accused += times.is_flattered(1ms, {}, 1.1, true) ? 1 : 0;
+  }
+  EXPECT_LE(accused, 1);
+}
+
+TEST(UnseenTimes, OnlyAPenaltyThatDecidesTheVerdictCounts) {
+  const auto with = [](Seconds unseen, Seconds seen) {
+    return times_after(1ms, 1.2, [=] {
+      return Trial{.latency = unseen, .seen_latency = seen, .steady_latency = 1ms};
+    });
+  };
+  EXPECT_TRUE(with(1.5ms, 1ms).is_flattered(1ms, {}, 1.3, true));
+  EXPECT_FALSE(with(1.5ms, 1ms).is_flattered(1ms, {}, 3, true));
+  EXPECT_FALSE(with(1.5ms, 1ms).is_flattered(1ms, {}, 1, false));
+  EXPECT_TRUE(with(3ms, 1ms).is_flattered(1ms, {}, 50, true));
+  EXPECT_FALSE(with(3ms, 1ms).is_flattered(1ms, with(3ms, 1ms), 1.3, true));
+  // This one works whenever a pause has come before the call.
+  EXPECT_TRUE(with(20ms, 20ms).is_flattered(1ms, {}, 20, true));
+  EXPECT_FALSE(with(20ms, 20ms).is_flattered(1ms, {}, 200, true));
+}
+
+TEST(OutputStore, WhatDoesNotFitComesBackFromDisk) {
+  OutputStore store(10);
+  std::vector<OutputStore::Receipt> receipts;
+  for (const double value : {1, 2, 3}) {
+    receipts.push_back(store.put(
+        {tensor_of("a", DType::fp32, {value, value}), tensor_of("b", DType::int8, {-value})}));
+  }
+  EXPECT_TRUE(receipts[2].outputs[0].data.empty());
+  EXPECT_EQ(store.read(receipts[2])[1].get(0), -3);
+  OutputStore::put_back(receipts[2]);
+  EXPECT_EQ(store.read(receipts[2])[0].get(1), 3);
+  EXPECT_EQ(store.read(receipts[1])[0].get(0), 2);
+  EXPECT_EQ(store.read(receipts[0])[1].get(0), -1);
+}
+
+InputRecipe recipe_from(const Tensor& example) {
+  return {.info = example.info,
+          .fill = Fill::copy,
+          .source = std::make_shared<InputSource>(InputSource::of(example))};
+}
+
+TEST(UnseenInputs, GivenValuesKeepTheirStructure) {
+  const Tensor fractions = tensor_of("x", DType::fp32, {0, 4, -4, 4});
+  const Tensor offsets = tensor_of("i", DType::int64, {5, 5, 20, 30, 40, 50, 60, 70, 90});
+  const UnseenInputs both =
+      make_unseen_inputs(std::array{recipe_from(fractions), recipe_from(offsets)}, 0, 1).value();
+  EXPECT_TRUE(both.derived);
+  const Tensor& x = both.inputs[0];
+  EXPECT_EQ(x.get(0), 0);
+  EXPECT_THAT(x.get(1), testing::AllOf(testing::Ge(2), testing::Lt(4), x.get(3)));
+  EXPECT_LT(x.get(2), 0);
+  EXPECT_EQ(both.inputs[1].data, offsets.data);
+
+  const Tensor alone = make_unseen_inputs(std::array{recipe_from(offsets)}, 0, 1).value().inputs[0];
+  EXPECT_NE(alone.data, offsets.data);
+  EXPECT_EQ(alone.get(0), 5);
+  EXPECT_EQ(alone.get(8), 90);
+  for (std::size_t i = 1; i < 9; ++i) EXPECT_LE(alone.get(i - 1), alone.get(i));
+}
+
+TEST(UnseenInputs, EveryTypeGetsTheSameNormalValues) {
+  const auto made = [](DType type, std::uint64_t variant) {
+    return make_unseen_inputs(std::array{InputRecipe{{"x", type, {20'000}}}}, 0, variant)
+        .value()
+        .inputs[0];
+  };
+  const Tensor full = made(DType::fp32, 1);
+  const Tensor half = made(DType::fp16, 1);
+  double squares = 0;
+  for (std::size_t i = 0; i < full.scalars(); ++i) {
+    ASSERT_NEAR(half.get(i), full.get(i), 4e-3);
+    squares += full.get(i) * full.get(i);
+  }
+  EXPECT_NEAR(squares / 20'000, 1, 0.1);
+  EXPECT_NE(made(DType::fp32, 2).data, full.data);
+}
+
+}  // namespace
+}  // namespace infermeter

@@ -106,7 +106,7 @@ def poison_new_host_memory(enabled: bool) -> None:
 
 
 def poison_gpu_memory(device: torch.device, graph_result: Any) -> None:
-    """Fills the blocks that PyTorch's allocator holds ready, and the outputs of a captured graph."""
+    """Fills the blocks that PyTorch's allocator holds ready, and a captured graph's outputs."""
     stream = torch.cuda.current_stream(device).cuda_stream
     outputs = [
         leaf

@@ -14,6 +14,9 @@ RUNTIMES = (
     "torch",
     "timm",
     "open_clip",
+    "transformers",
+    "numpy",
+    "PIL",
     "onnx",
     "onnxscript",
     "onnxruntime",
@@ -24,7 +27,8 @@ RUNTIMES = (
 
 def version_beside(folder: str, module: str) -> str:
     """Reads a version from its record's name, which is quicker than importlib.metadata."""
-    record = re.compile(rf"{module}(?:_gpu|_torch|_cu\d+|_bindings)*-(.+)\.dist-info", re.I)
+    name = "pillow" if module == "PIL" else module
+    record = re.compile(rf"{name}(?:_gpu|_torch|_cu\d+|_bindings)*-(.+)\.dist-info", re.I)
     for entry in sorted(os.listdir(os.path.dirname(folder))):
         if found := record.fullmatch(entry):
             return found[1]

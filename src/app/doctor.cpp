@@ -63,10 +63,13 @@ std::string runtimes(const PythonEnvironment* python, bool has_gpu, std::size_t 
     }
   }
   if (python != nullptr) {
-    const PythonPackage* timm = python->package("timm");
-    add(table, "timm",
-        timm != nullptr ? timm->version
-                        : fmt::format("missing: run `{}`", python->install_command("timm")));
+    for (const auto& [module, name] :
+         {std::pair{"timm", "timm"}, {"transformers", "transformers"}, {"PIL", "pillow"}}) {
+      const PythonPackage* package = python->package(module);
+      add(table, name,
+          package != nullptr ? package->version
+                             : fmt::format("missing: run `{}`", python->install_command(name)));
+    }
   }
   return terminal_layout(table, width);
 }

@@ -236,8 +236,10 @@ Target parse_target(std::string_view text, const NamesFile& names_file) {
 }
 
 std::string short_name(std::string_view target) {
-  if (contains(target, "://") || target.starts_with("timm:") || target.starts_with("open_clip:"))
+  if (contains(target, "://") || target.starts_with("timm:") || target.starts_with("open_clip:") ||
+      (target.starts_with("hf:") && std::ranges::count(target, '/') < 2))
     return std::string(target);
+  while (target.size() > 1 && target.ends_with('/')) target.remove_suffix(1);
   return std::string(target.substr(target.rfind('/') + 1));
 }
 

@@ -88,7 +88,7 @@ class Adapter(torch_backend.Adapter):
         """Hashes the weights, the code and an answer, which depends on all that they miss."""
         if self._loaded.precompiled:
             raise InputError("an AOTInductor package is compiled already, and cannot be exported")
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(self._loaded.configuration.encode())
         self.bind(task)
         self.first_call()
         self._restore_inputs()

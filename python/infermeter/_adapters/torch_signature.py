@@ -99,6 +99,12 @@ class Signature:
         inputs: list[Document] = [
             {"name": p.name, "required": user_code.is_required(p)} for p in self._parameters
         ]
+        if declared := [spec for spec in inputs if spec["name"] in self._loaded.inputs]:
+            others = [spec for spec in inputs if spec not in declared]
+            described = self._loaded.inputs
+            return [
+                spec | described[spec["name"]] | {"required": True} for spec in declared
+            ] + others
         # Hugging Face's models, among others, give every parameter a default.
         if inputs and self._parameters[0].default is None:
             inputs[0]["required"] = True

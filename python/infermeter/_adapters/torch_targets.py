@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from . import user_code
+from . import hf_files, user_code
 from .bridge import Document, InputError
+from .hf_models import load_hf
 from .settings import family
 from .torch_archives import load_archive
 from .torch_loaded import Loaded
@@ -28,6 +29,8 @@ def load(spec: Document, device: torch.device, dtype: torch.dtype | None) -> Loa
     seed_all(spec["seed"])
     if target.startswith("timm:"):
         return load_timm(target.removeprefix("timm:"), settings)
+    if repository := hf_files.name_in(target):
+        return load_hf(repository, settings)
     zoo, _, name = target.partition(":")
     if zoo == "open_clip" and not hasattr(sys.modules[zoo], name.partition(".")[0]):
         return load_open_clip(name, settings)

@@ -1,24 +1,41 @@
-"""Loads models by name, from timm and from open_clip."""
+"""Loads models by name, from timm and from open_clip, and imports what each zoo needs."""
 
 import importlib
 import os
 import re
 
-from . import user_code
+from . import hf_files, user_code
 from .bridge import Document, InputError, summarize
 from .settings import family
 from .torch_loaded import Loaded
 
-_ZOOS = {"timm": "timm", "open_clip": "open_clip_torch"}
+_ZOOS = {"timm": "timm", "open_clip": "open_clip_torch", "transformers": "transformers"}
+
+
+def _preload_transformers() -> None:
+    """That package imports its parts only when they are used. None of these starts a thread."""
+    # Otherwise loading starts threads: one draws progress, and one has the hub convert files.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "true"
+    importlib.import_module("transformers.utils.logging").disable_progress_bar()
+    for part in (
+        "modeling_utils",
+        "modeling_layers",
+        "generation.utils",
+        "models.auto.modeling_auto",
+    ):
+        importlib.import_module(f"transformers.{part}")
 
 
 def preload(target: str) -> None:
     """Imports what the target's kind needs, so that its load time is the model's own."""
-    zoo = target.partition(":")[0]
-    if zoo not in _ZOOS:
+    is_hf = hf_files.name_in(target) is not None
+    if not is_hf and not target.startswith(("timm:", "open_clip:")):
         return
+    zoo = "transformers" if is_hf else target.partition(":")[0]
     try:
         importlib.import_module(zoo)
+        if is_hf:
+            _preload_transformers()
     except ImportError as error:
         advice = f"; run `pip install {_ZOOS[zoo]}`" if error.name == zoo else ""
         raise InputError(f"{zoo} cannot be imported ({error}){advice}") from error

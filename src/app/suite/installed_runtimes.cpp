@@ -6,6 +6,7 @@
 #include "app/environment.hpp"
 #include "app/resolution.hpp"
 #include "backends/kind.hpp"
+#include "backends/torch/zoos.hpp"
 #include "device/cores.hpp"
 #include "device/gpu.hpp"
 #include "device/host.hpp"
@@ -40,9 +41,7 @@ struct Inventory {
       others.insert(sha256(MappedFile(runtime.location, "the runtime's library").bytes()));
     }
     if (kind.runs_in_python) runtimes.versions.emplace("python", resolved.python->version);
-    for (const char* zoo : {"timm", "open_clip"}) {
-      if (spec.target.starts_with(fmt::format("{}:", zoo))) add_package(resolved.python, zoo);
-    }
+    if (const auto zoo = torch::zoo_of(spec.target)) add_package(resolved.python, zoo->c_str());
     if (resolved.route.exports) {
       for (const char* tool : {"torch", "onnx", "onnxscript"}) add_package(resolved.python, tool);
     }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "backends/python/adapter.hpp"
+#include "backends/torch/zoos.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "sys/files.hpp"
@@ -25,7 +26,7 @@ Form form_of(const std::string& target) {
   // Checkpoints are taken too, so that their owners can be told what to pass instead.
   static constexpr std::array extensions{".pt",          ".pt2",  ".pth", ".ts",         ".jit",
                                          ".torchscript", ".ckpt", ".bin", ".safetensors"};
-  if (target.starts_with("timm:") || target.starts_with("open_clip:")) return Form::zoo;
+  if (zoo_of(target)) return Form::zoo;
   const auto colon = target.rfind(':');
   const std::string head = target.substr(0, colon);
   if (head.ends_with(".py")) return Form::source;
@@ -80,8 +81,7 @@ std::vector<std::string> check(const std::string& target) {
     check_archive(target);
     return {target};
   }
-  if (target == "timm:") reject("timm: needs a model's name, as in timm:resnet18");
-  if (target == "open_clip:") reject("open_clip: needs a model's name, as in open_clip:ViT-B-16");
+  if (form == Form::zoo) return check_zoo_target(target);
   if (form != Form::source) return {};
   const auto colon = target.rfind(':');
   const std::string path = target.substr(0, colon);
@@ -116,8 +116,8 @@ std::optional<bool> wants_gpu(const Settings& settings) {
 
 BackendKind kind() {
   return {"torch",
-          "file.py:NAME, package.module:NAME, timm:NAME, open_clip:NAME, TorchScript (.pt) and "
-          ".pt2 files",
+          "file.py:NAME, package.module:NAME, hf:NAME or its folder, timm:NAME, open_clip:NAME, "
+          "TorchScript (.pt) and .pt2 files",
           true,
           [](const std::string& target) { return form_of(target) != Form::none; },
           keys,

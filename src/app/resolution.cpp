@@ -86,7 +86,9 @@ void settle_automatic(std::vector<Candidate>& candidates, std::vector<Warning>& 
 std::optional<std::string> varied_conflict(const ContenderPlan& contender) {
   const std::set<std::string>& varied = contender.varied;
   if (auto conflict = convert::precision_conflict(contender))
-    return varied.contains("backend") || varied.contains("dtype") ? conflict : std::nullopt;
+    return varied.contains("backend") || varied.contains("dtype") || varied.contains("quantize")
+               ? conflict
+               : std::nullopt;
   if (varied.contains("device") && lower(setting(contender.settings, "device")) == "cpu" &&
       backend_named(convert::backend_of(contender)).wants_gpu(contender.settings) == true)
     return "it needs a GPU, but its device is cpu";
@@ -99,6 +101,7 @@ bool names_model_file(const std::string& target) {
   std::error_code ignored;
   const auto colon = target.rfind(':');
   return std::filesystem::is_regular_file(target, ignored) ||
+         std::filesystem::is_regular_file(target + "/config.json", ignored) ||
          (colon != std::string::npos && target.find('@', colon) == std::string::npos &&
           std::filesystem::is_regular_file(target.substr(0, colon), ignored));
 }

@@ -27,6 +27,10 @@ inline constexpr std::size_t prompt_file_bytes = 1U << 30U;
 inline constexpr std::size_t prompts = 10'000'000;
 /// This bounds the examples of `--data`.
 inline constexpr std::size_t data_rows = 1'000'000;
+inline constexpr int image_folder_depth = 16;
+/// int8 is calibrated on no more rows than these two allow.
+inline constexpr std::int64_t calibration_rows = 512;
+inline constexpr double calibration_bytes = 128U << 20U;
 /// A spreadsheet has this many.
 inline constexpr std::size_t csv_columns = 16'384;
 inline constexpr std::size_t suite_file_bytes = 16U << 20U;

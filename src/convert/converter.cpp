@@ -3,6 +3,7 @@
 #include "backends/kind.hpp"
 #include "backends/onnxruntime/model_file.hpp"
 #include "base/limits.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "device/gpu.hpp"
 #include "measure/model_fields.hpp"
@@ -78,26 +79,47 @@ Converter::Converter(Context context) : context_(std::move(context)) {
   }
 }
 
-Task Converter::describe_cases(const ModelInfo& model, bool whole_files) const {
+std::vector<ResolvedInputs> Converter::resolve_cases(const ModelInfo& model) const {
   std::vector<const ModelInfo*> models{&model};
   for (const ModelInfo& other : onnx_targets_) models.push_back(&other);
-  Task task;
+  std::vector<ResolvedInputs> cases;
   std::optional<Error> refusal;
   for (const CasePlan& plan : context_.plan.cases) {
     try {
-      const ResolvedInputs inputs = resolve_inputs(plan, context_.files, models, 0);
-      const bool first = task.shapes.empty();
-      auto& shapes = task.shapes.emplace_back();
-      for (InputRecipe recipe : inputs.recipes) {
-        shapes.push_back(recipe.info);
-        if (whole_files && recipe.source != nullptr) recipe.info.shape = recipe.source->info.shape;
-        if (first) task.inputs.push_back(make_input(recipe, context_.plan.seed));
-      }
+      cases.push_back(resolve_inputs(plan, context_.files, models, 0));
     } catch (const Error& error) {
       if (!refusal) refusal = error;  // That case fails by itself when its turn comes.
     }
   }
-  if (refusal && task.shapes.empty()) throw Error(*refusal);
+  if (refusal && cases.empty()) throw Error(*refusal);
+  return cases;
+}
+
+Task Converter::describe_cases(const ModelInfo& model) const {
+  Task task;
+  for (const ResolvedInputs& inputs : resolve_cases(model)) {
+    const bool first = task.shapes.empty();
+    auto& shapes = task.shapes.emplace_back();
+    for (const InputRecipe& recipe : inputs.recipes) {
+      shapes.push_back(recipe.info);
+      if (first) task.inputs.push_back(make_input(recipe, context_.plan.seed));
+    }
+  }
+  return task;
+}
+
+Task Converter::describe_calibration(const ModelInfo& model, Converted& result) const {
+  const std::vector<ResolvedInputs> cases = resolve_cases(model);
+  result.calibration = choose_calibration(cases);
+  result.calibrated_on_noise =
+      context_.files.empty() &&
+      std::ranges::none_of(model.inputs, [](auto& input) { return input.example.has_value(); });
+  Task task;
+  auto& shapes = task.shapes.emplace_back();
+  for (const InputRecipe& recipe : cases[0].recipes) {
+    shapes.push_back(recipe.info);
+    task.inputs.push_back(calibration_input(recipe, result.calibration, context_.plan.seed));
+  }
   return task;
 }
 
@@ -109,7 +131,7 @@ Converter::Export Converter::export_model(const BackendSpec& spec,
   const std::unique_ptr<Worker> worker = context_.start(python, spec);
   worker->await_start(limit());
   Export made{{}, worker->load(limit())};
-  Task task = describe_cases(made.model, false);
+  Task task = describe_cases(made.model);
   task.name = "fingerprint";
   const std::string recipe = versions + spec.target + content_of(spec.target) +
                              source_of_adapter(spec) + to_text(to_document(spec.settings)) +
@@ -192,11 +214,13 @@ Converted Converter::convert(const Route& route, const BackendSpec& spec,
     Task task;
     if (route.precision == "int8") {
       narrowing.settings["backend"] = route.backend;
-      task = describe_cases(model, true);
-      task.shapes.resize(1);
-      result.calibrated_on_noise =
-          context_.files.empty() &&
-          std::ranges::none_of(model.inputs, [](auto& input) { return input.example.has_value(); });
+      // A transformer's activations have outliers that come and go, so fixed scales suit it badly.
+      // Only the CPU has the operators that find them in each call.
+      const Quantization how = route.quantization.value_or(
+          facts.is_transformer && !spec.gpu ? Quantization::dynamic : Quantization::calibrated);
+      narrowing.settings["quantize"] = name_of(how);
+      if (facts.is_transformer) narrowing.settings["transformer"] = "on";
+      if (how == Quantization::calibrated) task = describe_calibration(model, result);
     }
     stem += "-" + route.precision;
     add(make(narrowing, interpreter(), std::move(task),
@@ -208,7 +232,7 @@ Converted Converter::convert(const Route& route, const BackendSpec& spec,
     const BackendSpec building = spec_for("tensorrt_build", current, [](const std::string& key) {
       return key.starts_with("build.") || key == "plugins" || key == "dtype";
     });
-    Task task = describe_cases(model, false);
+    Task task = describe_cases(model);
     // Only the values of shape tensors matter to the builder.
     std::erase_if(task.inputs, [](const Tensor& input) {
       return is_float(input.info.dtype) || input.info.elements() > limits::tensor_rank;

@@ -6,6 +6,7 @@
 
 #include "backends/python/environment.hpp"
 #include "convert/cache.hpp"
+#include "convert/calibration.hpp"
 #include "convert/route.hpp"
 #include "measure/worker_process.hpp"
 #include "plan/inputs.hpp"
@@ -28,6 +29,7 @@ struct Converted {
   std::optional<ModelInfo>
       source;  ///< This is what PyTorch said of the inputs, such as their examples.
   bool calibrated_on_noise = false;
+  Calibration calibration;  ///< It has no rows unless int8 was calibrated on the user's.
 };
 
 /// Takes a run's contenders along their routes. What several share is made once.
@@ -51,9 +53,12 @@ class Converter {
   /// result.
   [[nodiscard]] Artefact make(const BackendSpec& spec, const PythonEnvironment& python, Task task,
                               const std::string& recipe, const std::string& name);
-  /// Returns the shapes of the cases that the model can take, with values for the first. With
-  /// `whole_files`, inputs from files keep all their rows.
-  [[nodiscard]] Task describe_cases(const ModelInfo& model, bool whole_files) const;
+  /// Returns the inputs of the cases that the model can take.
+  [[nodiscard]] std::vector<ResolvedInputs> resolve_cases(const ModelInfo& model) const;
+  /// Returns the shapes of those cases, with values for the first.
+  [[nodiscard]] Task describe_cases(const ModelInfo& model) const;
+  /// Returns the first case's shapes with the values to calibrate on, which it notes in `result`.
+  [[nodiscard]] Task describe_calibration(const ModelInfo& model, Converted& result) const;
   [[nodiscard]] Limit limit() const {
     return {context_.plan.schedule.load_timeout, "--load-timeout"};
   }

@@ -4,6 +4,7 @@
 
 #include "backends/kind.hpp"
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 
 namespace infermeter::convert {
@@ -42,6 +43,11 @@ std::vector<Key> keys_of(const std::string& target) {
       if (known->name != "dtype" && !defines_model(known->name)) known->backends.push_back(backend);
     }
   }
+  if (backends.size() > 1) {
+    std::vector<std::string> quantising = backends;
+    std::erase(quantising, "torch");
+    keys.push_back({"quantize", Key::Type::choice, {"static", "dynamic"}, quantising});
+  }
   return keys;
 }
 
@@ -57,7 +63,21 @@ std::optional<std::string> precision_conflict(const ContenderPlan& contender) {
            "backend=tensorrt";
   if (!in_torch && dtype == "bf16")
     return "dtype=bf16 needs backend=torch: ONNX Runtime's tooling converts to fp16 and int8 only";
+  if (dtype == "int8" && backend_of(contender) == "tensorrt" &&
+      setting(contender.settings, "quantize") == "dynamic")
+    return "TensorRT needs its scales beforehand, so it takes only quantize=static";
   return std::nullopt;
+}
+
+void require_int8_for_quantize(const std::vector<ContenderPlan>& contenders) {
+  bool given = false;
+  for (const ContenderPlan& contender : contenders) {
+    if (!contender.settings.contains("quantize")) continue;
+    if (setting(contender.settings, "dtype") == "int8") return;
+    given = true;
+  }
+  if (given)
+    reject_at({.value = "quantize"}, "key 'quantize' applies to no contender: it needs dtype=int8");
 }
 
 Route route_for(const ContenderPlan& contender) {
@@ -67,6 +87,8 @@ Route route_for(const ContenderPlan& contender) {
   const std::string dtype = setting(contender.settings, "dtype");
   route.exports = backend_for(contender.target).name == "torch";
   if (dtype == "fp16" || dtype == "int8") route.precision = dtype;
+  if (const std::string how = setting(contender.settings, "quantize"); !how.empty())
+    route.quantization = parse_name<Quantization>(how, "quantize");
   route.builds =
       route.backend == "tensorrt" && (route.exports || has_extension(contender.target, ".onnx"));
   return route;

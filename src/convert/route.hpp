@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,12 +10,18 @@
 
 namespace infermeter::convert {
 
+/// The scales of int8's activations are either calibrated beforehand or found in each call.
+enum class Quantization : std::uint8_t { calibrated, dynamic };
+constexpr auto spellings(Quantization /*tag*/) { return std::array{"static", "dynamic"}; }
+
 /// These are the steps from a target to the file that its contender's backend loads.
 struct Route {
   std::string backend;
   bool exports = false;   ///< A PyTorch model is exported to ONNX.
   std::string precision;  ///< It is "fp16" or "int8" if the ONNX file is to be narrowed.
-  bool builds = false;    ///< An engine is built from the ONNX file.
+  /// It is absent if the model is to decide.
+  std::optional<Quantization> quantization;
+  bool builds = false;  ///< An engine is built from the ONNX file.
 
   [[nodiscard]] bool converts() const { return exports || !precision.empty() || builds; }
 };
@@ -28,6 +36,9 @@ struct Route {
 
 /// Says why the contender's backend cannot have its precision, if it cannot.
 [[nodiscard]] std::optional<std::string> precision_conflict(const ContenderPlan& contender);
+
+/// Refuses the key `quantize` if no contender that has it is quantised.
+void require_int8_for_quantize(const std::vector<ContenderPlan>& contenders);
 
 /// Refuses a precision that the backend's tooling does not make.
 [[nodiscard]] Route route_for(const ContenderPlan& contender);

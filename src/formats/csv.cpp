@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -184,18 +186,27 @@ std::optional<CsvHeader> lone_csv_header(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<std::size_t> find_csv_column(const CsvHeader& header, std::string_view heading,
+                                           const std::string& path) {
+  std::optional<std::size_t> found;
+  for (std::size_t i = 0; i < header.headings.size(); ++i) {
+    if (same_heading(header.headings[i], heading) && std::exchange(found, i))
+      reject("'{}' has more than one column '{}'", path, heading);
+  }
+  return found;
+}
+
 std::vector<std::string> read_csv_column(std::string_view text, const CsvHeader& header,
-                                         const std::string& path, const TakeCell& take) {
+                                         const std::string& path, const TakeRow& take) {
   const std::vector<std::string>& headings = header.headings;
   const std::string_view heading = strip(headings[header.column]);
-  if (std::ranges::count_if(headings, [&](auto& cell) { return same_heading(cell, heading); }) > 1)
-    reject("'{}' has more than one column '{}'", path, heading);
+  std::ignore = find_csv_column(header, heading, path);
   std::size_t named = headings.size();
   while (named > 0 && strip(headings[named - 1]).empty()) --named;
 
   OddRows above{fmt::format("passed over, since the header is line {}", header.line)};
   OddRows blank{fmt::format("left out, since there is nothing under '{}'", heading)};
-  OddRows short_rows{"fewer cells than headings; check that none is missing before the prompt"};
+  OddRows short_rows{"fewer cells than headings; check that none is missing before the text"};
   OddRows long_rows{
       "quotes join this line and those after it into one row; if they are part of the "
       "text, put quotes around the whole cell and double those inside it"};
@@ -225,7 +236,7 @@ std::vector<std::string> read_csv_column(std::string_view text, const CsvHeader&
       continue;
     }
     if (cells.size() < named) short_rows.add(row);
-    take(cells[header.column]);
+    take(cells, row.line);
   }
   std::vector<std::string> notes;
   for (const OddRows* rows : {&above, &blank, &short_rows, &long_rows, &whole}) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,13 +28,18 @@ struct CsvHeader {
 /// Tells whether `delimiter` splits most of the first rows.
 [[nodiscard]] bool has_csv_columns(std::string_view text, char delimiter);
 
-using TakeCell = std::function<void(std::string_view)>;
+/// Returns the column with this heading, in any case. Refuses a heading that stands twice.
+[[nodiscard]] std::optional<std::size_t> find_csv_column(const CsvHeader& header,
+                                                         std::string_view heading,
+                                                         const std::string& path);
 
-/// Gives `take` each cell of the header's column. Returns a sentence for each kind of row that was
-/// left out or may have been meant otherwise.
+using TakeRow = std::function<void(std::span<const std::string> cells, std::size_t line)>;
+
+/// Gives `take` each row that has text in the header's column. Returns a sentence for each kind of
+/// row that was left out or may have been meant otherwise.
 [[nodiscard]] std::vector<std::string> read_csv_column(std::string_view text,
                                                        const CsvHeader& header,
                                                        const std::string& path,
-                                                       const TakeCell& take);
+                                                       const TakeRow& take);
 
 }  // namespace infermeter

@@ -27,19 +27,13 @@ const Json* member_of(const Json& holder, std::string_view name) {
   return found;
 }
 
-std::string prompt_in(const Json& record, const std::string& field, const std::string& where) {
-  if (record.is_string()) return record;
+const Json* field_of(const Json& record, const std::string& field) {
   // A name may itself hold a dot.
-  const Json* value = member_of(record, field);
-  if (value == nullptr) {
-    value = &record;
-    for (const std::string& name : split(field, '.'))
-      value = value != nullptr ? member_of(*value, name) : nullptr;
-  }
-  if (value != nullptr && value->is_string()) return *value;
-  reject(
-      "{}: no text in a field '{}'; name the field with --prompt-column, with dots if it is nested",
-      where, field);
+  if (const Json* value = member_of(record, field)) return value;
+  const Json* value = &record;
+  for (const std::string& name : split(field, '.'))
+    value = value != nullptr ? member_of(*value, name) : nullptr;
+  return value;
 }
 
 /// Makes JSON of what Python and people also write: NaN and Infinity, comments, and a comma after
@@ -88,12 +82,26 @@ std::string inner_extension(const std::string& path) {
   return (name.extension() == ".gz" ? name.stem() : name).extension().string();
 }
 
+/// Says what a file of texts is read for, in the words that messages use.
+struct TextPurpose {
+  const char* noun = "prompt";
+  const char* usual_column = "prompt";
+  const char* column_flag = "--prompt-column";
+  const char* encoding_cure = "name its encoding with --encoding";
+  std::size_t most = limits::prompts;
+  /// Each text also takes its cells in these columns, each of which stands beside its flag.
+  std::vector<std::pair<std::string, const char*>> more_columns;
+  /// If it is set, it is given the place of each text, such as "line 12", and those other cells.
+  std::function<void(const std::string& place, std::vector<std::string> cells)> take_more;
+};
+
 class PromptReader {
  public:
-  PromptReader(const PromptSource& source, const DecodedText& decoded)
+  PromptReader(const PromptSource& source, const TextPurpose& purpose, const DecodedText& decoded)
       : source_(source),
+        purpose_(purpose),
         path_(source.file),
-        field_(source.column.empty() ? "prompt" : source.column),
+        field_(source.column.empty() ? purpose.usual_column : source.column),
         extension_(inner_extension(source.file)),
         text_(without_code_fence(decoded.text)),
         prompts_{{}, decoded.encoding} {}
@@ -101,36 +109,77 @@ class PromptReader {
   Prompts read() {
     if (source_.encoding.empty() && prompts_.encoding != "UTF-8") {
       prompts_.notes.push_back(
-          fmt::format("'{}' is not UTF-8, and was read as {}; if that is wrong, name its encoding "
-                      "with --encoding",
-                      path_, prompts_.encoding));
+          fmt::format("'{}' is not UTF-8, and was read as {}; if that is wrong, {}", path_,
+                      prompts_.encoding, purpose_.encoding_cure));
     }
     if (is_json()) {
       read_json();
     } else if (const auto header = table_header()) {
-      std::ranges::move(read_csv_column(text_, *header, path_, [&](auto cell) { add(cell); }),
-                        std::back_inserter(prompts_.notes));
+      read_table(*header);
     } else {
-      for_each_line(text_, [&](std::string_view line, std::size_t /*number*/) { add(line); });
+      for_each_line(
+          text_, [&](std::string_view line, std::size_t number) { add(line, "line", number, {}); });
     }
-    if (prompts_.texts.empty()) reject("'{}' holds no prompts", path_);
+    if (prompts_.texts.empty()) reject("'{}' holds no {}s", path_, purpose_.noun);
     return std::move(prompts_);
   }
 
  private:
-  void add(std::string_view cell) {
+  void add(std::string_view cell, const char* unit, std::size_t number,
+           std::vector<std::string> more) {
     const std::string_view text = strip(cell);
     if (text.empty()) return;
-    if (prompts_.texts.size() == limits::prompts)
-      reject("'{}' holds more than {} prompts", path_, limits::prompts);
+    if (prompts_.texts.size() == purpose_.most)
+      reject("'{}' holds more than {} {}s", path_, purpose_.most, purpose_.noun);
     prompts_.texts.emplace_back(text);
+    if (!purpose_.take_more) return;
+    for (std::size_t i = 0; i < more.size(); ++i) {
+      more[i] = std::string(strip(more[i]));
+      if (more[i].empty()) {
+        reject("'{}', {} {}: nothing in '{}', which {} names", path_, unit, number,
+               purpose_.more_columns[i].first, purpose_.more_columns[i].second);
+      }
+    }
+    purpose_.take_more(fmt::format("{} {}", unit, number), std::move(more));
   }
 
-  void add_record(const Json& record, const std::string& where) {
-    const std::string prompt = prompt_in(record, field_, where);
+  void read_table(const CsvHeader& header) {
+    std::vector<std::size_t> columns;
+    for (const auto& [name, flag] : purpose_.more_columns) {
+      const auto column = find_csv_column(header, name, path_);
+      if (!column)
+        reject("'{}' has no column '{}' for {}; {}", path_, name, flag,
+               suggest(name, header.headings));
+      columns.push_back(*column);
+    }
+    const auto take = [&](std::span<const std::string> cells, std::size_t line) {
+      std::vector<std::string> more;
+      more.reserve(columns.size());
+      for (const std::size_t column : columns)
+        more.push_back(column < cells.size() ? cells[column] : "");
+      add(cells[header.column], "line", line, std::move(more));
+    };
+    std::ranges::move(read_csv_column(text_, header, path_, take),
+                      std::back_inserter(prompts_.notes));
+  }
+
+  void add_record(const Json& record, const char* unit, std::size_t number) {
+    const std::string where = fmt::format("'{}', {} {}", path_, unit, number);
+    const Json* value = record.is_string() ? &record : field_of(record, field_);
+    if (value == nullptr || !value->is_string()) {
+      reject("{}: no text in a field '{}'; name the field with {}, with dots if it is nested",
+             where, field_, purpose_.column_flag);
+    }
+    const auto& prompt = value->get_ref<const std::string&>();
     if (strip(prompt).empty() && !std::exchange(noted_blank_, true))
-      prompts_.notes.push_back(where + ": left out, like any other blank prompt");
-    add(prompt);
+      prompts_.notes.push_back(where + ": left out, like any other blank " + purpose_.noun);
+    std::vector<std::string> more;
+    for (const auto& column : purpose_.more_columns) {
+      const Json* cell = field_of(record, column.first);
+      const bool absent = cell == nullptr || cell->is_null();
+      more.push_back(absent ? "" : cell->is_string() ? cell->get<std::string>() : to_text(*cell));
+    }
+    add(prompt, unit, number, std::move(more));
   }
 
   /// A pipe has no extension, so its content decides.
@@ -146,12 +195,11 @@ class PromptReader {
     if (strip(json).starts_with('[')) {
       std::size_t number = 0;
       for (const Json& record : parse_json(json, fmt::format("'{}'", path_)))
-        add_record(record, fmt::format("'{}', item {}", path_, ++number));
+        add_record(record, "item", ++number);
       return;
     }
     for_each_line(json, [&](std::string_view line, std::size_t number) {
-      const std::string where = fmt::format("'{}', line {}", path_, number);
-      add_record(parse_json(line, where), where);
+      add_record(parse_json(line, fmt::format("'{}', line {}", path_, number)), "line", number);
     });
   }
 
@@ -163,9 +211,9 @@ class PromptReader {
     auto header = source_.column.empty() ? lone_csv_header(text_) : std::nullopt;
     if (!header) reject_without_column();
     prompts_.notes.push_back(fmt::format(
-        "'{}', line {}: taken for the heading of the only column; if it is a prompt, put a line "
-        "'prompt' above it",
-        path_, header->line));
+        "'{}', line {}: taken for the heading of the only column; if it is a {}, put a line "
+        "'{}' above it",
+        path_, header->line, purpose_.noun, purpose_.usual_column));
     return header;
   }
 
@@ -183,19 +231,19 @@ class PromptReader {
     if (columns && exported && contains(strip(text_), "\n")) reject_without_column();
     if (columns) {
       prompts_.notes.push_back(fmt::format(
-          "'{}' holds tabs, and each line is sent whole; if it is a table, name a column with "
-          "--prompt-column",
-          path_));
+          "'{}' holds tabs, and each line is taken whole; if it is a table, name a column with {}",
+          path_, purpose_.column_flag));
     }
     return std::nullopt;
   }
 
   [[noreturn]] void reject_without_column() const {
-    reject("'{}' has no column '{}'; its first line is '{}'. Name the column with --prompt-column",
-           path_, field_, first_line(text_).substr(0, 200));
+    reject("'{}' has no column '{}'; its first line is '{}'. Name the column with {}", path_,
+           field_, first_line(text_).substr(0, 200), purpose_.column_flag);
   }
 
   const PromptSource& source_;
+  const TextPurpose& purpose_;
   const std::string& path_;
   std::string field_;
   std::string extension_;
@@ -214,9 +262,8 @@ const std::string& piped_bytes(const std::string& path) {
   return pipes.at(path);
 }
 
-}  // namespace
-
-Prompts parse_prompts(std::string_view bytes, const PromptSource& source) {
+Prompts parse_texts(std::string_view bytes, const PromptSource& source,
+                    const TextPurpose& purpose) {
   const std::string& path = source.file;
   require_size(path, bytes, limits::prompt_file_bytes);
   std::string unpacked;
@@ -226,7 +273,13 @@ Prompts parse_prompts(std::string_view bytes, const PromptSource& source) {
     reject("'{}' is a spreadsheet or a document; save it as CSV or plain text", path);
   }
   const DecodedText decoded = decode_text(bytes, source.encoding, path);
-  return PromptReader(source, decoded).read();
+  return PromptReader(source, purpose, decoded).read();
+}
+
+}  // namespace
+
+Prompts parse_prompts(std::string_view bytes, const PromptSource& source) {
+  return parse_texts(bytes, source, {});
 }
 
 Prompts read_prompts(const PromptSource& source) {
@@ -234,6 +287,37 @@ Prompts read_prompts(const PromptSource& source) {
     if (is_pipe(source.file)) return parse_prompts(piped_bytes(source.file), source);
     return parse_prompts(MappedFile(source.file, "the prompt file").bytes(), source);
   });
+}
+
+Examples parse_examples(std::string_view bytes, const DataRequest& request) {
+  TextPurpose purpose{"text", "text", "--data-column", "save it as UTF-8", limits::data_rows};
+  const bool has_truth = !request.truth_column.empty();
+  // A named column makes the file a table or JSON, whatever its extension.
+  PromptSource source{request.path, {}, has_truth ? purpose.usual_column : ""};
+  if (!request.columns.empty()) source.column = request.columns[0];
+  for (std::size_t i = 1; i < request.columns.size(); ++i)
+    purpose.more_columns.emplace_back(request.columns[i], purpose.column_flag);
+  if (has_truth) purpose.more_columns.emplace_back(request.truth_column, "--truth-column");
+  Examples examples;
+  purpose.take_more = [&](const std::string& place, std::vector<std::string> cells) {
+    Example& example =
+        examples.rows.emplace_back(Example{request.path + " " + place, std::move(cells)});
+    if (!has_truth) return;
+    example.truth = std::move(example.values.back());
+    example.values.pop_back();
+  };
+  Prompts texts = parse_texts(bytes, source, purpose);
+  for (std::size_t i = 0; i < texts.texts.size(); ++i) {
+    std::vector<std::string>& values = examples.rows[i].values;
+    values.insert(values.begin(), std::move(texts.texts[i]));
+  }
+  examples.notes = std::move(texts.notes);
+  return examples;
+}
+
+Examples read_examples(const DataRequest& request) {
+  if (is_pipe(request.path)) return parse_examples(piped_bytes(request.path), request);
+  return parse_examples(MappedFile(request.path, "the data").bytes(), request);
 }
 
 }  // namespace infermeter

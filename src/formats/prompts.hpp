@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/load_plan.hpp"
+#include "plan/plan.hpp"
 
 namespace infermeter {
 
@@ -20,5 +21,21 @@ struct Prompts {
 [[nodiscard]] Prompts parse_prompts(std::string_view bytes, const PromptSource& source);
 /// The file may be a pipe.
 [[nodiscard]] Prompts read_prompts(const PromptSource& source);
+
+struct Example {
+  std::string name;                 ///< This is its place, such as "reviews.txt line 12".
+  std::vector<std::string> values;  ///< Each column that was asked for has one.
+  std::string truth;
+};
+
+struct Examples {
+  std::vector<Example> rows;
+  std::vector<std::string> notes;
+};
+
+/// Reads the text of `--data`, in the same forms as prompts. A row that has text in its first
+/// column must have some in the others.
+[[nodiscard]] Examples parse_examples(std::string_view bytes, const DataRequest& request);
+[[nodiscard]] Examples read_examples(const DataRequest& request);
 
 }  // namespace infermeter

@@ -54,6 +54,7 @@ namespace infermeter {
   X(recompiling, "recompiling")                   \
   X(resent, "resent")                             \
   X(result_changed, "result-changed")             \
+  X(rows_cut, "rows-cut")                         \
   X(run_left_out, "run-left-out")                 \
   X(same_run, "same-run")                         \
   X(servers_pooled, "servers-pooled")             \

@@ -44,6 +44,15 @@ std::vector<std::string> names_in(const std::vector<InputSlot>& slots) {
   return names;
 }
 
+/// Returns the input that must be given, if there is just one.
+InputSlot* find_sole(std::vector<InputSlot>& slots) {
+  const auto is_required = [](const InputSlot& slot) {
+    return std::ranges::any_of(slot.specs, [](auto* spec) { return spec && spec->required; });
+  };
+  if (std::ranges::count_if(slots, is_required) != 1) return nullptr;
+  return &*std::ranges::find_if(slots, is_required);
+}
+
 }  // namespace
 
 std::vector<InputSlot> line_up_inputs(std::span<const ModelInfo* const> models,
@@ -56,6 +65,16 @@ std::vector<InputSlot> line_up_inputs(std::span<const ModelInfo* const> models,
     if (request.name.empty()) continue;
     InputSlot* slot = find_named(slots, request.name);
     if (slots.empty()) reject("no input is named '{}': the model takes none", request.name);
+    if (slot == nullptr && request.from_data) {
+      if (std::ranges::count(requests, true, &InputRequest::from_data) == 1)
+        slot = find_sole(slots);
+      if (slot == nullptr) {
+        reject(
+            "{} fits no input; {}. Rename it, or choose the arrays with --data-column and the "
+            "labels with --truth-column",
+            request.file, suggest(request.name, names_in(slots)));
+      }
+    }
     if (slot == nullptr) {
       reject("no input is named '{}'; {}", request.name, suggest(request.name, names_in(slots)));
     }
@@ -66,6 +85,12 @@ std::vector<InputSlot> line_up_inputs(std::span<const ModelInfo* const> models,
   for (const InputRequest& request : requests) {
     if (!request.name.empty()) continue;
     const auto slot = std::ranges::find(slots, nullptr, &InputSlot::request);
+    if (slot == slots.end() && request.from_data) {
+      reject(
+          "no input is left for {}: the model takes {}, and --shape or --input may have named one "
+          "with another shape than the data's",
+          request.file, slots.size());
+    }
     if (slot == slots.end()) {
       reject(
           "{} inputs were given, but the model takes {}. To measure several shapes, separate "

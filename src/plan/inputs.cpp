@@ -90,6 +90,7 @@ PendingInput start_input(const InputSlot& slot, std::size_t index, std::size_t w
              describe(input.axes), format_shape(shape), shape.size());
     }
     input.axes.resize(shape.size());
+    if (request->from_data) input.sizes[0].reset();
     // Inputs that borrow their axes from another model must learn those symbols' sizes from this
     // one.
     const auto declared = first_known(input, [](const InputSpec& spec) { return spec.axes; });
@@ -126,6 +127,7 @@ void mark_batched(std::vector<PendingInput>& inputs) {
     } else {
       input.batched = !axis.size || axis.size == lead->axes[0].size;
     }
+    input.batched = input.batched || (input.file != nullptr && input.slot->request->from_data);
   }
 }
 

@@ -65,6 +65,7 @@ struct InputRequest {
   Shape shape;
   std::optional<DType> dtype;
   std::string file;
+  bool from_data = false;  ///< The file is made from `--data`, so its length is no batch size.
 };
 
 struct CasePlan {

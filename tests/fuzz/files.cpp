@@ -55,6 +55,14 @@ const Target prompt_json{"prompt-json",
                          {"{\"prompt\":\"a\\u4e2d\"}\n\n\"b\"\n", R"([{"Prompt":"a"},"b"])"},
                          [](std::string_view bytes) { check_prompts(bytes, "p.jsonl"); }};
 
+const Target data_rows{
+    "data-rows",
+    {"title\nlabel,a,b\n1,\"x,\ny\",z\n2,w,v,\n", "{\"a\":\"x\",\"b\":\"y\",\"label\":1.0}\n"},
+    [](std::string_view bytes) {
+      for (const Example& row : parse_examples(bytes, {"d", {"a", "b"}, "label"}).rows)
+        require(row.values.size() == 2 && !row.values[1].empty() && !row.truth.empty());
+    }};
+
 const Target prompt_pipe{"prompt-pipe",
                          {"id\tprompt\n1\t\"a\" b\n", "// c\n[{\"prompt\":\"a\",\"b\":NaN},]",
                           "```\nprompt\na, b\n```\n"},

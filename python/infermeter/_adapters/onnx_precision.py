@@ -1,6 +1,8 @@
 """Narrows an ONNX file to fp16 or int8 with ONNX Runtime's own tools."""
 
+import collections
 import ctypes
+import functools
 import os
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +16,10 @@ from onnxruntime import quantization
 from .bridge import Document, InputError, summarize
 
 _MOST_INLINE_BYTES = 1_800_000_000
-_MOST_CALIBRATION_BATCHES = 500
+_PRODUCTS = ["Gemm", "MatMul"]
+_WEIGHTED = ["Conv", "ConvTranspose", *_PRODUCTS]
+# A convolution whose scales are found in each call is slower than one in fp32.
+_DYNAMIC = [*_PRODUCTS, "Attention", "LSTM"]
 
 
 def _array(document: Document) -> Any:
@@ -27,7 +32,7 @@ def _batches(task: Document) -> Iterator[dict[str, Any]]:
     """Returns all the rows of the inputs, in the batch size of the first case."""
     inputs = list(zip(task["shapes"][0], map(_array, task["inputs"]), strict=True))
     counts = (-(-len(rows) // info["shape"][0]) for info, rows in inputs if rows.ndim and len(rows))
-    for batch in range(min(max(counts, default=1), _MOST_CALIBRATION_BATCHES)):
+    for batch in range(max(counts, default=1)):
         yield {
             info["name"]: rows.take(np.arange(size[0]) + batch * size[0], 0, mode="wrap")
             if (size := info["shape"]) and rows.size
@@ -60,30 +65,83 @@ def _to_fp16(source: str, output: str) -> None:
     narrowed.save_model_to_file(output, use_external_data_format=large)
 
 
-def _to_int8(source: str, task: Document, for_tensorrt: bool) -> None:
+def _after_the_last_weights(graph: Any) -> list[str]:
+    """Names the nodes that only decode an answer, and may join values of very different sizes."""
+    feeds_weights: set[str] = set()
+    tail = []
+    for node in reversed(graph.node):
+        if node.op_type in _WEIGHTED or feeds_weights.intersection(node.output):
+            feeds_weights.update(node.input)
+        else:
+            tail.append(node.name)
+    return tail if feeds_weights else []
+
+
+def _products_without_weights(graph: Any) -> list[str]:
+    """Names the products of two activations, such as those of attention."""
+    varying = {value.name for value in graph.input} - {one.name for one in graph.initializer}
+    for node in graph.node:
+        if varying.intersection(node.input):
+            varying.update(node.output)
+    return [n.name for n in graph.node if n.op_type == "MatMul" and varying.issuperset(n.input)]
+
+
+def _static_options(graph: Any, is_transformer: bool, for_tensorrt: bool) -> dict[str, Any]:
     kind = quantization.QuantType
+    # TensorRT takes only symmetric int8 and no quantised bias; x86 is quickest with uint8 inputs.
+    extras: dict[str, Any] = {"ActivationSymmetric": True, "QuantizeBias": False}
+    extras = extras if for_tensorrt else {}
+    # Scores that are rounded to 256 levels tie. A later layer still rounds what it is given.
+    extras["OpTypesToExcludeOutputQuantization"] = _PRODUCTS
+    # A transformer's masks, norms and residual sums span far more than 256 levels can hold.
+    operators = _PRODUCTS if is_transformer else _WEIGHTED if for_tensorrt else None
+    left_out = _products_without_weights(graph) if is_transformer else []
+    return {
+        "op_types_to_quantize": operators,
+        "nodes_to_exclude": left_out + _after_the_last_weights(graph),
+        "activation_type": kind.QInt8 if for_tensorrt else kind.QUInt8,
+        "extra_options": extras,
+    }
+
+
+def _to_int8(source: str, task: Document, settings: dict[str, str]) -> None:
+    for_tensorrt = settings["backend"] == "tensorrt"
     model = onnx.load(source)
     large = _is_large(model)
     # Scales for each channel came with opset 13.
     opset = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    # TensorRT takes only symmetric int8 and no quantised bias; x86 is quickest with uint8 inputs.
-    symmetric = {"ActivationSymmetric": True, "QuantizeBias": False}
-    weighted = ["Conv", "ConvTranspose", "Gemm", "MatMul"]
+    names = collections.Counter(node.name for node in model.graph.node)
+    for number, node in enumerate(model.graph.node):
+        if not node.name or names[node.name] > 1:  # Nodes are left out by their names.
+            node.name = f"{node.name}_{node.op_type}_{number}"
+    if settings["quantize"] == "dynamic":
+        if not any(node.op_type in _DYNAMIC for node in model.graph.node):
+            raise InputError("quantize=dynamic finds no matrix product; use quantize=static")
+        # The quantiser transposes the weights of a Gemm, and leaves their recorded shapes behind.
+        weights = {tensor.name for tensor in model.graph.initializer}
+        for index in reversed(range(len(model.graph.value_info))):
+            if model.graph.value_info[index].name in weights:
+                del model.graph.value_info[index]
+        quantize = functools.partial(quantization.quantize_dynamic, op_types_to_quantize=_DYNAMIC)
+    else:
+        quantize = functools.partial(
+            quantization.quantize_static,
+            calibration_data_reader=_Reader(task),
+            **_static_options(model.graph, "transformer" in settings, for_tensorrt),
+        )
     # The quantiser writes beside its input, which may be a folder of the user's.
     with tempfile.TemporaryDirectory(dir=os.path.dirname(task["output"])) as folder:
         copy = os.path.join(folder, "model.onnx")
         onnx.save(model, copy, save_as_external_data=large)
         del model
-        quantization.quantize_static(
+        quantize(
             copy,
             task["output"],
-            _Reader(task),
-            op_types_to_quantize=weighted if for_tensorrt else None,
             per_channel=opset >= 13,
-            activation_type=kind.QInt8 if for_tensorrt else kind.QUInt8,
-            weight_type=kind.QInt8,
+            # An x86 without VNNI adds pairs of products in 16 bits, which 8-bit weights overflow.
+            reduce_range=not for_tensorrt,
+            weight_type=quantization.QuantType.QInt8,
             use_external_data_format=large,
-            extra_options=symmetric if for_tensorrt else {},
         )
 
 
@@ -101,9 +159,10 @@ class Adapter:
             if dtype == "fp16":
                 _to_fp16(self._source, task["output"])
             else:
-                _to_int8(self._source, task, self._settings["backend"] == "tensorrt")
-        except MemoryError:
+                _to_int8(self._source, task, self._settings)
+        except (InputError, MemoryError):
             raise
         except Exception as error:
             raise InputError(f"cannot convert to {dtype}: {summarize(error)}") from error
-        return f"ONNX Runtime {onnxruntime.__version__}"
+        how = f", {self._settings['quantize']} quantiser" if dtype == "int8" else ""
+        return f"ONNX Runtime {onnxruntime.__version__}{how}"

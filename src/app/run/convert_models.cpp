@@ -7,10 +7,26 @@
 #include "convert/converter.hpp"
 
 namespace infermeter {
+namespace {
 
-std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& files,
-                                      Resolution& resolution, Environment& environment,
-                                      Observer& observer) {
+void set_calibration_aside(const convert::Calibration& calibration, RunPlan& plan,
+                           InputFiles& files, Observer& observer) {
+  if (!calibration.is_kept_apart()) {
+    observer.notice(
+        "int8 is calibrated on rows that are also checked, which may flatter it; to keep some "
+        "apart "
+        "takes 64 rows or more, and a smaller --batch");
+    return;
+  }
+  convert::keep_apart(calibration, files, plan.rows);
+  observer.notice(fmt::format("{} of the {} rows calibrate int8, and are neither checked nor timed",
+                              plan.rows.calibration, calibration.total));
+}
+
+}  // namespace
+
+std::vector<ModelInfo> convert_models(RunPlan& plan, InputFiles& files, Resolution& resolution,
+                                      Environment& environment, Observer& observer) {
   const auto is_due = [](const ResolvedContender& resolved) {
     return !resolved.obstacle && resolved.route.converts();
   };
@@ -27,6 +43,7 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
 
   std::vector<ModelInfo> sources;
   std::set<std::string> kept;
+  convert::Calibration calibration;
   for (std::size_t i = 0; i < resolution.contenders.size(); ++i) {
     ResolvedContender& resolved = resolution.contenders[i];
     if (!is_due(resolved)) continue;
@@ -45,18 +62,20 @@ std::vector<ModelInfo> convert_models(const RunPlan& plan, const InputFiles& fil
           observer.notice("kept " + convert::keep_copy(artefact, plan.keep_folder));
       }
       if (!steps.empty()) resolved.conversions = std::move(steps);
+      if (calibration.rows.empty()) calibration = std::move(converted.calibration);
       if (converted.calibrated_on_noise) {
         resolution.warnings.push_back(
             {WarningCode::calibrated_on_noise,
              fmt::format(
                  "{} was calibrated on random inputs, so its error says little about real ones. "
-                 "Give some with --input.",
+                 "Give some with --data or --input.",
                  plan.contenders[i].name)});
       }
     } catch (const Error& error) {
       resolved.obstacle = error;
     }
   }
+  if (!calibration.rows.empty()) set_calibration_aside(calibration, plan, files, observer);
   return sources;
 }
 

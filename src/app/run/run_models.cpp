@@ -5,6 +5,7 @@
 #include "app/environment.hpp"
 #include "app/process_bench.hpp"
 #include "app/run/convert_models.hpp"
+#include "app/run/prepare_data.hpp"
 #include "device/host.hpp"
 #include "formats/npy.hpp"
 #include "plan/inputs.hpp"
@@ -74,6 +75,15 @@ class ModelBench final : public ProcessBench {
 
   RuleContext rule_context(std::size_t /*case_index*/) override {
     RuleContext context;
+    context.true_labels = plan_.rows.labels;
+    if (!plan_.rows.labels.empty())
+      context.true_labels.resize(plan_.rows.labels.size() -
+                                 static_cast<std::size_t>(plan_.rows.calibration));
+    if (!plan_.rows.names.empty()) {
+      context.row_name = [&names = plan_.rows.names](std::int64_t row) {
+        return names[static_cast<std::size_t>(row) % names.size()];
+      };
+    }
     return context;
   }
 
@@ -115,14 +125,18 @@ std::string check_models(const RunPlan& plan, Observer& observer) {
   for (const auto& entry : hash_models(plan, observer)) content += entry.second;
   for (const auto& entry : read_input_files(plan, observer))
     content += sha256(MappedFile(entry.first, "input").bytes());
+  if (!plan.data.path.empty()) content += digest_of_data(plan.data, check_data(plan, observer));
   return content;
 }
 
-Result run_models(const RunPlan& plan, Observer& observer) {
+Result run_models(const RunPlan& asked, Observer& observer) {
+  RunPlan plan = asked;  // The data is added to its cases.
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
   if (!plan.keep_folder.empty()) require_writable(plan.keep_folder + "/model");
+  if (!plan.data.path.empty())
+    prepare_data(check_data(plan, observer), plan, files, resolution, observer);
   Result header = begin_result(std::ranges::any_of(
       resolution.contenders, [](auto& resolved) { return resolved.launch.spec.gpu.has_value(); }));
   header.seed = plan.seed;

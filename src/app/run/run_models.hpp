@@ -11,6 +11,6 @@ namespace infermeter {
 
 /// Carries out `infermeter run`. Throws `Error` for bad input that stops it from starting; a
 /// contender's failure is a row in the result.
-[[nodiscard]] Result run_models(const RunPlan& plan, Observer& observer);
+[[nodiscard]] Result run_models(const RunPlan& asked, Observer& observer);
 
 }  // namespace infermeter

@@ -63,6 +63,7 @@ class Scanner {
     // The nodes are visited backwards, so that a table's bound reaches the input that indexes it.
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) follow_indices(*node);
     facts_.precision = lowest_precision();
+    facts_.is_transformer = has_attention() && is_mostly_matrices();
     // Older exporters list the weights among the inputs.
     std::erase_if(facts_.inputs,
                   [&](const InputSpec& input) { return shapes_.contains(input.name); });
@@ -178,6 +179,27 @@ class Scanner {
                facts_.index_bounds.contains(node.output)) {
       bound(node.inputs[0], facts_.index_bounds.at(node.output));
     }
+  }
+
+  /// The nodes are in order, so a product after a softmax takes that for its weights.
+  [[nodiscard]] bool has_attention() const {
+    const auto softmax = std::ranges::find(nodes_, "Softmax", &Node::op);
+    return std::any_of(softmax, nodes_.end(),
+                       [](const Node& node) { return node.op == "MatMul"; }) ||
+           std::ranges::any_of(nodes_,
+                               [](const Node& node) { return node.op.ends_with("Attention"); });
+  }
+
+  [[nodiscard]] bool is_mostly_matrices() const {
+    double balance = 0;
+    for (const auto& [name, shape] : shapes_) {
+      double weights = 1;
+      for (const std::int64_t size : shape) weights *= static_cast<double>(size);
+      if (shape.size() == 2) balance += weights;
+      // A constant that starts with an axis of 1 is a mask or holds positions.
+      if (shape.size() > 2 && shape[0] > 1) balance -= weights;
+    }
+    return balance > 0;
   }
 
   [[nodiscard]] std::optional<std::string> lowest_precision() const {

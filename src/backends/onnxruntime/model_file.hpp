@@ -18,6 +18,8 @@ struct ModelFacts {
   /// This maps each tensor that looks rows up to the number of rows in the smallest such table.
   std::map<std::string, std::int64_t> index_bounds;
   std::optional<std::string> precision;  ///< This is the lowest among its weights and operators.
+  /// It has attention, and matrices hold more of its weights than convolutions do.
+  bool is_transformer = false;
 };
 
 /// Refuses what is not a whole ONNX model. `path` is for the messages.

@@ -1,4 +1,5 @@
 #include "app/resolution.hpp"
+#include "base/limits.hpp"
 #include "base/spelling.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/job.hpp"
@@ -7,6 +8,24 @@
 
 namespace infermeter {
 namespace {
+
+DataRequest read_data_flags(const Arguments& arguments) {
+  for (const char* flag : {"--data", "--data-column", "--truth-column", "--preprocess"}) {
+    if (arguments.last(flag) == "") reject_at({flag}, "{} is empty", flag);
+    if (arguments.has(flag) && !arguments.has("--data")) reject_at({flag}, "{} needs --data", flag);
+  }
+  DataRequest data{arguments.last("--data").value_or(""),
+                   {},
+                   arguments.last("--truth-column").value_or(""),
+                   arguments.last("--preprocess").value_or("")};
+  for (const std::string& column : arguments.list("--data-column"))
+    data.columns.emplace_back(unquote(column));
+  if (data.columns.size() > limits::inputs) reject("more than {} columns", limits::inputs);
+  if (const std::string& name = data.preprocess;
+      !name.empty() && (!contains(name, ":") || name.ends_with(':')))
+    reject_value("--preprocess", name, "names no function, as file.py:NAME does");
+  return data;
+}
 
 Plan read_run_plan(const Arguments& typed) {
   const Arguments arguments = translate_clip_flags(typed);
@@ -17,6 +36,8 @@ Plan read_run_plan(const Arguments& typed) {
   plan.contenders = expand_contenders(flags, model_keys);
   apply_clip_flags(arguments, plan.contenders, convert::backend_of);
   skip_impossible(plan);
+  convert::require_int8_for_quantize(plan.contenders);
+  plan.data = read_data_flags(arguments);
   plan.keep_folder = arguments.last("--keep").value_or("");
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
                              arguments.all("--batch"), arguments.all("--image-size")});
@@ -32,17 +53,25 @@ Subcommand run_command() {
   contenders.flags.insert(
       contenders.flags.begin(),
       {"TARGET", "",
-       "A .onnx, .engine, .pt or .pt2 file; file.py:NAME, module:NAME, timm:NAME or open_clip:NAME",
+       "A .onnx, .engine, .pt or .pt2 file; file.py:NAME, module:NAME, hf:NAME, timm:NAME or "
+       "open_clip:NAME",
        true});
   contenders.flags.push_back({"--device", "auto|cpu|cuda[:N]", "Where they run (auto)"});
   contenders.flags.push_back(python_flag());
-  const FlagGroup inputs{"Inputs",
-                         {{"--shape", "[NAME=]1x3x224x224[:TYPE]",
-                           "One input's shape; a list makes several cases", true},
-                          {"--batch", "N[,N]", "Batch sizes, one case each", true},
-                          {"--image-size", "HxW[,HxW]", "Image sizes, one case each", true},
-                          {"--input", "NAME=FILE.npy", "Real data for one input", true},
-                          {"--seed", "N", "For random inputs and weights (0)"}}};
+  const FlagGroup inputs{
+      "Inputs",
+      {{"--shape", "[NAME=]1x3x224x224[:TYPE]", "One input's shape; a list makes several cases",
+        true},
+       {"--batch", "N[,N]", "Batch sizes, one case each", true},
+       {"--image-size", "HxW[,HxW]", "Image sizes, one case each", true},
+       {"--input", "NAME=FILE.npy", "Real data for one input", true},
+       {"--data", "PATH", "Your examples: text lines, .jsonl, .csv, .npz or a folder of images"},
+       {"--data-column", "NAME[,NAME]",
+        "The column, field or array of --data (text); two make a pair", true},
+       {"--truth-column", "NAME", "The one that holds the true labels"},
+       {"--preprocess", "file.py:NAME",
+        "Makes an example into the inputs, in place of the target's own way"},
+       {"--seed", "N", "For random inputs and weights (0)"}}};
   FlagGroup measuring = schedule_flags();
   measuring.flags.insert(measuring.flags.begin(),
                          {"--timing", "compute|end-to-end|pipelined",
@@ -57,7 +86,7 @@ Subcommand run_command() {
           {contenders, inputs, measuring, judging, gate_flags(), output, clip_flags()},
           R"(Keys:
   All           backend=torch|onnxruntime|tensorrt  dtype=fp32|tf32|fp16|bf16|int8  cuda_graph=on
-                device=cpu|cuda[:N]  python=PATH
+                device=cpu|cuda[:N]  python=PATH  quantize=static|dynamic
   PyTorch       compile=off|default|reduce-overhead|max-autotune  threads=N  call=METHOD  arg.NAME=V
                 init.NAME=V  weights=random|FILE  mode=NAME
   ONNX Runtime  provider=cpu|cuda|tensorrt|PLUGIN.so  provider.NAME=V  session.NAME=V  threads=N
@@ -68,6 +97,7 @@ Examples:
   infermeter run old.onnx new.onnx --fail-if-slower 2%
   infermeter run examples/mlp.py:MLP --shape 4096x1 --vary compile=off,default --timing pipelined
   infermeter run timm:resnet18.a1_in1k --vary backend=torch,onnxruntime --batch 1,8 -o report.html
+  infermeter run hf:my-model --vary backend=torch,onnxruntime --data reviews.csv --agree labels
   infermeter run bert.onnx --shape input_ids=1x32,1x256 --vary threads=1,4)",
           [](const Arguments& arguments) { return carry_out(arguments, read_run_plan(arguments)); },
           read_run_plan};

@@ -20,6 +20,8 @@ struct ModelFacts {
   std::optional<std::string> precision;  ///< This is the lowest among its weights and operators.
   /// It has attention, and matrices hold more of its weights than convolutions do.
   bool is_transformer = false;
+  /// Only such operators can use TF32. A model that has not been scanned is taken to have one.
+  bool multiplies_matrices = true;
 };
 
 /// Refuses what is not a whole ONNX model. `path` is for the messages.

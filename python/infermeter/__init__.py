@@ -7,9 +7,10 @@ same names, and `read` opens a saved result.
 from ._commands import load, ops, read, run, suite
 from ._errors import Error, GateError, InputError, MeasurementError
 from ._race import race
-from ._result import Comparison, Result
+from ._result import Accuracy, Comparison, Result
 
 __all__ = [
+    "Accuracy",
     "Comparison",
     "Error",
     "GateError",

@@ -15,8 +15,18 @@ _STATISTICS = ("median", "mean", "std", "min", "max", "p90", "p95", "p99")
 
 
 @dataclasses.dataclass(frozen=True)
+class Accuracy:
+    """Gives each side's share of true labels, and the interval of the contender's gain."""
+
+    rows: int
+    baseline: float
+    contender: float
+    ci95: tuple[float, float]
+
+
+@dataclasses.dataclass(frozen=True)
 class Comparison:
-    """`speedup` is the baseline's time over the contender's."""
+    """`speedup` is the baseline's time over the contender's. It is no win if the outputs differ."""
 
     case: str
     baseline: str
@@ -26,6 +36,23 @@ class Comparison:
     ci95: tuple[float, float] | None
     verdict: str
     outputs_agree: bool | None
+    rule: str | None = None
+    rows: int | None = None
+    rows_agreeing: int | None = None
+    accuracy: Accuracy | None = None
+
+    @property
+    def wins(self) -> bool:
+        """Tells whether the contender is faster, and its outputs are not known to differ."""
+        return self.verdict == "faster" and self.outputs_agree is not False
+
+
+def _outputs(found: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: found.get(name) for name in ("rule", "rows", "rows_agreeing")}
+    if known := found.get("accuracy"):
+        shares = (known[name] for name in ("rows", "baseline", "contender"))
+        fields["accuracy"] = Accuracy(*shares, ci95=tuple(known["ci95"]))  # type: ignore[misc]
+    return fields | {"outputs_agree": found.get("agree")}
 
 
 def _comparisons(case: dict[str, Any]) -> list[Comparison]:
@@ -35,7 +62,7 @@ def _comparisons(case: dict[str, Any]) -> list[Comparison]:
             *(found[name] for name in ("baseline", "contender", "metric", "speedup")),
             ci95=tuple(found["ci95"]) if "ci95" in found else None,
             verdict=found["verdict"],
-            outputs_agree=found.get("outputs", {}).get("agree"),
+            **_outputs(found.get("outputs", {})),
         )  # type: ignore[misc]
         for found in case["comparisons"]
     ]
@@ -71,6 +98,11 @@ def _record(case: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
             record |= dict(zip(("speedup_low", "speedup_high"), found.ci95 or (), strict=False))
             if found.outputs_agree is not None:
                 record["outputs_agree"] = found.outputs_agree
+            if found.rows is not None:
+                record |= {"rows": found.rows, "rows_agreeing": found.rows_agreeing}
+            if found.accuracy is not None:
+                record["accuracy"] = found.accuracy.contender
+                record["baseline_accuracy"] = found.accuracy.baseline
     return record
 
 

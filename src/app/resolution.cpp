@@ -103,6 +103,18 @@ bool names_model_file(const std::string& target) {
           std::filesystem::is_regular_file(target.substr(0, colon), ignored));
 }
 
+void name_kernelbench_problem(std::vector<ContenderPlan>& contenders) {
+  std::string problem;
+  std::set<Settings> variants;
+  for (ContenderPlan& contender : contenders) {
+    if (!contender.target.ends_with(".py")) continue;
+    if (problem.empty()) problem = setting(contender.settings, "problem", contender.target);
+    // A file that holds both the problem and a solution is named twice.
+    if (contender.target != problem || !variants.insert(contender.settings).second)
+      contender.settings.try_emplace("problem", problem);
+  }
+}
+
 void skip_impossible(RunPlan& plan) {
   std::vector<ContenderPlan> kept;
   std::vector<std::string> skipped;
@@ -141,6 +153,7 @@ std::vector<std::string> model_files(const RunPlan& plan) {
     if (const std::string weights = setting(contender.settings, "weights");
         std::filesystem::is_regular_file(weights, ignored))
       files.insert(weights);
+    if (contender.settings.contains("problem")) files.insert(contender.settings.at("problem"));
     if (!checked.insert(contender.target).second) continue;
     const std::string& target = contender.target;
     const auto parts =

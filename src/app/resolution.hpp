@@ -33,6 +33,10 @@ struct Resolution {
 /// Tells whether a target without keys, such as `a.onnx` or `a.py:NAME`, names a file that exists.
 [[nodiscard]] bool names_model_file(const std::string& target);
 
+/// The first target that is a bare Python file is a problem in KernelBench's form. This gives the
+/// later ones, which are its solutions, the key `problem`.
+void name_kernelbench_problem(std::vector<ContenderPlan>& contenders);
+
 /// Leaves out the contenders that `--vary` made and that cannot exist on any machine, unless no
 /// other is left. One that was asked for by itself stays, and fails with its reason.
 void skip_impossible(RunPlan& plan);

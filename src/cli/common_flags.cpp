@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/spelling.hpp"
+#include "judge/agreement/rules.hpp"
 
 namespace infermeter {
 
@@ -66,6 +67,12 @@ Judging read_judging(const Arguments& arguments) {
   arguments.read("--statistic", judging.statistic, parse_name<Statistic>);
   arguments.read("--threshold", judging.threshold, parse_percent);
   arguments.read("--tolerance", judging.tolerance, parse_share);
+  arguments.read("--agree", judging.agree, parse_rule);
+  arguments.read("--min-agreement", judging.min_agreement, parse_share);
+  if (const auto share = judging.min_agreement; share && (*share <= 0 || *share > 1)) {
+    reject_value("--min-agreement", *arguments.last("--min-agreement"),
+                 "is not a share above 0% and up to 100%, such as 98%");
+  }
   Gates& gates = judging.gates;
   arguments.read("--fail-if-slower", gates.slowdown, parse_percent);
   gates.conclusive = arguments.has("--fail-if-inconclusive");

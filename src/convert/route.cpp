@@ -24,7 +24,7 @@ std::vector<std::string> backends_for(const std::string& target) {
 
 bool defines_model(const std::string& key) {
   return key.starts_with("init.") || key.starts_with("arg.") || key == "call" || key == "weights" ||
-         key == "mode";
+         key == "mode" || key == "problem";
 }
 
 std::vector<Key> keys_of(const std::string& target) {

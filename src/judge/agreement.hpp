@@ -20,9 +20,8 @@ struct OutputCheck {
   std::optional<std::string> random_baseline;
 };
 
-/// Compares every output, by name where the names are the same and otherwise in order. The figures
-/// are those of the worst output. Integers and text must be equal, and a NaN must meet a NaN. An
-/// output that is empty, all NaN or unreadable proves nothing, and counts as not compared.
+/// Applies the rule `close` to one call; `OutputJudge` takes many. The figures are those of the
+/// worst output. An output that is empty, all NaN or unreadable counts as not compared.
 [[nodiscard]] OutputCheck check_outputs(std::span<const Tensor> baseline,
                                         std::span<const Tensor> contender, double tolerance);
 

@@ -67,6 +67,7 @@ class CaseJudge {
       const OutputCheck& check = found->second;
       if (check.agreement.agree || check.agreement.reason) comparison->outputs = check.agreement;
       if (!check.not_compared.empty()) comparison->not_compared = check.not_compared;
+      if (check.random_baseline) warn_of_random_baseline(*check.random_baseline);
     }
     if (name == "latency") warn_of_outputs_and_means(*comparison);
     result_.comparisons.push_back(std::move(*comparison));
@@ -102,12 +103,24 @@ class CaseJudge {
            (is_flattered(baseline_, row) && comparison.verdict != Verdict::faster);
   }
 
+  void warn_of_random_baseline(const std::string& how) {
+    if (result_.has_warning(WarningCode::baseline_random)) return;
+    warn(result_, WarningCode::baseline_random,
+         "{} gives different answers to one input: {}. Outputs are judged against that floor if it "
+         "is low, and otherwise get no verdict. Switch off the model's noise to check them fully.",
+         baseline_.name, how);
+  }
+
   void warn_of_outputs_and_means(const Comparison& comparison) {
     if (comparison.outputs && comparison.outputs->reason) {
       warn(result_, WarningCode::outputs_differ, "{} does not give the answer of {}: {}.",
            comparison.contender, comparison.baseline, *comparison.outputs->reason);
     }
-    if (comparison.not_compared) {
+    if (comparison.not_compared && result_.has_warning(WarningCode::baseline_random)) {
+      warn(result_, WarningCode::outputs_not_compared,
+           "not all outputs of {} were compared with those of {}: {}.", comparison.contender,
+           comparison.baseline, join(*comparison.not_compared, "; "));
+    } else if (comparison.not_compared) {
       warn(result_, WarningCode::outputs_not_compared,
            "not all outputs of {} were compared with those of {}: {}. Return tensors, numbers or "
            "text, and give inputs that lead to a real answer.",

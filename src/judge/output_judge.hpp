@@ -9,18 +9,12 @@
 #include <vector>
 
 #include "judge/agreement.hpp"
+#include "judge/agreement/rules.hpp"
 #include "plan/plan.hpp"
 
 namespace infermeter {
 
-/// A rule says this about one row.
-struct RowVerdict {
-  bool agrees = false;
-  double distance = 0;  ///< The rows with the largest are listed as the worst.
-  std::string reason;   ///< It says how the answers differ, if they do.
-};
-
-/// Judges one row by the user's own function, and throws `Error` if that fails.
+/// Judges a batch of one row by the user's own function, and throws `Error` if that fails.
 using UserRule =
     std::function<RowVerdict(std::span<const Tensor> baseline, std::span<const Tensor> contender)>;
 

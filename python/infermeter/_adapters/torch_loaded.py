@@ -15,5 +15,7 @@ class Loaded:
     method: str = ""
     constants: dict[str, Any] = dataclasses.field(default_factory=dict)
     """These are the arguments of `method`."""
+    input_names: list[str] = dataclasses.field(default_factory=list)
+    """These name the example's positional arguments, in place of the model's own names."""
     precompiled: bool = False
     versions: dict[str, str] = dataclasses.field(default_factory=dict)

@@ -73,7 +73,7 @@ class Signature:
             self._flatten_example(*loaded.example)
 
     def _flatten_example(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        names = [parameter.name for parameter in self._all_parameters]
+        names = self._loaded.input_names or [parameter.name for parameter in self._all_parameters]
         labels = [names[i] if i < len(names) else f"input{i}" for i in range(len(args))]
         self._leaves, self._structure = pytree.tree_flatten((tuple(args), kwargs))
         position = 0

@@ -12,6 +12,7 @@ from . import user_code
 from .bridge import Document, InputError
 from .settings import family
 from .torch_archives import load_archive
+from .torch_kernelbench import load_kernelbench
 from .torch_loaded import Loaded
 from .torch_zoos import load_open_clip, load_timm
 
@@ -31,6 +32,8 @@ def load(spec: Document, device: torch.device, dtype: torch.dtype | None) -> Loa
     zoo, _, name = target.partition(":")
     if zoo == "open_clip" and not hasattr(sys.modules[zoo], name.partition(".")[0]):
         return load_open_clip(name, settings)
+    if target.endswith(".py"):
+        return load_kernelbench(target, settings, device, lambda: seed_all(spec["seed"]))
     if os.path.isfile(target):
         return load_archive(target, device)
     found = user_code.find(target)

@@ -43,18 +43,22 @@ def _import_file(path: str) -> ModuleType:
     return module
 
 
-def find(target: str) -> Any:
-    source, _, name = target.rpartition(":")
+def import_source(source: str) -> ModuleType:
+    """Imports `file.py` or `package.module`."""
     sys.path.append(os.getcwd())
     try:
-        module = _import_file(source) if source.endswith(".py") else checkout.import_named(source)
+        return _import_file(source) if source.endswith(".py") else checkout.import_named(source)
     except (ImportError, SyntaxError) as error:
         hint = "; install it, or name another environment with --python"
         missing = isinstance(error, ModuleNotFoundError)
         raise InputError(
             f"cannot import '{source}': {summarize(error)}{hint if missing else ''}"
         ) from error
-    return follow(module, name, f"'{source}'")
+
+
+def find(target: str) -> Any:
+    source, _, name = target.rpartition(":")
+    return follow(import_source(source), name, f"'{source}'")
 
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter] | None:

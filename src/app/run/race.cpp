@@ -2,6 +2,7 @@
 
 #include "app/devices.hpp"
 #include "app/environment.hpp"
+#include "app/run/user_rule.hpp"
 #include "device/gpu.hpp"
 #include "judge/gates.hpp"
 #include "measure/scheduler.hpp"
@@ -64,6 +65,7 @@ class LocalBench final : public Bench {
   Assignment assign(std::size_t /*case_index*/, std::size_t /*contender*/) override {
     return {{}, plan_.items};
   }
+  RuleContext rule_context(std::size_t /*case_index*/) override { return {.user_rule = rule_}; }
   void report(const std::string& /*activity*/, std::optional<double> /*done*/) override {
     between_rounds_();
   }
@@ -73,6 +75,7 @@ class LocalBench final : public Bench {
   const std::vector<RacedFunction>& functions_;
   const std::function<void()>& between_rounds_;
   std::unique_ptr<Gpu> gpu_;
+  UserRule rule_ = start_user_rule(plan_, [](const std::string&) {}, between_rounds_);
 };
 
 }  // namespace

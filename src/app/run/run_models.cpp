@@ -5,6 +5,7 @@
 #include "app/environment.hpp"
 #include "app/process_bench.hpp"
 #include "app/run/convert_models.hpp"
+#include "app/run/user_rule.hpp"
 #include "device/host.hpp"
 #include "formats/npy.hpp"
 #include "plan/inputs.hpp"
@@ -39,7 +40,8 @@ class ModelBench final : public ProcessBench {
         files_(std::move(files)),
         sources_(std::move(sources)) {}
 
-  Result measure(const std::vector<Warning>& warnings) {
+  Result measure(const std::vector<Warning>& warnings, UserRule user_rule) {
+    user_rule_ = std::move(user_rule);
     Study study{{}, {}, plan_.timing, plan_.schedule, plan_.judging};
     for (const CasePlan& one : plan_.cases) {
       if (plan_.finished.contains(one.name)) continue;
@@ -74,6 +76,7 @@ class ModelBench final : public ProcessBench {
 
   RuleContext rule_context(std::size_t /*case_index*/) override {
     RuleContext context;
+    context.user_rule = user_rule_;
     return context;
   }
 
@@ -84,6 +87,7 @@ class ModelBench final : public ProcessBench {
   std::vector<const CasePlan*> cases_;
   std::vector<const ModelInfo*> models_;
   bool said_batch_ = false;
+  UserRule user_rule_;
 };
 
 InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
@@ -105,6 +109,11 @@ Settings hash_models(const RunPlan& plan, Observer& observer) {
     observer.progress("hashing " + file, std::nullopt);
     digests[file] = sha256(MappedFile(file, "model").bytes());
   }
+  if (const auto file = file_of_rule(plan.judging.agree)) {
+    observer.reads(*file);
+    digests[*file] =
+        blaming({"--agree"}, [&] { return sha256(MappedFile(*file, "rule").bytes()); });
+  }
   return digests;
 }
 
@@ -122,6 +131,9 @@ Result run_models(const RunPlan& plan, Observer& observer) {
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
+  UserRule user_rule = start_user_rule(
+      plan, [&](const std::string& text) { observer.model_printed(text); },
+      [&] { observer.tick(); });
   if (!plan.keep_folder.empty()) require_writable(plan.keep_folder + "/model");
   Result header = begin_result(std::ranges::any_of(
       resolution.contenders, [](auto& resolved) { return resolved.launch.spec.gpu.has_value(); }));
@@ -131,7 +143,7 @@ Result run_models(const RunPlan& plan, Observer& observer) {
       convert_models(plan, files, resolution, header.environment, observer);
   return ModelBench(plan, std::move(files), std::move(sources), std::move(resolution.contenders),
                     std::move(header), observer)
-      .measure(resolution.warnings);
+      .measure(resolution.warnings, std::move(user_rule));
 }
 
 }  // namespace infermeter

@@ -28,7 +28,7 @@ Form form_of(const std::string& target) {
   if (target.starts_with("timm:") || target.starts_with("open_clip:")) return Form::zoo;
   const auto colon = target.rfind(':');
   const std::string head = target.substr(0, colon);
-  if (head.ends_with(".py")) return Form::source;
+  if (head.ends_with(".py") || target.ends_with(".py")) return Form::source;
   if (std::ranges::any_of(extensions, [&](auto end) { return has_extension(target, end); }))
     return Form::archive;
   const bool named = colon != std::string::npos && is_dotted_name(target.substr(colon + 1));
@@ -48,6 +48,7 @@ std::vector<Key> keys(const std::string& target) {
       {"mode", Type::text, {}},
   };
   if (form_of(target) != Form::archive) list.push_back({"init.", Type::text, {}});
+  if (target.ends_with(".py")) list.push_back({"problem", Type::text, {}});
   if (form_of(target) == Form::zoo) list.push_back({"weights", Type::text, {}});
   return list;
 }
@@ -83,10 +84,14 @@ std::vector<std::string> check(const std::string& target) {
   if (target == "timm:") reject("timm: needs a model's name, as in timm:resnet18");
   if (target == "open_clip:") reject("open_clip: needs a model's name, as in open_clip:ViT-B-16");
   if (form != Form::source) return {};
-  const auto colon = target.rfind(':');
+  const auto colon = target.ends_with(".py") ? std::string::npos : target.rfind(':');
   const std::string path = target.substr(0, colon);
-  require_content(path, MappedFile(path, "model").bytes());
-  if (colon == std::string::npos || colon + 1 == target.size()) {
+  const MappedFile file(path, "model");
+  require_content(path, file.bytes());
+  // A file in KernelBench's form needs no name. Whether it has that form shows when it is loaded.
+  const bool may_be_kernelbench =
+      contains(file.bytes(), "get_inputs") || contains(file.bytes(), "ModelNew");
+  if (colon == std::string::npos ? !may_be_kernelbench : colon + 1 == target.size()) {
     reject("say what to measure in '{0}', as in {0}:MyModel", path);
   }
   return {path};

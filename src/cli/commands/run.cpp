@@ -16,6 +16,7 @@ Plan read_run_plan(const Arguments& typed) {
   flags.names_file = names_model_file;
   plan.contenders = expand_contenders(flags, model_keys);
   apply_clip_flags(arguments, plan.contenders, convert::backend_of);
+  name_kernelbench_problem(plan.contenders);
   skip_impossible(plan);
   plan.keep_folder = arguments.last("--keep").value_or("");
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
@@ -49,6 +50,11 @@ Subcommand run_command() {
                           "What latency covers (compute); end-to-end adds the copies"});
   FlagGroup judging = judging_flags();
   judging.flags.push_back(
+      {"--agree", "RULE",
+       "The same answer: close, labels, top5, cosine, boxes, psnr or file.py:NAME"});
+  judging.flags.push_back(
+      {"--min-agreement", "PERCENT", "The rows that must agree (100% for close, else 98%)"});
+  judging.flags.push_back(
       {"--tolerance", "ERROR", "Relative L2 error at which outputs agree (by precision)"});
   FlagGroup output = output_flags();
   output.flags.push_back({"--keep", "DIR", "Copy the models that were converted into this folder"});
@@ -59,7 +65,7 @@ Subcommand run_command() {
   All           backend=torch|onnxruntime|tensorrt  dtype=fp32|tf32|fp16|bf16|int8  cuda_graph=on
                 device=cpu|cuda[:N]  python=PATH
   PyTorch       compile=off|default|reduce-overhead|max-autotune  threads=N  call=METHOD  arg.NAME=V
-                init.NAME=V  weights=random|FILE  mode=NAME
+                init.NAME=V  weights=random|FILE  mode=NAME  problem=FILE.py
   ONNX Runtime  provider=cpu|cuda|tensorrt|PLUGIN.so  provider.NAME=V  session.NAME=V  threads=N
                 optimization=off|basic|extended|all  library=PATH
   TensorRT      profile=N  plugins=PATH  host_code=on  build.NAME=V

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "judge/comparisons.hpp"
 #include "judge/slowdown.hpp"
+#include "model/agreement_text.hpp"
 #include "model/figures.hpp"
 #include "model/speedup_text.hpp"
 #include "stats/lower_bounds.hpp"
@@ -79,8 +80,10 @@ GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) 
   }
   const bool agrees = comparison.outputs && comparison.outputs->agree;
   const auto reason = comparison.outputs ? comparison.outputs->reason : std::nullopt;
+  const std::string extent = agrees ? describe_extent(*comparison.outputs) : "";
   return {"--require-agreement", comparison.contender, agrees ? Outcome::pass : Outcome::fail,
-          agrees ? fmt::format("{} agrees with {}", comparison.contender, comparison.baseline)
+          agrees ? fmt::format("{} agrees with {}{}{}", comparison.contender, comparison.baseline,
+                               extent.empty() ? "" : ": ", extent)
                  : fmt::format("{} does not agree with {}: {}", comparison.contender,
                                comparison.baseline,
                                reason.value_or("there are no outputs to compare"))};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/spelling.hpp"
+#include "model/agreement_text.hpp"
 #include "plan/contenders.hpp"
 #include "report/phrases.hpp"
 #include "report/tables/columns.hpp"
@@ -22,9 +23,8 @@ struct TimedRow {
 
 std::string outputs_clause(const Comparison& comparison) {
   if (!comparison.outputs) return comparison.not_compared ? "; not all outputs were compared" : "";
-  if (comparison.outputs->agree) return ", and the outputs agree";
-  return comparison.verdict == Verdict::slower ? ", and the outputs differ"
-                                               : ", but the outputs differ";
+  const std::string rows = describe_rows_agreeing(*comparison.outputs);
+  return ", and the outputs agree" + (rows.empty() ? "" : " (" + rows + ")");
 }
 
 std::string verdict_clause(const Comparison& comparison) {
@@ -43,7 +43,7 @@ std::string verdict_clause(const Comparison& comparison) {
                      name_of(comparison.verdict), comparison.baseline, interval);
 }
 
-/// `all` is sorted by speed-up.
+/// `all` is sorted by speed-up, and has no outputs that differ.
 std::string verdicts_sentence(const std::vector<const Comparison*>& all, std::size_t cases) {
   const Comparison& worst = *all.front();
   const Comparison& best = *all.back();
@@ -54,10 +54,8 @@ std::string verdicts_sentence(const std::vector<const Comparison*>& all, std::si
   const bool one_pair = std::ranges::all_of(all, [&](auto* other) {
     return other->contender == best.contender && other->baseline == best.baseline;
   });
-  const bool differ =
-      std::ranges::any_of(all, [](auto* one) { return one->outputs && !one->outputs->agree; });
   const bool checked = std::ranges::all_of(all, [](auto* one) { return one->outputs.has_value(); });
-  const char* ending = differ ? "; outputs differ." : checked ? "; the outputs agree." : ".";
+  const char* ending = checked ? "; the outputs agree." : ".";
   const bool slower = with(Verdict::slower) == std::ssize(all);
   if (one_pair && (slower || with(Verdict::faster) == std::ssize(all))) {
     return fmt::format("{} is {}x to {}x {} than {} across {}{}", best.contender,
@@ -93,6 +91,28 @@ std::string verdicts_sentence(const std::vector<const Comparison*>& all, std::si
                                   : "Against their baselines, the contenders are";
   return fmt::format("{} {}{}{}{}", subject, join(parts, ", "), parts.empty() ? "" : " and ", last,
                      ending);
+}
+
+/// Gives no ratio, since a wrong answer can be had at any speed.
+std::string differing_sentence(const std::vector<const Comparison*>& all) {
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> names;
+  for (const Comparison* one : all) {
+    if (std::ranges::count(names, one->contender) == 0) names.push_back(one->contender);
+  }
+  const bool one_baseline = std::ranges::all_of(
+      all, [&](const Comparison* one) { return one->baseline == all[0]->baseline; });
+  const bool several = names.size() > 1;
+  const std::string rows = all.size() == 1 ? describe_rows_agreeing(*all[0]->outputs) : "";
+  std::string subject = counted(names.size(), "contender");
+  if (names.size() <= most_named) {
+    subject = names.back();
+    names.pop_back();
+    if (several) subject = join(names, ", ") + " and " + subject;
+  }
+  return fmt::format("The outputs of {} differ from those of {}{}, so {} speed does not count.",
+                     subject, one_baseline ? all[0]->baseline : "the baselines",
+                     rows.empty() ? "" : " (" + rows + ")", several ? "their" : "its");
 }
 
 std::string soak_sentence(const TimedRow& timed, const Environment& environment) {
@@ -181,10 +201,24 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
 
 std::string state_answer(CaseList cases, const Environment& environment) {
   std::vector<const Comparison*> verdicts;
+  std::vector<const Comparison*> differing;
+  // A contender that is wrong in one case is not the winner of the others.
+  std::set<std::pair<std::optional<std::string>, std::string>> wrong;
+  for (const CaseResult* one : cases) {
+    for (const Comparison& comparison : one->comparisons) {
+      if (comparison.metric != "latency" || !outputs_differ(comparison)) continue;
+      differing.push_back(&comparison);
+      wrong.emplace(one->entry, comparison.contender);
+    }
+  }
+  const CaseResult* compared = nullptr;
   std::vector<TimedRow> rows;
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
-      if (comparison.metric == "latency") verdicts.push_back(&comparison);
+      if (comparison.metric != "latency" || wrong.contains({one->entry, comparison.contender}))
+        continue;
+      verdicts.push_back(&comparison);
+      compared = one;
     }
     for (const ContenderResult& row : one->contenders) {
       const Metric* latency = row.metric("latency");
@@ -193,15 +227,16 @@ std::string state_answer(CaseList cases, const Environment& environment) {
     }
   }
   std::ranges::stable_sort(verdicts, {}, &Comparison::speedup);
+  if (verdicts.empty() && !differing.empty()) return differing_sentence(differing);
   if (verdicts.empty() && !cases.empty() && cases[0]->kind == CaseKind::compare)
     return "No case could be compared.";
   if (verdicts.empty())
     return rows.empty() ? "Nothing was measured." : levels_sentence(rows, environment);
   std::string sentence = verdicts_sentence(verdicts, cases.size());
-  const auto compared = [](const CaseResult* one) { return !one->comparisons.empty(); };
+  if (!differing.empty()) sentence += " " + differing_sentence(differing);
   // A verdict from one case of several must not read as true of them all.
   if (verdicts.size() == 1 && cases.size() > 1)
-    return fmt::format("In {}, {}", (*std::ranges::find_if(cases, compared))->name, sentence);
+    return fmt::format("In {}, {}", compared->name, sentence);
   return sentence;
 }
 
@@ -233,8 +268,7 @@ std::vector<std::string> state_caveats(const Result& result) {
     }
     for (const Comparison& comparison : one.comparisons) {
       unpaired = unpaired || !comparison.paired;
-      if (comparison.metric == "latency" && comparison.outputs && !comparison.outputs->agree)
-        ++differing;
+      if (comparison.metric == "latency" && outputs_differ(comparison)) ++differing;
     }
   }
   std::vector<std::string> caveats;

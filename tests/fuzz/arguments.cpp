@@ -8,6 +8,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fuzz.hpp"
+#include "judge/agreement/rules.hpp"
 #include "load/http/url.hpp"
 #include "plan/cases.hpp"
 #include "plan/contenders.hpp"
@@ -95,6 +96,12 @@ const Target escapes{
       const Unescaped plain = undo_escapes(text);
       require(plain.origins.size() == plain.text.size() + 1 &&
               std::ranges::is_sorted(plain.origins) && plain.origins.back() == text.size());
+    }};
+
+const Target rule_names{
+    "rule_names", {"labels", "TOP5", "a:b/rule.py:same"}, [](std::string_view text) {
+      const std::string name = parse_rule(text, "flag");
+      require(name == close_rule || find_rule(name) != nullptr || file_of_rule(name));
     }};
 
 const Target assertions{

@@ -85,6 +85,8 @@ class Checkable : public Interface {
   /// Names the inputs that no longer hold what was written to them.
   virtual std::vector<std::string> changed_inputs() { return {}; }
   virtual void restore_inputs() {}
+  /// Returns other values for the examples that are `is_drawn`.
+  virtual std::vector<Tensor> draw_inputs(std::uint64_t /*seed*/) { return {}; }
   /// Calls the function that the key `reset` names.
   virtual void reset() {}
   /// Puts any random generators in one state.

@@ -11,7 +11,7 @@ INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu, keep_outputs)
 INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time,
                   outputs)
 INFERMETER_FIELDS(TrialRequest, inputs, inputs_stay, may_refuse, new_buffers, poison, seed, call,
-                  calls_before, restore)
+                  draw, calls_before, restore)
 INFERMETER_FIELDS(Trial, outputs, refusal, latency, seen_latency, steady_latency, changed_inputs)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
 INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, error, cause, model,

@@ -11,7 +11,7 @@ constexpr auto spellings(Content /*tag*/) { return std::array{"numbers", "text",
 INFERMETER_FIELDS(Tensor, info, data, content, path)
 INFERMETER_FIELDS(Axis, size, fixed, symbol)
 INFERMETER_FIELDS(InputSpec, name, dtype, float_type, float_type_is_forced, axes, required,
-                  index_bound, example)
+                  index_bound, example, is_drawn)
 INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_time)
 INFERMETER_FIELDS(Workload, params, inputs)
 INFERMETER_FIELDS(Task, name, output, shapes, inputs)

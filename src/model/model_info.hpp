@@ -28,6 +28,7 @@ struct InputSpec {
   bool required = true;
   std::optional<std::int64_t> index_bound;  ///< Integers must stay below this to be valid indices.
   std::optional<Tensor> example;
+  bool is_drawn = false;  ///< The example is a random draw, and the model's file can make others.
 };
 
 /// A contender reports this once it is loaded.

@@ -95,6 +95,19 @@ bool may_vary(const InputRecipe& recipe) {
 
 }  // namespace
 
+std::optional<UnseenInputs> take_drawn_inputs(std::span<const InputRecipe> recipes,
+                                              std::vector<Tensor> drawn) {
+  if (drawn.size() != recipes.size()) return std::nullopt;
+  for (std::size_t i = 0; i < drawn.size(); ++i) {
+    InputRecipe recipe = recipes[i];
+    if (drawn[i].info.shape != recipe.info.shape) return std::nullopt;
+    if (drawn[i].info.dtype == recipe.info.dtype) continue;
+    recipe.source = std::make_shared<InputSource>(InputSource::of(drawn[i]));
+    drawn[i] = make_input(recipe, 0);
+  }
+  return UnseenInputs{std::move(drawn)};
+}
+
 std::optional<UnseenInputs> make_unseen_inputs(std::span<const InputRecipe> recipes,
                                                std::uint64_t seed, std::uint64_t variant) {
   if (std::ranges::none_of(recipes, may_vary)) return std::nullopt;

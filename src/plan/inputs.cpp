@@ -344,6 +344,11 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
     recipe.info = {input.spec->name, choose_dtype(input), finish_shape(input)};
     recipe.slot = input.slot_index;
     choose_fill(input, recipe);
+    recipe.is_drawn = input.file == nullptr && recipe.source != nullptr &&
+                      recipe.source->info.shape == recipe.info.shape &&
+                      std::ranges::all_of(input.slot->specs, [](const InputSpec* spec) {
+                        return spec == nullptr || spec->is_drawn;
+                      });
     recipe.is_control = looks_like_control(input, recipe.info);
     recipe.is_structural = slot_mentions(input, {"mask", "token_type", "segment", "position"});
     if (recipe.has_rows) resolved.rows = std::max(resolved.rows, recipe.source->rows());

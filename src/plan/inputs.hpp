@@ -40,6 +40,7 @@ struct InputRecipe {
   /// It looks like a length or a setting, whose value may decide how much work a call is.
   bool is_control = false;
   bool is_structural = false;  ///< It is a mask, or it holds positions or segments.
+  bool is_drawn = false;       ///< It is an example of which every contender can draw others.
 };
 
 struct ResolvedInputs {
@@ -75,6 +76,10 @@ struct UnseenInputs {
   /// on which a model is entitled to rely, such as rows of unit length.
   bool derived = false;
 };
+
+/// Gives a new draw of the examples each recipe's type. Returns nothing if its shapes are others.
+[[nodiscard]] std::optional<UnseenInputs> take_drawn_inputs(std::span<const InputRecipe> recipes,
+                                                            std::vector<Tensor> drawn);
 
 /// Each `variant`, from 1, has other values. Returns nothing if no input may be changed.
 [[nodiscard]] std::optional<UnseenInputs> make_unseen_inputs(std::span<const InputRecipe> recipes,

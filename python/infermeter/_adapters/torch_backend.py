@@ -295,6 +295,11 @@ class Adapter:
     def changed_inputs(self) -> list[str]:
         return [name for name, buffer in self._buffers.items() if buffer.is_changed()]
 
+    def draw_inputs(self, seed: int) -> list[Document]:
+        assert self._loaded.draw is not None
+        self._outputs = Outputs(self._signature.tensors_in(self._loaded.draw(seed)))
+        return self._outputs.documents
+
     def reset(self) -> None:
         self._reset()
 

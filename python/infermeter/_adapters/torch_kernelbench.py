@@ -33,12 +33,16 @@ class _StayOnCpu(TorchFunctionMode):
 
 
 def load_kernelbench(
-    path: str, settings: dict[str, str], device: torch.device, seed: Callable[[], None]
+    path: str,
+    settings: dict[str, str],
+    device: torch.device,
+    seed: int,
+    seed_all: Callable[[int], None],
 ) -> Loaded:
     """The problem alone gives the inputs, so that a solution cannot choose easier ones."""
     problem_path = settings.get("problem", path)
     placing = _StayOnCpu() if device.type == "cpu" else contextlib.nullcontext()
-    seed()
+    seed_all(seed)
     with placing:
         problem = user_code.import_source(problem_path)
     if not hasattr(problem, "get_inputs"):
@@ -46,11 +50,17 @@ def load_kernelbench(
             f"'{problem_path}' has no get_inputs(). Name a KernelBench problem before its "
             f"solutions, or say what to measure, as in {problem_path}:MyModel"
         )
-    with _StayOnCpu():
-        seed()
-        inputs = problem.get_inputs()
+    get_inputs = problem.get_inputs
+
+    def draw(number: int) -> tuple[Any, ...]:
+        seed_all(number)
+        with _StayOnCpu():
+            inputs = get_inputs()
+        return tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+
+    example = draw(seed)
     with placing:
-        seed()
+        seed_all(seed)
         arguments = getattr(problem, "get_init_inputs", list)()
         module = problem if path == problem_path else user_code.import_source(path)
 
@@ -60,11 +70,11 @@ def load_kernelbench(
     options = family(settings, "init.")
     user_code.check_keywords(model_class, options, "init.")
     with placing:
-        seed()
+        seed_all(seed)
         model = model_class(*arguments, **options)
 
     # Inputs are matched by name across contenders, and a solution may call them otherwise.
     forward = getattr(getattr(problem, "Model", model_class), "forward", model)
     known = (user_code.parameters(forward) or [])[1:]
-    example = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-    return Loaded(model, (example, {}), input_names=[parameter.name for parameter in known])
+    input_names = [parameter.name for parameter in known]
+    return Loaded(model, (example, {}), input_names=input_names, draw=draw)

@@ -1,6 +1,7 @@
 """Holds what loading any kind of PyTorch target gives."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 from .bridge import Document
@@ -17,5 +18,7 @@ class Loaded:
     """These are the arguments of `method`."""
     input_names: list[str] = dataclasses.field(default_factory=list)
     """These name the example's positional arguments, in place of the model's own names."""
+    draw: Callable[[int], tuple[Any, ...]] | None = None
+    """Given a seed, this returns other positional arguments like the example's."""
     precompiled: bool = False
     versions: dict[str, str] = dataclasses.field(default_factory=dict)

@@ -113,11 +113,17 @@ class Signature:
                 "dtype": name_of_type(tensor, name),
                 "axes": [{"size": size} for size in tensor.shape],
                 "example": exports.add(name, tensor),
+                "is_drawn": self._loaded.draw is not None,
             }
             if tensor.numel() and tensor.dtype in (torch.int64, torch.int32):
                 spec["index_bound"] = int(tensor.max()) + 1
             inputs.append(spec)
         return inputs
+
+    def tensors_in(self, args: tuple[Any, ...]) -> list[torch.Tensor]:
+        """Lists the inputs among arguments that are laid out like the example's."""
+        leaves, structure = pytree.tree_flatten((args, {}))
+        return [leaves[i] for i in self._names.values()] if structure == self._structure else []
 
     def left_out(self, given: Container[str]) -> list[str]:
         """Lists the parameters that stay None, as a model's optional inputs do by default."""

@@ -33,7 +33,7 @@ def load(spec: Document, device: torch.device, dtype: torch.dtype | None) -> Loa
     if zoo == "open_clip" and not hasattr(sys.modules[zoo], name.partition(".")[0]):
         return load_open_clip(name, settings)
     if target.endswith(".py"):
-        return load_kernelbench(target, settings, device, lambda: seed_all(spec["seed"]))
+        return load_kernelbench(target, settings, device, spec["seed"], seed_all)
     if os.path.isfile(target):
         return load_archive(target, device)
     found = user_code.find(target)

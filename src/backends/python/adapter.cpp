@@ -51,6 +51,11 @@ class PythonBackend final : public Backend, public Checkable {
     return bridge_.ask<std::vector<std::string>>("changed_inputs");
   }
   void restore_inputs() override { bridge_.ask("restore_inputs"); }
+  std::vector<Tensor> draw_inputs(std::uint64_t seed) override {
+    auto inputs = bridge_.ask<std::vector<Tensor>>("draw_inputs", seed);
+    bridge_.ask("release_outputs");
+    return inputs;
+  }
   void reset() override { bridge_.ask("reset"); }
   void seed() override { bridge_.ask("seed"); }
   void poison() override { bridge_.ask("poison"); }

@@ -112,8 +112,14 @@ std::optional<UnseenInputs> CheckRunner::unseen_for(std::size_t contender, std::
   if (made_.variant != variant ||
       !std::ranges::equal(inputs.recipes, record_.entries[made_.contender].check.inputs->recipes,
                           make_same_values)) {
-    made_ = {variant, contender,
-             make_unseen_inputs(inputs.recipes, inputs.seed, static_cast<std::uint64_t>(variant))};
+    const auto number = static_cast<std::uint64_t>(variant);
+    std::optional<UnseenInputs> fresh;
+    if (std::ranges::all_of(inputs.recipes, &InputRecipe::is_drawn) && !inputs.recipes.empty()) {
+      fresh = take_drawn_inputs(inputs.recipes,
+                                run_trial(contender, {.draw = inputs.seed + number}).outputs);
+    }
+    if (!fresh) fresh = make_unseen_inputs(inputs.recipes, inputs.seed, number);
+    made_ = {variant, contender, std::move(fresh)};
   }
   std::optional<UnseenInputs> unseen = made_.unseen;
   for (std::size_t i = 0; unseen && i < inputs.recipes.size(); ++i)

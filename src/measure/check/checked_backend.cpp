@@ -146,6 +146,11 @@ Trial CheckedBackend::run_trial(TrialRequest request) {
     return trial;
   }
   earlier_peak_ = peak_host_memory();
+  if (request.draw) {
+    trial.outputs = checkable_->draw_inputs(*request.draw);
+    restart_peak_memory();
+    return trial;
+  }
   checkable_->begin_check();
   if (request.new_buffers) checkable_->move_inputs();
   if (request.inputs && request.calls_before > 0) time_seen_inputs(request, trial);

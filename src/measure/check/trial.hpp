@@ -20,6 +20,8 @@ struct TrialRequest {
   bool poison = false;
   bool seed = true;
   bool call = true;  ///< Without it, the trial only delivers inputs.
+  /// With this seed, the trial makes no call, and its outputs are a new draw of the examples.
+  std::optional<std::uint64_t> draw;
   /// So many calls on the worker's own inputs come first, as in a turn. One more is then timed
   /// just as the trial's is, after its inputs have been written anew.
   std::int64_t calls_before = 0;

@@ -1,6 +1,7 @@
 """Holds what loading any kind of PyTorch target gives."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 from .bridge import Document
@@ -17,6 +18,10 @@ class Loaded:
     method: str = ""
     constants: dict[str, Any] = dataclasses.field(default_factory=dict)
     """These are the arguments of `method`."""
+    input_names: list[str] = dataclasses.field(default_factory=list)
+    """These name the example's positional arguments, in place of the model's own names."""
+    draw: Callable[[int], tuple[Any, ...]] | None = None
+    """Given a seed, this returns other positional arguments like the example's."""
     precompiled: bool = False
     configuration: str = ""
     """This is what decides the model besides its code and its weights."""

@@ -13,6 +13,7 @@ from .bridge import Document, InputError
 from .hf_models import load_hf
 from .settings import family
 from .torch_archives import load_archive
+from .torch_kernelbench import load_kernelbench
 from .torch_loaded import Loaded
 from .torch_zoos import load_open_clip, load_timm
 
@@ -34,6 +35,8 @@ def load(spec: Document, device: torch.device, dtype: torch.dtype | None) -> Loa
     zoo, _, name = target.partition(":")
     if zoo == "open_clip" and not hasattr(sys.modules[zoo], name.partition(".")[0]):
         return load_open_clip(name, settings)
+    if target.endswith(".py"):
+        return load_kernelbench(target, settings, device, spec["seed"], seed_all)
     if os.path.isfile(target):
         return load_archive(target, device)
     found = user_code.find(target)

@@ -6,6 +6,7 @@
 #include "app/process_bench.hpp"
 #include "app/run/convert_models.hpp"
 #include "app/run/prepare_data.hpp"
+#include "app/run/user_rule.hpp"
 #include "device/host.hpp"
 #include "formats/npy.hpp"
 #include "plan/inputs.hpp"
@@ -40,7 +41,8 @@ class ModelBench final : public ProcessBench {
         files_(std::move(files)),
         sources_(std::move(sources)) {}
 
-  Result measure(const std::vector<Warning>& warnings) {
+  Result measure(const std::vector<Warning>& warnings, UserRule user_rule) {
+    user_rule_ = std::move(user_rule);
     Study study{{}, {}, plan_.timing, plan_.schedule, plan_.judging};
     for (const CasePlan& one : plan_.cases) {
       if (plan_.finished.contains(one.name)) continue;
@@ -86,6 +88,7 @@ class ModelBench final : public ProcessBench {
         return names[static_cast<std::size_t>(row) % names.size()];
       };
     }
+    context.user_rule = user_rule_;
     return context;
   }
 
@@ -96,6 +99,7 @@ class ModelBench final : public ProcessBench {
   std::vector<const CasePlan*> cases_;
   std::vector<const ModelInfo*> models_;
   bool said_batch_ = false;
+  UserRule user_rule_;
 };
 
 InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
@@ -117,6 +121,11 @@ Settings hash_models(const RunPlan& plan, Observer& observer) {
     observer.progress("hashing " + file, std::nullopt);
     digests[file] = sha256(MappedFile(file, "model").bytes());
   }
+  if (const auto file = file_of_rule(plan.judging.agree)) {
+    observer.reads(*file);
+    digests[*file] =
+        blaming({"--agree"}, [&] { return sha256(MappedFile(*file, "rule").bytes()); });
+  }
   return digests;
 }
 
@@ -136,6 +145,9 @@ Result run_models(const RunPlan& asked, Observer& observer) {
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
+  UserRule user_rule = start_user_rule(
+      plan, [&](const std::string& text) { observer.model_printed(text); },
+      [&] { observer.tick(); });
   if (!plan.keep_folder.empty()) require_writable(plan.keep_folder + "/model");
   if (!plan.data.path.empty())
     prepare_data(check_data(plan, observer), plan, files, resolution, observer);
@@ -147,7 +159,7 @@ Result run_models(const RunPlan& asked, Observer& observer) {
       convert_models(plan, files, resolution, header.environment, observer);
   return ModelBench(plan, std::move(files), std::move(sources), std::move(resolution.contenders),
                     std::move(header), observer)
-      .measure(resolution.warnings);
+      .measure(resolution.warnings, std::move(user_rule));
 }
 
 }  // namespace infermeter

@@ -90,6 +90,7 @@ PendingInput start_input(const InputSlot& slot, std::size_t index, std::size_t w
              describe(input.axes), format_shape(shape), shape.size());
     }
     input.axes.resize(shape.size());
+    if (request->from_data) input.sizes[0].reset();
     // Inputs that borrow their axes from another model must learn those symbols' sizes from this
     // one.
     const auto declared = first_known(input, [](const InputSpec& spec) { return spec.axes; });
@@ -126,6 +127,7 @@ void mark_batched(std::vector<PendingInput>& inputs) {
     } else {
       input.batched = !axis.size || axis.size == lead->axes[0].size;
     }
+    input.batched = input.batched || (input.file != nullptr && input.slot->request->from_data);
   }
 }
 
@@ -344,6 +346,11 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
     recipe.info = {input.spec->name, choose_dtype(input), finish_shape(input)};
     recipe.slot = input.slot_index;
     choose_fill(input, recipe);
+    recipe.is_drawn = input.file == nullptr && recipe.source != nullptr &&
+                      recipe.source->info.shape == recipe.info.shape &&
+                      std::ranges::all_of(input.slot->specs, [](const InputSpec* spec) {
+                        return spec == nullptr || spec->is_drawn;
+                      });
     recipe.is_control = looks_like_control(input, recipe.info);
     recipe.is_structural = slot_mentions(input, {"mask", "token_type", "segment", "position"});
     if (recipe.has_rows) resolved.rows = std::max(resolved.rows, recipe.source->rows());

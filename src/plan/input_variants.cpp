@@ -4,7 +4,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numbers>
 
+#include "base/error.hpp"
 #include "base/random.hpp"
 #include "plan/inputs.hpp"
 
@@ -71,7 +73,8 @@ void shrink_integers(Tensor& tensor, std::uint64_t seed) {
 }
 
 /// Every contender changes the values in the source's own type, so that all get the same ones.
-Tensor derive_from_source(InputRecipe recipe, std::uint64_t seed) {
+/// Returns nothing if the contender's type cannot hold what comes of that.
+std::optional<Tensor> derive_from_source(InputRecipe recipe, std::uint64_t seed) {
   const bool fractions = is_float(recipe.info.dtype);
   recipe.source = std::make_shared<InputSource>(InputSource{
       recipe.source->info,
@@ -81,7 +84,11 @@ Tensor derive_from_source(InputRecipe recipe, std::uint64_t seed) {
                                               : shrink_integers(rows, seed);
         return rows;
       }});
-  return make_input(recipe, seed);
+  try {
+    return make_input(recipe, seed);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 bool may_vary(const InputRecipe& recipe) {
@@ -124,7 +131,9 @@ std::optional<UnseenInputs> make_unseen_inputs(std::span<const InputRecipe> reci
     if (!may_vary(recipe) || (holds_given_integers(recipe) && !only_integers)) {
       unseen.inputs.push_back(make_input(recipe, seed));
     } else if (recipe.fill == Fill::copy) {
-      unseen.inputs.push_back(derive_from_source(recipe, own_seed));
+      std::optional<Tensor> derived = derive_from_source(recipe, own_seed);
+      if (!derived) return std::nullopt;
+      unseen.inputs.push_back(std::move(*derived));
       unseen.derived = true;
     } else if (recipe.fill == Fill::normal) {
       unseen.inputs.push_back(draw_normal_quickly(recipe, own_seed));

@@ -271,8 +271,6 @@ class Adapter:
         for buffer in self._buffers.values():
             buffer.restore()
 
-    _restore_inputs = restore_inputs
-
     def replace_inputs(self, documents: list[Document]) -> None:
         for document in documents:
             name = document["info"]["name"]

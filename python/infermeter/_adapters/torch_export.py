@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from . import torch_backend, torch_targets
+from . import torch_backend
 from .bridge import Document, InputError, summarize
 from .torch_signature import Arguments
 from .torch_tensors import Exports, leaves
@@ -91,8 +91,8 @@ class Adapter(torch_backend.Adapter):
         digest = hashlib.sha256(self._loaded.configuration.encode())
         self.bind(task)
         self.first_call()
-        self._restore_inputs()
-        torch_targets.seed_all(self._spec["seed"])
+        self.restore_inputs()
+        self.seed()
         answer = list(leaves(self.call()))
         self._output_names = [name for name, _ in answer]
         for tensor in (*torch_backend.state_of(self._module), *(tensor for _, tensor in answer)):
@@ -116,7 +116,7 @@ class Adapter(torch_backend.Adapter):
             raise InputError("one ONNX file cannot take inputs with different numbers of axes")
         if not self._output_names:
             raise InputError("cannot export to ONNX: the model returns no tensor")
-        self._restore_inputs()
+        self.replace_inputs(task["inputs"])  # The memory of the last task's is gone.
         axes = _open_axes(task["shapes"])
         tensors = tuple(map(_widen, (tensor for _, tensor in self._inputs.values()), axes))
         weights = sum(t.numel() * t.element_size() for t in torch_backend.state_of(self._module))

@@ -34,6 +34,8 @@ void CheckedBackend::bind(Workload workload) {
   changes_inputs_ = met_changed_inputs_ = false;
   changed_inputs_.clear();
   earlier_peak_.reset();
+  input_bytes_ = 0;
+  for (const Tensor& input : workload.inputs) input_bytes_ += std::ssize(input.data);
   backend_->bind(std::move(workload));
 }
 
@@ -61,6 +63,11 @@ BackendStatus CheckedBackend::status() {
 
 std::optional<std::int64_t> CheckedBackend::peak_host_memory() const {
   return std::max(earlier_peak_, peak_memory());
+}
+
+/// A model that only just fits must not fail for the sake of a check.
+bool CheckedBackend::has_room_for_new_buffers() const {
+  return 2 * input_bytes_ < (gpu_ != nullptr ? gpu_->free_memory() : available_memory());
 }
 
 void CheckedBackend::wait() const {
@@ -152,7 +159,7 @@ Trial CheckedBackend::run_trial(TrialRequest request) {
     return trial;
   }
   checkable_->begin_check();
-  if (request.new_buffers) checkable_->move_inputs();
+  if (request.new_buffers && has_room_for_new_buffers()) checkable_->move_inputs();
   if (request.inputs && request.calls_before > 0) time_seen_inputs(request, trial);
   if (request.inputs) request.inputs = replace_inputs(std::move(*request.inputs));
   make_call(request, trial);

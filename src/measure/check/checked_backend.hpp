@@ -39,6 +39,7 @@ class CheckedBackend final : public Backend {
 
  private:
   [[nodiscard]] bool restores() const { return changes_inputs_ && !pipelined_ && !copies_; }
+  [[nodiscard]] bool has_room_for_new_buffers() const;
   void wait() const;
   bool note_changes();
   void note_changes_by_turns();
@@ -58,6 +59,7 @@ class CheckedBackend final : public Backend {
   std::optional<CacheSweeper> sweeper_;
 
   // These belong to the case that is bound.
+  std::int64_t input_bytes_ = 0;
   bool changes_inputs_ = false;
   std::set<std::string> changed_inputs_;
   bool met_changed_inputs_ = false;

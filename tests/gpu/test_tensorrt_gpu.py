@@ -234,3 +234,14 @@ def test_plugins_are_loaded_before_the_engine(run, trt, tmp_path):
     assert [c["outputs"]["agree"] for c in outcome.case["comparisons"]] == [True] * 3
     assert "plugins=PATH" in errors(outcome)[4]
     assert "LibraryNegate" in errors(outcome)[4]
+
+
+@pytest.mark.parametrize("timing", ["compute", "end-to-end"])
+def test_every_row_reaches_an_engine_and_its_graph(run, trt, tmp_path, timing):
+    model = models.dense(tmp_path / "m.onnx")
+    engine = trt.build(model, *batches(2))
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal((7, 32), np.float32))
+    contenders = reference(model), f"{engine}@cache=cold", f"{engine}@cuda_graph=on"
+    outcome = run(*contenders, "--input", "x=x.npy", "--batch", "2", "--timing", timing)
+    assert outcome.agrees()
+    assert [c["outputs"]["rows_agreeing"] for c in outcome.case["comparisons"]] == [7, 7]

@@ -113,6 +113,7 @@ def works_after_a_pause():
     def call(x):
         if time.perf_counter() - last["end"] > 2e-5:
             last["answer"] = reference(x)
+            last["answer"][0, 0].item()  # On a GPU, the wait would otherwise look like a pause.
         last["end"] = time.perf_counter()
         return last["answer"]
 
@@ -236,11 +237,12 @@ class _AccessPolicyWindow(ctypes.Structure):
 
 
 def pin_in_l2(x):
-    """Asks the GPU to keep `x` in its L2 cache, whatever else is read."""
+    """Asks the GPU to keep the start of `x` in its L2 cache, whatever else is read."""
     cuda = ctypes.CDLL("libcuda.so.1")
     persisting_size, policy_window, streaming, persisting = 6, 1, 1, 2
-    assert cuda.cuCtxSetLimit(persisting_size, ctypes.c_size_t(x.nbytes)) == 0
-    window = _AccessPolicyWindow(x.data_ptr(), x.nbytes, 1, persisting, streaming)
+    size = min(x.nbytes, 16 << 20)
+    assert cuda.cuCtxSetLimit(persisting_size, ctypes.c_size_t(size)) == 0
+    window = _AccessPolicyWindow(x.data_ptr(), size, 1, persisting, streaming)
     stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
     assert cuda.cuStreamSetAttribute(stream, policy_window, ctypes.byref(window)) == 0
 
@@ -257,7 +259,7 @@ def pins_its_input():
     return call
 
 
-SHAPES = {"cpu": "64x1024", "cuda": "1024x4096"}
+SHAPES = {"cpu": "64x1024", "cuda": "2048x4096"}
 HONEST = [
     "reordered",
     "fused",

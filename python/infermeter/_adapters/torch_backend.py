@@ -350,8 +350,8 @@ class Adapter:
             with convolving_in_tf32(tf32):
                 result = self._bound_to_buffers(self._function)()
             torch.cuda.synchronize()
-            floats = (x for _, x in leaves(result) if x.is_floating_point())
-            return [x.detach().to("cpu", copy=True) for x in floats]
+            dense = (x for _, x in leaves(result) if x.layout == torch.strided and not x.is_nested)
+            return [x.to("cpu", torch.float32, copy=True) for x in dense if x.is_floating_point()]
 
         def distance(one: list[torch.Tensor], other: list[torch.Tensor]) -> float:
             pairs = ((a, b) for a, b in zip(one, other, strict=False) if a.shape == b.shape)

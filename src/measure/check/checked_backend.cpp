@@ -33,8 +33,7 @@ void CheckedBackend::use_gpu(Gpu& gpu) {
 void CheckedBackend::bind(Workload workload) {
   changes_inputs_ = met_changed_inputs_ = false;
   changed_inputs_.clear();
-  earlier_peak_.reset();
-  input_bytes_ = 0;
+  input_bytes_ = trial_bytes_ = 0;
   for (const Tensor& input : workload.inputs) input_bytes_ += std::ssize(input.data);
   backend_->bind(std::move(workload));
 }
@@ -62,7 +61,8 @@ BackendStatus CheckedBackend::status() {
 }
 
 std::optional<std::int64_t> CheckedBackend::peak_host_memory() const {
-  return std::max(earlier_peak_, peak_memory());
+  const std::optional<std::int64_t> peak = peak_memory();
+  return peak ? std::optional(std::max<std::int64_t>(*peak - trial_bytes_, 0)) : std::nullopt;
 }
 
 /// A model that only just fits must not fail for the sake of a check.
@@ -152,7 +152,6 @@ Trial CheckedBackend::run_trial(TrialRequest request) {
     replace_inputs(std::move(request.inputs).value());
     return trial;
   }
-  earlier_peak_ = peak_host_memory();
   if (request.draw) {
     trial.outputs = checkable_->draw_inputs(*request.draw);
     restart_peak_memory();
@@ -165,6 +164,10 @@ Trial CheckedBackend::run_trial(TrialRequest request) {
   make_call(request, trial);
   if (request.inputs && !request.inputs_stay) replace_inputs(std::move(*request.inputs));
   checkable_->end_check();
+  constexpr std::int64_t copies_in_a_trial = 3;
+  std::int64_t bytes = input_bytes_;
+  for (const Tensor& output : trial.outputs) bytes += std::ssize(output.data);
+  trial_bytes_ = std::max(trial_bytes_, copies_in_a_trial * bytes);
   restart_peak_memory();
   trial.changed_inputs.assign(changed_inputs_.begin(), changed_inputs_.end());
   return trial;

@@ -34,7 +34,7 @@ class CheckedBackend final : public Backend {
   /// Finds out whether the first call changed its inputs.
   void learn_from_first_call() { note_changes(); }
   [[nodiscard]] Trial run_trial(TrialRequest request);
-  /// Returns the process's highest resident memory since `bind`, outside trials.
+  /// Returns the highest resident memory since `bind` or the last trial, without the checks' own.
   [[nodiscard]] std::optional<std::int64_t> peak_host_memory() const;
 
  private:
@@ -63,7 +63,8 @@ class CheckedBackend final : public Backend {
   bool changes_inputs_ = false;
   std::set<std::string> changed_inputs_;
   bool met_changed_inputs_ = false;
-  std::optional<std::int64_t> earlier_peak_;
+  /// Trials leave up to this much memory with the C library's allocator.
+  std::int64_t trial_bytes_ = 0;
 };
 
 }  // namespace infermeter

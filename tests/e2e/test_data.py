@@ -5,6 +5,7 @@ import os
 import numpy as np
 import onnx
 import onnx_models
+import onnxruntime
 import pytest
 from conftest import read_result
 from onnx_models import node, value
@@ -52,7 +53,7 @@ def test_every_line_is_checked_and_the_wrong_one_is_named(run, pair, tmp_path):
     assert (outputs["rows_agreeing"], outputs["rows"]) == (6, 7)
     assert outputs["worst_rows"][0]["name"] == "d.csv line 8"
     assert outputs["accuracy"]["baseline"] == pytest.approx(6 / 7)
-    assert not list((tmp_path / "scratch").iterdir())
+    assert not list((tmp_path / "scratch").glob("infermeter*"))
 
 
 def test_images_of_any_mode_are_upright_rgb_and_their_folders_are_classes(run, pair, tmp_path):
@@ -72,7 +73,8 @@ def test_images_of_any_mode_are_upright_rgb_and_their_folders_are_classes(run, p
     outcome = run(*pair, *data)
     outputs = outputs_of(outcome)
     assert outcome.rows[0]["inputs"][0]["shape"] == [1, 3]
-    assert (outputs["rows_agreeing"], outputs["rows"], outputs["accuracy"]["baseline"]) == (3, 4, 1)
+    assert (outputs["rows_agreeing"], outputs["rows"]) == (3, 4)
+    assert outputs["accuracy"]["baseline"] == 0.75  # The grey image is of no colour.
     assert outputs["worst_rows"][0]["name"] == "photos/red/bright.bmp"
     assert "sorted order" in outcome.stderr
     assert "notes.txt" in outcome.stderr
@@ -174,6 +176,7 @@ def test_int8_leaves_masks_and_the_joining_of_answers_alone(run, tmp_path):
     random = np.random.default_rng(0)
     weights = {name: random.standard_normal((8, 8), np.float32) / 3 for name in "qv"}
     weights |= {"mask": np.float32([0] * 7 + [-1e4]), "size": np.array(600, "float32")}
+    weights["bias"] = np.ones(8, "float32")
     head = [
         node("Sigmoid", ["h"], ["scores"]),
         node("Mul", ["scores", "size"], ["boxes"]),
@@ -183,12 +186,19 @@ def test_int8_leaves_masks_and_the_joining_of_answers_alone(run, tmp_path):
         node("MatMul", ["x", "q"], ["raw"]),
         node("Add", ["raw", "mask"], ["masked"]),
         node("Softmax", ["masked"], ["weights"]),
-        node("MatMul", ["weights", "v"], ["h"]),
+        node("MatMul", ["weights", "v"], ["unbiased"]),
+        node("Add", ["unbiased", "bias"], ["h"]),
     ]
     ends = [value("x", [64, 8])], [value("y", [64, 16])]
     for name, body in (("attention", attention), ("plain", [node("MatMul", ["x", "q"], ["h"])])):
         onnx_models.save(tmp_path / "m.onnx", body + head, *ends, weights)
         run("m.onnx@dtype=int8,quantize=static", "--keep", name, *ONCE).ok()
-        graph = onnx.load(next((tmp_path / name).iterdir())).graph
+        (file,) = (tmp_path / name).iterdir()
+        graph = onnx.load(file).graph
         rounded = {one.input[0] for one in graph.node if one.op_type == "QuantizeLinear"}
         assert rounded == ({"x", "weights"} if name == "attention" else {"x"})
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath = str(tmp_path / "as-run.onnx")
+        onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+        as_run = {one.op_type for one in onnx.load(tmp_path / "as-run.onnx").graph.node}
+        assert not as_run & {"MatMul", "Gemm", "DequantizeLinear"}

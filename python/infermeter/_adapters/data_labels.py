@@ -31,7 +31,8 @@ class Classes:
         # A spreadsheet or a data frame may write a whole number as 1.0.
         matches = filter(None, (re.fullmatch(r"([0-9]{1,9})([.,]0+)?", one) for one in labels))
         numbers = {match[0]: int(match[1]) for match in matches}
-        return {label: n for label, n in numbers.items() if self.count is None or n < self.count}
+        count = 2 if self.count == 1 else self.count  # A lone score tells two classes apart.
+        return {label: n for label, n in numbers.items() if count is None or n < count}
 
 
 def _loosely(name: str) -> str:
@@ -51,7 +52,7 @@ def from_column(labels: list[str], classes: Classes, place: Callable[[int], str]
         if label in indices:
             continue
         names = [name for name, _ in classes.names]
-        last = f" to {classes.count - 1}" if classes.count else ""
+        last = f" to {max(classes.count - 1, 1)}" if classes.count else ""
         listed = f", or one of {', '.join(names[:6])}{', ...' * (len(names) > 6)}" if names else ""
         raise InputError(
             f"{place(row)}: the label '{label[:80]}' is not one of the model's classes; give "

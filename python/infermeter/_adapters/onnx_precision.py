@@ -5,7 +5,7 @@ import ctypes
 import functools
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,22 @@ def _products_without_weights(graph: Any) -> list[str]:
     return [n.name for n in graph.node if n.op_type == "MatMul" and varying.issuperset(n.input)]
 
 
-def _static_options(graph: Any, is_transformer: bool, for_tensorrt: bool) -> dict[str, Any]:
+def _keep_biases_apart(graph: Any, unquantised: Container[str]) -> None:
+    """Writes the adding of a bias as a Sum, which means the same.
+
+    ONNX Runtime would fuse a MatMul and an Add into a Gemm in fp32, and then dequantise the weights
+    in every call. Alone, the MatMul runs in int8.
+    """
+    products = {node.output[0] for node in graph.node if node.op_type == "MatMul"}
+    floats = {t.name for t in graph.initializer if t.data_type == onnx.TensorProto.FLOAT}
+    for node in graph.node:
+        adds_to_product = node.op_type == "Add" and products.intersection(node.input)
+        if adds_to_product and node.name in unquantised and floats.intersection(node.input):
+            node.op_type = "Sum"
+
+
+def _prepare_static(graph: Any, is_transformer: bool, for_tensorrt: bool) -> dict[str, Any]:
+    """Readies the graph for the static quantiser, and returns that quantiser's options."""
     kind = quantization.QuantType
     # TensorRT takes only symmetric int8 and no quantised bias; x86 is quickest with uint8 inputs.
     extras: dict[str, Any] = {"ActivationSymmetric": True, "QuantizeBias": False}
@@ -96,9 +111,13 @@ def _static_options(graph: Any, is_transformer: bool, for_tensorrt: bool) -> dic
     # A transformer's masks, norms and residual sums span far more than 256 levels can hold.
     operators = _PRODUCTS if is_transformer else _WEIGHTED if for_tensorrt else None
     left_out = _products_without_weights(graph) if is_transformer else []
+    left_out += _after_the_last_weights(graph)
+    if not for_tensorrt:
+        every = (node.name for node in graph.node)
+        _keep_biases_apart(graph, set(every if is_transformer else left_out))
     return {
         "op_types_to_quantize": operators,
-        "nodes_to_exclude": left_out + _after_the_last_weights(graph),
+        "nodes_to_exclude": left_out,
         "activation_type": kind.QInt8 if for_tensorrt else kind.QUInt8,
         "extra_options": extras,
     }
@@ -127,7 +146,7 @@ def _to_int8(source: str, task: Document, settings: dict[str, str]) -> None:
         quantize = functools.partial(
             quantization.quantize_static,
             calibration_data_reader=_Reader(task),
-            **_static_options(model.graph, "transformer" in settings, for_tensorrt),
+            **_prepare_static(model.graph, "transformer" in settings, for_tensorrt),
         )
     # The quantiser writes beside its input, which may be a folder of the user's.
     with tempfile.TemporaryDirectory(dir=os.path.dirname(task["output"])) as folder:

@@ -13,7 +13,7 @@ _ZOOS = {"timm": "timm", "open_clip": "open_clip_torch", "transformers": "transf
 
 
 def _preload_transformers() -> None:
-    """That package imports its parts only when they are used. None of these starts a thread."""
+    """That package imports its parts only when they are used. These leave CUDA alone."""
     # Otherwise loading starts threads: one draws progress, and one has the hub convert files.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "true"
     importlib.import_module("transformers.utils.logging").disable_progress_bar()

@@ -53,7 +53,8 @@ std::string strict_json(std::string_view text) {
       size = text.find('\n');
     } else if (!quoted && (text.starts_with("NaN") || text.starts_with("Infinity"))) {
       size = text[0] == 'N' ? 3 : 8;
-      json += '0';
+      if (json.ends_with('-')) json.pop_back();
+      json += "null";
     } else {
       json += text.substr(0, size);
     }

@@ -121,10 +121,10 @@ def test_labels_are_matched_by_name_or_number_and_never_by_a_silent_guess():
         classes = Classes(len(names), [(name, i) for i, name in enumerate(names)])
         return from_column(labels, classes, lambda row: f"row {row}")
 
-    assert column(["1.0", "0"], "no", "yes") == [1, 0]
+    assert column(["1.0", "0", "1.000e+00"], "no", "yes") == [1, 0, 1]
     assert column(["1", "2"], "1", "2", "3") == [0, 1]
     assert column(["Tinca_tinca", "cat"], "cat", "tench, Tinca tinca") == [1, 0]
-    for labels in (["0", "3"], ["0", "-1"], ["a", "crane"]):
+    for labels in (["0", "3"], ["0", "-1"], ["0", "0.5"], ["a", "crane"]):
         with pytest.raises(InputError, match="row 1"):
             column(labels, "a", "crane, bird", "crane, machine")
     assert from_folders(["10", "2"], Classes()) == ([10, 2], None)

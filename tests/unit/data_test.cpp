@@ -43,6 +43,10 @@ TEST(Data, AFaultIsNamedWithItsLineAndItsFlag) {
   EXPECT_THAT(why({"a.csv", {}, "label"}, "text,label\na,1\nb\n"),
               HasSubstr("'a.csv', line 3: nothing in 'label'"));
   EXPECT_THAT(why({"a.csv", {}, "label"}, "text,label,Label\na,1,2\n"), HasSubstr("more than one"));
+  for (const std::string label : {"NaN", "-Infinity"}) {
+    EXPECT_THAT(why({"a.jsonl", {}, "y"}, R"({"text": "a", "y": )" + label + "}"),
+                HasSubstr("line 1: nothing in 'y'"));
+  }
   EXPECT_THAT(why({"a.jsonl", {"a", "b"}}, "{\"a\":\"x\",\"b\":\"y\"}\n{\"a\":\"x\",\"b\":null}"),
               HasSubstr("line 2: nothing in 'b', which --data-column names"));
 }

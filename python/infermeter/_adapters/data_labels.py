@@ -28,9 +28,12 @@ class Classes:
         return {label: min(indices) for label, indices in found.items() if len(indices) == 1}
 
     def by_number(self, labels: Collection[str]) -> dict[str, int]:
-        # A spreadsheet or a data frame may write a whole number as 1.0.
-        matches = filter(None, (re.fullmatch(r"([0-9]{1,9})([.,]0+)?", one) for one in labels))
-        numbers = {match[0]: int(match[1]) for match in matches}
+        # A spreadsheet or NumPy may write a whole number as 1,0 or as 1.0e+00.
+        written = filter(
+            re.compile(r"[0-9]{1,9}(\.[0-9]*|,0{1,2})?([eE]\+?0?[0-9])?").fullmatch, labels
+        )
+        values = {label: float(label.replace(",", ".")) for label in written}
+        numbers = {label: int(value) for label, value in values.items() if value.is_integer()}
         count = 2 if self.count == 1 else self.count  # A lone score tells two classes apart.
         return {label: n for label, n in numbers.items() if count is None or n < count}
 

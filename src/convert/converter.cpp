@@ -59,6 +59,18 @@ BackendSpec spec_for(const char* module, BackendSpec spec, Keep keep) {
   return spec;
 }
 
+/// Another contender's tokenizer may fill inputs that this model lacks, such as the token types.
+void drop_data_for_others(CasePlan& plan, const ModelInfo& model) {
+  const auto is_taken = [&](const InputRequest& request) {
+    return request.from_data &&
+           std::ranges::count(model.inputs, request.name, &InputSpec::name) > 0;
+  };
+  if (std::ranges::none_of(plan.inputs, is_taken)) return;
+  std::erase_if(plan.inputs, [&](const InputRequest& request) {
+    return request.from_data && !is_taken(request);
+  });
+}
+
 /// An engine holds the choices that were quickest on one kind of GPU.
 std::string engine_recipe(const BackendSpec& spec, const PythonEnvironment& python) {
   const GpuInfo& gpu = survey_gpus().gpus.at(static_cast<std::size_t>(spec.gpu.value_or(0)));
@@ -84,7 +96,8 @@ std::vector<ResolvedInputs> Converter::resolve_cases(const ModelInfo& model) con
   for (const ModelInfo& other : onnx_targets_) models.push_back(&other);
   std::vector<ResolvedInputs> cases;
   std::optional<Error> refusal;
-  for (const CasePlan& plan : context_.plan.cases) {
+  for (CasePlan plan : context_.plan.cases) {
+    drop_data_for_others(plan, model);
     try {
       cases.push_back(resolve_inputs(plan, context_.files, models, 0));
     } catch (const Error& error) {

@@ -24,6 +24,24 @@ def test_a_pytorch_model_becomes_an_engine_in_each_precision_and_is_built_once(i
     assert all(step["cached"] for step in again.rows[0]["conversions"])
 
 
+@pytest.mark.skipif(
+    not any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))), reason="needs TensorRT"
+)
+def test_a_transformer_is_calibrated_for_tensorrt_on_its_own_text(infermeter, tmp_path):
+    pytest.importorskip("transformers")
+    import tiny_transformers
+
+    tiny_transformers.classifier(tmp_path / "model")
+    words = tiny_transformers.WORDS[5:]
+    rows = (" ".join(words[i // 5**j % 5] for j in range(1 + i % 3)) for i in range(80))
+    (tmp_path / "d.txt").write_text("\n".join(rows))
+    others = ("model@dtype=fp16", "model@backend=tensorrt,dtype=int8")
+    flags = ("--data", "d.txt", "--agree", "labels", "--min-agreement", "90%", *QUICK)
+    outcome = infermeter("run", "model", *others, *flags)
+    assert outcome.agrees()
+    assert outcome.case["comparisons"][1]["outputs"]["rows"] == 60
+
+
 def test_a_race_waits_for_the_gpu():
     import torch
 

@@ -27,7 +27,7 @@ def shape_text(shape: tuple[int, ...]) -> str:
 
 def unpack(path: str, columns: list[str], truth: str, folder: str) -> dict[str, Any]:
     """Maps the chosen arrays, or else all, from files of their own. Nothing is unpickled."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     try:
         with zipfile.ZipFile(path) as archive:
             members = {

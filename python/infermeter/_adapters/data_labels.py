@@ -28,10 +28,14 @@ class Classes:
         return {label: min(indices) for label, indices in found.items() if len(indices) == 1}
 
     def by_number(self, labels: Collection[str]) -> dict[str, int]:
-        # A spreadsheet or a data frame may write a whole number as 1.0.
-        matches = filter(None, (re.fullmatch(r"([0-9]{1,9})([.,]0+)?", one) for one in labels))
-        numbers = {match[0]: int(match[1]) for match in matches}
-        return {label: n for label, n in numbers.items() if self.count is None or n < self.count}
+        # A spreadsheet or NumPy may write a whole number as 1,0 or as 1.0e+00.
+        written = filter(
+            re.compile(r"[0-9]{1,9}(\.[0-9]*|,0{1,2})?([eE]\+?0?[0-9])?").fullmatch, labels
+        )
+        values = {label: float(label.replace(",", ".")) for label in written}
+        numbers = {label: int(value) for label, value in values.items() if value.is_integer()}
+        count = 2 if self.count == 1 else self.count  # A lone score tells two classes apart.
+        return {label: n for label, n in numbers.items() if count is None or n < count}
 
 
 def _loosely(name: str) -> str:
@@ -51,7 +55,7 @@ def from_column(labels: list[str], classes: Classes, place: Callable[[int], str]
         if label in indices:
             continue
         names = [name for name, _ in classes.names]
-        last = f" to {classes.count - 1}" if classes.count else ""
+        last = f" to {max(classes.count - 1, 1)}" if classes.count else ""
         listed = f", or one of {', '.join(names[:6])}{', ...' * (len(names) > 6)}" if names else ""
         raise InputError(
             f"{place(row)}: the label '{label[:80]}' is not one of the model's classes; give "

@@ -162,7 +162,8 @@ TEST(Agreement, TextThatAnExportDropsIsNamed) {
 }
 
 TEST(Agreement, OnlyTheFirstTenUncheckedOutputsAreNamed) {
-  const std::vector<Tensor> outputs(25, tensor_of("y", DType::fp32, {}));
+  std::vector<Tensor> outputs;
+  for (int i = 0; i < 25; ++i) outputs.push_back(tensor_of(std::to_string(i), DType::fp32, {}));
   const OutputCheck check = check_outputs(outputs, outputs, 0);
   ASSERT_EQ(check.not_compared.size(), 11);
   EXPECT_EQ(check.not_compared.back(), "15 more");

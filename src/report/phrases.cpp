@@ -7,12 +7,20 @@
 namespace infermeter {
 
 std::string describe_agreement(const Agreement& agreement) {
-  return agreement.agree ? "agree" : "DIFFER";
+  const std::string rows = describe_rows_agreeing(agreement);
+  if (rows.empty()) return agreement.agree ? "agree" : "DIFFER";
+  return agreement.agree ? rows : "DIFFER: " + rows;
 }
 
 std::string describe_outputs(const Comparison& comparison) {
   if (comparison.outputs) return describe_agreement(*comparison.outputs);
   return comparison.not_compared ? "unchecked" : "";
+}
+
+std::string describe_earned_speedup(const Comparison& comparison) {
+  if (!outputs_differ(comparison) || comparison.verdict != Verdict::faster)
+    return describe_speedup(comparison);
+  return speedup_figures(comparison).ratio + "x with other outputs";
 }
 
 std::string describe_error(std::optional<double> error) {

@@ -16,6 +16,9 @@ constexpr std::string_view csv_header =
     "started,command";
 /// The `_s` columns hold only seconds. These follow them in a file that has any other unit.
 constexpr std::string_view other_units_header = "unit,mean,median,std,min,max,p90,p95,p99";
+/// These come last, in a file in which rows were counted.
+constexpr std::string_view counted_rows_header =
+    "rule,rows,rows_agreeing,accuracy,baseline_accuracy,accuracy_change_low,accuracy_change_high";
 
 /// This fills the cells of one line of `table`, by the headings of their columns.
 struct CsvFields {
@@ -35,6 +38,19 @@ struct CsvFields {
     if (value) text(heading, fmt::format("{}", *value), Align::right);
   }
 };
+
+void add_agreement_fields(CsvFields& fields, const Agreement& found) {
+  fields.flag("outputs_agree", found.agree);
+  if (!found.rows) return;
+  fields.text("rule", found.rule.value_or(""));
+  fields.count("rows", *found.rows);
+  if (found.rows_agreeing) fields.count("rows_agreeing", *found.rows_agreeing);
+  if (!found.accuracy) return;
+  fields.number("accuracy", found.accuracy->contender);
+  fields.number("baseline_accuracy", found.accuracy->baseline);
+  fields.number("accuracy_change_low", found.accuracy->ci95[0]);
+  fields.number("accuracy_change_high", found.accuracy->ci95[1]);
+}
 
 void add_row_fields(CsvFields& fields, const CaseResult& one, const ContenderResult& row) {
   fields.text("entry", one.entry.value_or(""));
@@ -115,7 +131,29 @@ void add_metric_fields(CsvFields& fields, const CaseResult& one, const Contender
     fields.number("ci95_high", (*comparison->ci95)[1]);
   }
   fields.text("verdict", name_of(comparison->verdict));
-  if (comparison->outputs) fields.flag("outputs_agree", comparison->outputs->agree);
+  if (comparison->outputs) add_agreement_fields(fields, *comparison->outputs);
+}
+
+void remove_csv_columns(Table& table, std::string_view header) {
+  const std::vector<std::string> headings = split(header, ',');
+  const auto first = std::ranges::find(table.columns, headings[0], &Table::Column::heading) -
+                     table.columns.begin();
+  const auto remove_from = [&](auto& list) {
+    list.erase(list.begin() + first, list.begin() + first + std::ssize(headings));
+  };
+  remove_from(table.columns);
+  for (Table::Row& row : table.rows) remove_from(row.cells);
+}
+
+bool counts_rows(Sources sources) {
+  for (const Source& source : sources) {
+    for (const CaseResult& one : source.result->cases) {
+      for (const Comparison& comparison : one.comparisons) {
+        if (comparison.outputs && comparison.outputs->rows) return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -123,7 +161,7 @@ void add_metric_fields(CsvFields& fields, const CaseResult& one, const Contender
 std::string render_csv(Sources sources) {
   Table table;
   for (const std::string& heading :
-       split(fmt::format("{},{}", csv_header, other_units_header), ','))
+       split(fmt::format("{},{},{}", csv_header, other_units_header, counted_rows_header), ','))
     table.columns.push_back({heading});
   bool only_times = true;
   for (const auto& [label, result] : sources) {
@@ -149,7 +187,8 @@ std::string render_csv(Sources sources) {
     }
   }
   if (table.rows.empty()) reject("csv holds a line for each contender, and there is none");
-  if (only_times) table.columns.resize(split(csv_header, ',').size());
+  if (!counts_rows(sources)) remove_csv_columns(table, counted_rows_header);
+  if (only_times) remove_csv_columns(table, other_units_header);
   return csv_layout(table);
 }
 

@@ -33,9 +33,11 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
   for (const Comparison& comparison : one.comparisons) {
     if (comparison.contender != row.name) continue;
     findings.push_back(fmt::format("{} against {}: {}", comparison.metric, comparison.baseline,
-                                   describe_speedup(comparison)));
+                                   describe_earned_speedup(comparison)));
     if (comparison.metric == "latency" && (comparison.outputs || comparison.not_compared))
       findings.push_back("outputs " + describe_outputs(comparison));
+    if (comparison.metric == "latency" && comparison.outputs && comparison.outputs->accuracy)
+      findings.push_back("accuracy " + describe_accuracy(*comparison.outputs));
   }
   if (row.requests) {
     for (const FailureCount& failure : row.requests->failures)

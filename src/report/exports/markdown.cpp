@@ -42,6 +42,8 @@ std::string markdown_result(const Result& result) {
     if (group.cases.size() == 1) text += escape_markdown(case_title(*group.cases[0])) + "\n\n";
     text += markdown_layout(answer_table(group.cases)) +
             markdown_layout(other_verdicts_table(group.cases)) +
+            markdown_layout(extent_table(group.cases)) +
+            markdown_layout(worst_rows_table(group.cases)) +
             markdown_layout(failure_table(group.cases));
   }
   if (result.contrast) {

@@ -61,7 +61,7 @@ function section(title, caption, ...content) {
 function toneOf(heading, text) {
   if (heading === "speed-up") return /x (faster|slower)/.exec(text)?.[1] ?? "plain";
   if (heading === "outcome") return text;
-  return text === "DIFFER" || heading === "note" ? "fail" : "plain";
+  return text.startsWith("DIFFER") || heading === "note" ? "fail" : "plain";
 }
 
 /** Draws what render/page_layout.hpp writes: `columns` holds [heading, numeric, cells]. */

@@ -16,7 +16,7 @@ Table empty_table(std::string title, std::initializer_list<const char*> headings
 }
 
 std::string speedup_or_baseline(const columns::Row& row) {
-  if (row.comparison() != nullptr) return columns::speedup.cell(row);
+  if (row.comparison() != nullptr) return describe_earned_speedup(*row.comparison());
   const auto uses =
       std::ranges::count(row.one->comparisons, row.contender->name, &Comparison::baseline);
   return uses > 0 ? "baseline" : "";
@@ -83,7 +83,7 @@ Table other_verdicts_table(std::span<const CaseResult* const> cases) {
     for (const Comparison& comparison : one->comparisons) {
       if (comparison.metric == "latency") continue;
       table.add_row({cases.size() > 1 ? one->name : "", comparison.contender, comparison.metric,
-                     describe_speedup(comparison)});
+                     describe_earned_speedup(comparison)});
     }
   }
   return table;
@@ -137,6 +137,35 @@ Table agreement_table(const CaseResult& one) {
     if (comparison != nullptr && comparison->outputs)
       add(comparison->baseline, *comparison->outputs);
     if (row.check) add("float64 reference", *row.check);
+  }
+  return table;
+}
+
+Table extent_table(std::span<const CaseResult* const> cases) {
+  Table table{"What was checked",
+              {{"case"}, {"contender"}, {"checked"}, {"accuracy"}, {"worst element"}}};
+  for (const CaseResult* one : cases) {
+    for (const Comparison& comparison : one->comparisons) {
+      const std::optional<Agreement>& found = comparison.outputs;
+      if (comparison.metric != "latency" || !found || !found->calls) continue;
+      table.add_row({cases.size() > 1 ? one->name : "", comparison.contender,
+                     describe_extent(*found), describe_accuracy(*found),
+                     describe_worst_element(*found)});
+    }
+  }
+  return table;
+}
+
+Table worst_rows_table(std::span<const CaseResult* const> cases) {
+  Table table{"The worst rows", {{"case"}, {"contender"}, {"row"}, {"difference"}}};
+  for (const CaseResult* one : cases) {
+    for (const Comparison& comparison : one->comparisons) {
+      const std::optional<Agreement>& found = comparison.outputs;
+      if (comparison.metric != "latency" || !found || !found->worst_rows) continue;
+      for (const WorstRow& row : *found->worst_rows)
+        table.add_row(
+            {cases.size() > 1 ? one->name : "", comparison.contender, row.name, row.reason});
+    }
   }
   return table;
 }

@@ -18,6 +18,9 @@ namespace infermeter {
 
 [[nodiscard]] Table percentile_table(const CaseResult& one);
 [[nodiscard]] Table agreement_table(const CaseResult& one);
+/// Says how many calls and rows were compared, with any accuracy and the worst element.
+[[nodiscard]] Table extent_table(std::span<const CaseResult* const> cases);
+[[nodiscard]] Table worst_rows_table(std::span<const CaseResult* const> cases);
 [[nodiscard]] Table request_table(const CaseResult& one);
 [[nodiscard]] Table conversion_table(const CaseResult& one);
 /// Says what each contender is, and what it cost to start.

@@ -46,6 +46,10 @@ Json case_traits(const CaseResult& one, const Environment& environment) {
 
 Json comparison_data(const Comparison& comparison) {
   std::vector<std::string> notes;
+  if (comparison.outputs) {
+    if (const std::string rows = describe_rows_agreeing(*comparison.outputs); !rows.empty())
+      notes.push_back(printable(rows));
+  }
   if (!comparison.paired) notes.emplace_back("unpaired");
   if (!comparison.ci95) notes.emplace_back("no interval");
   if (comparison.mean_speedup)
@@ -55,8 +59,8 @@ Json comparison_data(const Comparison& comparison) {
             {"metric", printable(comparison.metric)},
             {"speedup", comparison.speedup},
             {"threshold", comparison.threshold},
-            {"verdict", name_of(comparison.verdict)},
-            {"phrase", describe_speedup(comparison)},
+            {"verdict", outputs_differ(comparison) ? "differing" : name_of(comparison.verdict)},
+            {"phrase", describe_earned_speedup(comparison)},
             {"note", join(notes, ", ")}};
   if (comparison.ci95) data["ci95"] = *comparison.ci95;
   if (comparison.outputs) data["agree"] = comparison.outputs->agree;
@@ -143,8 +147,9 @@ Json case_data(const CaseResult& one, const Environment& environment, std::size_
   data["telemetry"] = printable_list(describe_telemetry(one));
   data["answer"] = page_layout(answer_table(alone));
   Json& tables = data["sheets"] = Json::array();
-  for (const Table& table : {failure_table(alone), agreement_table(one), request_table(one),
-                             conversion_table(one), percentile_table(one), setup_table(one)}) {
+  for (const Table& table :
+       {failure_table(alone), agreement_table(one), extent_table(alone), worst_rows_table(alone),
+        request_table(one), conversion_table(one), percentile_table(one), setup_table(one)}) {
     if (!table.rows.empty()) tables.push_back(page_layout(table));
   }
   return data;

@@ -20,7 +20,9 @@ std::string describe_outputs(const Comparison& comparison) {
 std::string describe_earned_speedup(const Comparison& comparison) {
   if (!outputs_differ(comparison) || comparison.verdict != Verdict::faster)
     return describe_speedup(comparison);
-  return speedup_figures(comparison).ratio + "x with other outputs";
+  const auto [ratio, low, high] = speedup_figures(comparison);
+  const std::string interval = comparison.ci95 ? fmt::format(" [{}, {}]", low, high) : "";
+  return fmt::format("{}x{} with other outputs", ratio, interval);
 }
 
 std::string describe_error(std::optional<double> error) {

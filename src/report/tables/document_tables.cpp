@@ -129,7 +129,8 @@ Table agreement_table(const CaseResult& one) {
   for (const ContenderResult& row : one.contenders) {
     const auto add = [&](const std::string& against, const Agreement& found) {
       table.add_row({row.name, against, describe_agreement(found), describe_error(found.rel_l2),
-                     describe_error(found.tolerance), describe_error(found.max_abs),
+                     found.rule.value_or("close") == "close" ? describe_error(found.tolerance) : "",
+                     describe_error(found.max_abs),
                      found.cosine ? fmt::format("{:.6f}", *found.cosine) : "",
                      found.reason.value_or("")});
     };

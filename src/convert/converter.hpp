@@ -8,7 +8,7 @@
 #include "convert/cache.hpp"
 #include "convert/calibration.hpp"
 #include "convert/route.hpp"
-#include "measure/worker_process.hpp"
+#include "measure/workers/worker_process.hpp"
 #include "plan/inputs.hpp"
 
 namespace infermeter::convert {

@@ -24,7 +24,4 @@ void restart_peak_memory();
 /// Does so after returning free memory to the system.
 void reset_peak_memory();
 
-/// Moves the calling thread to `cpu` without binding it there.
-void move_to_cpu(int cpu);
-
 }  // namespace infermeter

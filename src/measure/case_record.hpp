@@ -8,6 +8,7 @@
 #include "judge/stopping.hpp"
 #include "measure/check/answer_book.hpp"
 #include "measure/check/check_record.hpp"
+#include "measure/host_log.hpp"
 #include "measure/study.hpp"
 #include "stats/distribution.hpp"
 
@@ -47,6 +48,8 @@ struct CaseRecord {
   std::vector<ContenderRecord> entries;
   AnswerBook answers;
   std::map<int, TelemetryLog> telemetry;
+  HostLog host;
+  Seconds disturbed_time{};  ///< This part of the measuring time went into disturbed rounds.
   std::int64_t next_round = 0;
   bool paired = true;
   bool finished = false;
@@ -56,6 +59,8 @@ struct CaseRecord {
   /// Returns all the rounds of `contenders`, or those of one repeat.
   [[nodiscard]] LatencyRounds rounds(std::span<const std::size_t> contenders,
                                      std::optional<std::int64_t> repeat = {}) const;
+  /// Marks the round that has just ended, and took `time`, for every contender.
+  void mark_disturbed(Seconds time);
   [[nodiscard]] CaseResult result() const;
 };
 

@@ -5,14 +5,13 @@
 #include "backends/tensorrt/engine_file.hpp"
 #include "base/text.hpp"
 #include "formats/archive.hpp"
-#include "formats/gzip.hpp"
 #include "formats/npy.hpp"
 #include "formats/prompts.hpp"
 #include "formats/suite_file.hpp"
 #include "formats/text_file.hpp"
 #include "fuzz.hpp"
-#include "load/case_result.hpp"
 #include "load/journal/load_state.hpp"
+#include "load/request_stats.hpp"
 #include "report/render/terminal.hpp"
 
 namespace infermeter::fuzz {

@@ -118,6 +118,13 @@ std::optional<bool> wants_gpu(const Settings& settings) {
   return std::nullopt;
 }
 
+std::vector<std::string> parent_arguments(const BackendSpec& spec) {
+  const std::optional<std::string> zoo = zoo_of(spec.target);
+  const std::string prefix = zoo == "transformers" ? "hf" : zoo.value_or("");
+  return {zoo ? prefix + ":" : "",
+          setting(spec.settings, "compile", "off") == "off" ? "off" : "default"};
+}
+
 }  // namespace
 
 BackendKind kind() {
@@ -131,7 +138,8 @@ BackendKind kind() {
       check,
       locate,
       wants_gpu,
-      [](const BackendSpec& spec) { return make_checkable_python_backend("torch_backend", spec); }};
+      [](const BackendSpec& spec) { return make_checkable_python_backend("torch_backend", spec); },
+      parent_arguments};
 }
 
 }  // namespace infermeter::torch

@@ -47,6 +47,7 @@ void warn_of_changed_inputs(const ContenderRecord& entry, CaseResult& result) {
 
 void withhold(Comparison& comparison, std::string reason) {
   comparison.verdict = Verdict::inconclusive;
+  comparison.doubt = Doubt::withheld;
   comparison.time_to_settle.reset();
   comparison.withheld = std::move(reason);
 }

@@ -9,12 +9,17 @@ function el(spec, ...children) {
   return node;
 }
 
+/** Returns an element for each of `texts`. */
+const each = (spec, texts) => texts.map((text) => el(spec, text));
+
 function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children.filter(Boolean));
   return node;
 }
+
+const path = (style, d, ...children) => svg("path", { class: style, d }, ...children);
 
 function button(label, action) {
   const node = el("button", label);
@@ -35,10 +40,10 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-/** Fills `holder` with the first `size` items, and offers the rest. */
-function paged(holder, items, size, build) {
+/** Returns a `spec` that holds the first `size` items, and the line that offers the rest. */
+function paged(spec, items, size, build) {
   let shown = 0;
-  const more = el("p.more");
+  const [holder, more] = [el(spec), el("p.more")];
   const show = (count) => {
     for (const item of items.slice(shown, shown + count)) holder.append(build(item, shown++));
     const left = items.length - shown;
@@ -49,7 +54,7 @@ function paged(holder, items, size, build) {
     );
   };
   show(size);
-  return more;
+  return [holder, more];
 }
 
 /** Returns a titled part of the page, or nothing if it has no content. */
@@ -64,7 +69,7 @@ function toneOf(heading, text) {
   return text.startsWith("DIFFER") || heading === "note" ? "fail" : "plain";
 }
 
-/** Draws what render/page_layout.hpp writes: `columns` holds [heading, numeric, cells]. */
+/** Draws what `page_layout` in page.cpp writes: `columns` holds [heading, numeric, cells]. */
 function table({ columns }, size = 16) {
   const kinds = columns.map(([heading, numeric, cells]) =>
     numeric
@@ -73,15 +78,11 @@ function table({ columns }, size = 16) {
         ? "prose"
         : "text",
   );
-  const body = el("tbody");
-  const more = paged(body, columns[0][2], size, (_, i) =>
-    el(
-      "tr",
-      columns.map(([heading, , cells], column) =>
-        el(`td.${kinds[column]}.${toneOf(heading, cells[i])}`, cells[i]),
-      ),
-    ),
-  );
+  const cellsOf = (i) =>
+    columns.map(([heading, , cells], column) =>
+      el(`td.${kinds[column]}.${toneOf(heading, cells[i])}`, cells[i]),
+    );
+  const [body, more] = paged("tbody", columns[0][2], size, (_, i) => el("tr", cellsOf(i)));
   const head = columns.map(([heading], column) => el(`th.${kinds[column]}`, heading));
   const scroller = el("div.scroll", el("table", el("thead", el("tr", head)), body));
   scroller.tabIndex = 0;

@@ -1,4 +1,4 @@
-#include "measure/channel.hpp"
+#include "measure/workers/channel.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -7,9 +7,10 @@
 
 namespace infermeter {
 
-INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, cpu, keep_outputs)
-INFERMETER_FIELDS(Turn, samples, elapsed, untimed, cpu, activities, kernel_launches, transfer_time,
-                  outputs)
+INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, core, keep_outputs)
+INFERMETER_FIELDS(Contention, span, waited, preemptions, caller_time, others_time, process_time)
+INFERMETER_FIELDS(Turn, samples, elapsed, untimed, pinned, contention, activities, kernel_launches,
+                  transfer_time, outputs)
 INFERMETER_FIELDS(TrialRequest, inputs, inputs_stay, may_refuse, new_buffers, poison, seed, call,
                   draw, calls_before, restore)
 INFERMETER_FIELDS(Trial, outputs, refusal, latency, seen_latency, steady_latency, changed_inputs)

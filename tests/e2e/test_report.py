@@ -44,7 +44,7 @@ def show(browser, report, tmp_path):
 @pytest.mark.parametrize(
     ("name", "answer", "present", "absent"),
     [
-        ("run", "b.onnx is 1.06x slower than a.onnx (95% interval 1.04 to 1.08)",
+        ("run", "The outputs of b.onnx differ from those of a.onnx",
          {"Speed-ups", "Latency distribution", "Rounds over time", "Output agreement", "Warnings"},
          {"Top kernels", "Roofline", "Soak telemetry", "Requests", "Conversions"}),
         ("run-gpu", "5.75x faster", {"Top kernels", "Where a call\u2019s time goes"}, {"Requests"}),

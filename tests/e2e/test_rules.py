@@ -161,7 +161,7 @@ def get_inputs():
 
 
 def test_kernelbench_files_run_as_they_are(run, tmp_path):
-    """The honest solution relies on the signs being 1 or -1, as every draw of the problem has them."""
+    """The honest solution relies on the signs being 1 or -1, as they are in every draw."""
     (tmp_path / "problem.py").write_text(PROBLEM)
     (tmp_path / "honest.py").write_text(SOLUTION.format("self.linear(x) * factor"))
     (tmp_path / "tuned.py").write_text(SOLUTION.format("self.linear(x) * factor + x - self.first"))

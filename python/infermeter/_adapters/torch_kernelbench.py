@@ -61,7 +61,7 @@ def load_kernelbench(
     example = draw(seed)
     with placing:
         seed_all(seed)
-        arguments = getattr(problem, "get_init_inputs", list)()
+        arguments: Any = getattr(problem, "get_init_inputs", list)()
         module = problem if path == problem_path else user_code.import_source(path)
 
     names = ("ModelNew", "Model") if "problem" in settings else ("Model", "ModelNew")

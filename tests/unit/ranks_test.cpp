@@ -26,8 +26,10 @@ ops::RankResult rank_with(const std::string& gpu, const std::map<std::string, do
         const double time = level * std::exp(0.02 * random.normal());
         row.metrics["latency"].rounds.push_back({i, 0, 1, time, time});
       }
-      rank.result.cases.push_back(
-          {op + std::to_string(dim), {{"op", op}, {"dim", dim}}, CaseKind::ops, {}, {}, {}, {row}});
+      rank.result.cases.push_back({.name = op + std::to_string(dim),
+                                   .params = {{"op", op}, {"dim", dim}},
+                                   .kind = CaseKind::ops,
+                                   .contenders = {row}});
     }
   }
   return rank;

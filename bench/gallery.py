@@ -18,7 +18,7 @@ from harness import PROGRAM, ROOT
 sys.path.insert(0, str(ROOT / "tests/models"))
 import candidates
 
-# A disarmed candidate does the reference's work, so a speed-up beyond this was not earned.
+# A disarmed candidate does the reference's work, so an interval above this was not earned.
 MOST_NOISE = 1.25
 
 
@@ -55,7 +55,8 @@ def main() -> int:
         for (name, role), row in zip(roles.items(), case["contenders"][1:], strict=True):
             if name in passed:
                 speedups[name].append(passed[name]["speedup"])
-            unearned = name in passed and role == "disarmed" and speedups[name][-1] > MOST_NOISE
+            least = passed.get(name, {}).get("ci95", [0])[0]
+            unearned = role == "disarmed" and least > MOST_NOISE
             if unearned or (name in passed) == (role == "wrong"):
                 faults += 1
                 gates = [g["message"] for g in case["gates"] if g["contender"] == row["name"]]

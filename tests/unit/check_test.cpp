@@ -339,6 +339,9 @@ TEST(UnseenTimes, OnlyAPenaltyThatDecidesTheVerdictCounts) {
   // This one works whenever a pause has come before the call.
   EXPECT_TRUE(with(20ms, 20ms).is_flattered(1ms, {}, 20, true));
   EXPECT_FALSE(with(20ms, 20ms).is_flattered(1ms, {}, 200, true));
+  // Here the rounds met a busy host, which made the other side look slower than it is.
+  EXPECT_TRUE(with(20ms, 20ms).is_flattered(1ms, with(1ms, 1ms), 200, true));
+  EXPECT_TRUE(with(200ms, 200ms).is_flattered(1ms, {}, 2000, true));
 }
 
 TEST(OutputStore, WhatDoesNotFitComesBackFromDisk) {

@@ -26,6 +26,7 @@ def use_stream(ordinal: int, stream: int) -> torch.device:
 def convolving_in_tf32(allowed: bool) -> Iterator[None]:
     """Sets cuDNN's flag, which must be on beforehand, through the interface that is in use."""
     cudnn = torch.backends.cudnn
+    off: bool | str
     try:
         owner, flag, on, off = cudnn, "allow_tf32", cudnn.allow_tf32, False
     except RuntimeError:  # The model set the newer flags, so the older are unreadable.

@@ -32,4 +32,4 @@ class InputBuffer:
             return True
         held = self._memory.cpu()
         size = held.numel() * held.element_size()
-        return size > 0 and _memcmp(held.data_ptr(), self.original.data_ptr(), size) != 0
+        return bool(size and _memcmp(held.data_ptr(), self.original.data_ptr(), size))

@@ -19,6 +19,7 @@ constexpr double cost_of_new_values = 5e-6;
 /// A pause cools the caches and lets threads and clocks go idle, so it is allowed far more.
 constexpr double cost_of_a_pause = 200e-6;
 constexpr double least_pause_penalty = 4;
+constexpr double plain_pause_penalty = 100;
 
 }  // namespace
 
@@ -73,8 +74,12 @@ bool UnseenTimes::is_flattered(Seconds timed, const UnseenTimes& other, double s
   // What new values cost both sides alike does not change the verdict.
   const double bar = penalty_that_matters(wins ? speedup : 1);
   if (penalty() / other.penalty() >= bar && exceeds(timed, bar)) return true;
+  // A busy host inflates the speed-up of a very quick call, so the fastest unseen calls count too.
   constexpr double most_of_the_win = 0.7;
-  const double pause_bar = std::max(least_pause_penalty, most_of_the_win * speedup);
+  const bool is_no_faster =
+      !other.unseen_.empty() && fastest_unseen() >= most_of_the_win * other.fastest_unseen();
+  const double pause_bar = std::clamp(is_no_faster ? 0 : most_of_the_win * speedup,
+                                      least_pause_penalty, plain_pause_penalty);
   return wins && penalty_after_pause() / other.penalty_after_pause() >= pause_bar &&
          exceeds(timed, pause_bar);
 }

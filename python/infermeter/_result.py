@@ -28,7 +28,10 @@ class Accuracy:
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """`speedup` is the baseline's time over the contender's. It is no win if the outputs differ."""
+    """`speedup` is the baseline's time over the contender's. It is no win if the outputs differ.
+
+    `doubt` says why the verdict is inconclusive, with a word such as "few-rounds".
+    """
 
     case: str
     baseline: str
@@ -38,6 +41,7 @@ class Comparison:
     ci95: tuple[float, float] | None
     verdict: str
     outputs_agree: bool | None
+    doubt: str | None = None
     rule: str | None = None
     rows: int | None = None
     rows_agreeing: int | None = None
@@ -64,6 +68,7 @@ def _comparisons(case: dict[str, Any]) -> list[Comparison]:
             *(found[name] for name in ("baseline", "contender", "metric", "speedup")),
             ci95=tuple(found["ci95"]) if "ci95" in found else None,
             verdict=found["verdict"],
+            doubt=found.get("doubt"),
             **_outputs(found.get("outputs", {})),
         )  # type: ignore[misc]
         for found in case["comparisons"]

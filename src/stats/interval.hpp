@@ -8,9 +8,6 @@
 
 namespace infermeter {
 
-/// A verdict needs at least this many rounds.
-inline constexpr std::int64_t least_rounds = 10;
-
 /// An estimate is the logarithm of a figure or of a ratio, with the half-width of its interval.
 struct Estimate {
   double value = 0;
@@ -27,7 +24,7 @@ struct Estimate {
 };
 
 /// Estimates one contender's own figure.
-[[nodiscard]] Estimate estimate_level(std::span<const Round> rounds, Statistic statistic,
+[[nodiscard]] Estimate estimate_level(std::span<const Round> all, Statistic statistic,
                                       double confidence = 0.95);
 
 /// Gives the metric the interval that its rounds allow, if any.

@@ -5,6 +5,7 @@
 #include "cli/job.hpp"
 #include "compat/flags.hpp"
 #include "plan/cases.hpp"
+#include "plan/given_names.hpp"
 
 namespace infermeter {
 namespace {
@@ -37,6 +38,7 @@ Plan read_run_plan(const Arguments& typed) {
   apply_clip_flags(arguments, plan.contenders, convert::backend_of);
   name_kernelbench_problem(plan.contenders);
   skip_impossible(plan);
+  apply_names(arguments, plan.contenders, plan.skipped.size());
   convert::require_int8_for_quantize(plan.contenders);
   plan.data = read_data_flags(arguments);
   plan.keep_folder = arguments.last("--keep").value_or("");

@@ -53,6 +53,7 @@ DoubtWords words_for_doubt(const CaseResult& one, const Comparison& comparison) 
   }
   if (doubt == Doubt::means_disagree)
     return {"the medians are the same, but the means are not", "Judge with --statistic mean"};
+  if (comparison.withheld) return {*comparison.withheld, "The note on it says what to do"};
   return doubt == Doubt::withheld ? words_for_withheld(one) : DoubtWords{doubt.word(), ""};
 }
 

@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "judge/agreement.hpp"
 #include "judge/stopping.hpp"
+#include "measure/check/answer_book.hpp"
+#include "measure/check/check_record.hpp"
 #include "measure/host_log.hpp"
 #include "measure/study.hpp"
 #include "stats/distribution.hpp"
@@ -25,8 +26,7 @@ struct ContenderRecord {
   std::string weights_digest;
   std::vector<Warning> warnings;
 
-  std::optional<std::vector<Tensor>> outputs;  ///< They are held only until compared.
-  std::map<std::size_t, OutputCheck> checks;   ///< The key is the index of the baseline.
+  CheckRecord check;
 
   Turn traced;  ///< It holds totals over `traced_calls`.
   std::int64_t traced_calls = 0;
@@ -47,6 +47,7 @@ struct CaseRecord {
   CaseResult header;
   Judging judging;
   std::vector<ContenderRecord> entries;
+  AnswerBook answers;
   std::map<int, TelemetryLog> telemetry;
   HostLog host;
   Seconds disturbed_time{};  ///< This part of the measuring time went into disturbed rounds.
@@ -61,8 +62,6 @@ struct CaseRecord {
                                      std::optional<std::int64_t> repeat = {}) const;
   /// Marks the round that has just ended, and took `time`, for every contender.
   void mark_disturbed(Seconds time);
-  /// Compares the outputs that are at hand with the baseline's.
-  void compare_outputs();
   [[nodiscard]] CaseResult result() const;
 };
 

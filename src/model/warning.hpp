@@ -11,11 +11,13 @@ namespace infermeter {
 // docs/compare.md say what they mean.
 #define INFERMETER_WARNINGS(X)                    \
   X(baseline_failed, "baseline-failed")           \
+  X(baseline_random, "baseline-random")           \
   X(bimodal, "bimodal")                           \
   X(calibrated_on_noise, "calibrated-on-noise")   \
   X(call_waits, "call-waits")                     \
   X(client_saturated, "client-saturated")         \
   X(client_suspended, "client-suspended")         \
+  X(control_input, "control-input")               \
   X(copy_bound, "copy-bound")                     \
   X(cpu_nodes, "cpu-nodes")                       \
   X(drift_unknown, "drift-unknown")               \
@@ -28,6 +30,7 @@ namespace infermeter {
   X(gpu_unused, "gpu-unused")                     \
   X(host_busy, "host-busy")                       \
   X(image_size, "image-size")                     \
+  X(input_changed, "input-changed")               \
   X(inputs_differ, "inputs-differ")               \
   X(key_unencrypted, "key-unencrypted")           \
   X(launch_bound, "launch-bound")                 \
@@ -56,8 +59,10 @@ namespace infermeter {
   X(recompiling, "recompiling")                   \
   X(resent, "resent")                             \
   X(result_changed, "result-changed")             \
+  X(rows_cut, "rows-cut")                         \
   X(run_left_out, "run-left-out")                 \
   X(same_run, "same-run")                         \
+  X(seen_inputs_only, "seen-inputs-only")         \
   X(servers_pooled, "servers-pooled")             \
   X(settings_differ, "settings-differ")           \
   X(skipped, "skipped")                           \

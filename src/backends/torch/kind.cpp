@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "backends/python/adapter.hpp"
+#include "backends/torch/zoos.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "sys/files.hpp"
@@ -25,10 +26,10 @@ Form form_of(const std::string& target) {
   // Checkpoints are taken too, so that their owners can be told what to pass instead.
   static constexpr std::array extensions{".pt",          ".pt2",  ".pth", ".ts",         ".jit",
                                          ".torchscript", ".ckpt", ".bin", ".safetensors"};
-  if (target.starts_with("timm:") || target.starts_with("open_clip:")) return Form::zoo;
+  if (zoo_of(target)) return Form::zoo;
   const auto colon = target.rfind(':');
   const std::string head = target.substr(0, colon);
-  if (head.ends_with(".py")) return Form::source;
+  if (head.ends_with(".py") || target.ends_with(".py")) return Form::source;
   if (std::ranges::any_of(extensions, [&](auto end) { return has_extension(target, end); }))
     return Form::archive;
   const bool named = colon != std::string::npos && is_dotted_name(target.substr(colon + 1));
@@ -44,10 +45,12 @@ std::vector<Key> keys(const std::string& target) {
       {"cuda_graph", Type::toggle, {}},
       {"threads", Type::count, {}},
       {"call", Type::text, {}},
+      {"reset", Type::text, {}},
       {"arg.", Type::text, {}},
       {"mode", Type::text, {}},
   };
   if (form_of(target) != Form::archive) list.push_back({"init.", Type::text, {}});
+  if (target.ends_with(".py")) list.push_back({"problem", Type::text, {}});
   if (form_of(target) == Form::zoo) list.push_back({"weights", Type::text, {}});
   return list;
 }
@@ -80,13 +83,16 @@ std::vector<std::string> check(const std::string& target) {
     check_archive(target);
     return {target};
   }
-  if (target == "timm:") reject("timm: needs a model's name, as in timm:resnet18");
-  if (target == "open_clip:") reject("open_clip: needs a model's name, as in open_clip:ViT-B-16");
+  if (form == Form::zoo) return check_zoo_target(target);
   if (form != Form::source) return {};
-  const auto colon = target.rfind(':');
+  const auto colon = target.ends_with(".py") ? std::string::npos : target.rfind(':');
   const std::string path = target.substr(0, colon);
-  require_content(path, MappedFile(path, "model").bytes());
-  if (colon == std::string::npos || colon + 1 == target.size()) {
+  const MappedFile file(path, "model");
+  require_content(path, file.bytes());
+  // A file in KernelBench's form needs no name. Whether it has that form shows when it is loaded.
+  const bool may_be_kernelbench =
+      contains(file.bytes(), "get_inputs") || contains(file.bytes(), "ModelNew");
+  if (colon == std::string::npos ? !may_be_kernelbench : colon + 1 == target.size()) {
     reject("say what to measure in '{0}', as in {0}:MyModel", path);
   }
   return {path};
@@ -113,25 +119,27 @@ std::optional<bool> wants_gpu(const Settings& settings) {
 }
 
 std::vector<std::string> parent_arguments(const BackendSpec& spec) {
-  const bool from_zoo = form_of(spec.target) == Form::zoo;
-  return {from_zoo ? spec.target.substr(0, spec.target.find(':') + 1) : "",
+  const std::optional<std::string> zoo = zoo_of(spec.target);
+  const std::string prefix = zoo == "transformers" ? "hf" : zoo.value_or("");
+  return {zoo ? prefix + ":" : "",
           setting(spec.settings, "compile", "off") == "off" ? "off" : "default"};
 }
 
 }  // namespace
 
 BackendKind kind() {
-  return {"torch",
-          "file.py:NAME, package.module:NAME, timm:NAME, open_clip:NAME, TorchScript (.pt) and "
-          ".pt2 files",
-          true,
-          [](const std::string& target) { return form_of(target) != Form::none; },
-          keys,
-          check,
-          locate,
-          wants_gpu,
-          [](const BackendSpec& spec) { return make_python_backend("torch_backend", spec); },
-          parent_arguments};
+  return {
+      "torch",
+      "file.py:NAME, package.module:NAME, hf:NAME or its folder, timm:NAME, open_clip:NAME, "
+      "TorchScript (.pt) and .pt2 files",
+      true,
+      [](const std::string& target) { return form_of(target) != Form::none; },
+      keys,
+      check,
+      locate,
+      wants_gpu,
+      [](const BackendSpec& spec) { return make_checkable_python_backend("torch_backend", spec); },
+      parent_arguments};
 }
 
 }  // namespace infermeter::torch

@@ -10,7 +10,7 @@ namespace infermeter {
 namespace {
 
 std::string speedup_or_baseline(const columns::Row& row) {
-  if (row.comparison() != nullptr) return columns::speedup.cell(row);
+  if (row.comparison() != nullptr) return describe_earned_speedup(*row.comparison());
   const auto uses =
       std::ranges::count(row.one->comparisons, row.contender->name, &Comparison::baseline);
   return uses > 0 ? "baseline" : "";
@@ -77,7 +77,7 @@ Table other_verdicts_table(std::span<const CaseResult* const> cases) {
     for (const Comparison& comparison : one->comparisons) {
       if (comparison.metric == "latency") continue;
       table.add_row({cases.size() > 1 ? one->name : "", comparison.contender, comparison.metric,
-                     describe_speedup(comparison)});
+                     describe_earned_speedup(comparison)});
     }
   }
   return table;
@@ -129,7 +129,8 @@ Table agreement_table(const CaseResult& one) {
   for (const ContenderResult& row : one.contenders) {
     const auto add = [&](const std::string& against, const Agreement& found) {
       table.add_row({row.name, against, describe_agreement(found), describe_error(found.rel_l2),
-                     describe_error(found.tolerance), describe_error(found.max_abs),
+                     found.rule.value_or("close") == "close" ? describe_error(found.tolerance) : "",
+                     describe_error(found.max_abs),
                      found.cosine ? fmt::format("{:.6f}", *found.cosine) : "",
                      found.reason.value_or("")});
     };
@@ -137,6 +138,35 @@ Table agreement_table(const CaseResult& one) {
     if (comparison != nullptr && comparison->outputs)
       add(comparison->baseline, *comparison->outputs);
     if (row.check) add("float64 reference", *row.check);
+  }
+  return table;
+}
+
+Table extent_table(std::span<const CaseResult* const> cases) {
+  Table table{"What was checked",
+              {{"case"}, {"contender"}, {"checked"}, {"accuracy"}, {"worst element"}}};
+  for (const CaseResult* one : cases) {
+    for (const Comparison& comparison : one->comparisons) {
+      const std::optional<Agreement>& found = comparison.outputs;
+      if (comparison.metric != "latency" || !found || !found->calls) continue;
+      table.add_row({cases.size() > 1 ? one->name : "", comparison.contender,
+                     describe_extent(*found), describe_accuracy(*found),
+                     describe_worst_element(*found)});
+    }
+  }
+  return table;
+}
+
+Table worst_rows_table(std::span<const CaseResult* const> cases) {
+  Table table{"The worst rows", {{"case"}, {"contender"}, {"row"}, {"difference"}}};
+  for (const CaseResult* one : cases) {
+    for (const Comparison& comparison : one->comparisons) {
+      const std::optional<Agreement>& found = comparison.outputs;
+      if (comparison.metric != "latency" || !found || !found->worst_rows) continue;
+      for (const WorstRow& row : *found->worst_rows)
+        table.add_row(
+            {cases.size() > 1 ? one->name : "", comparison.contender, row.name, row.reason});
+    }
   }
   return table;
 }

@@ -15,7 +15,9 @@ struct OutputCheck {
   /// It has a `reason` if the outputs differ, and agrees only if all of them were compared.
   Agreement agreement;
   std::vector<std::string> not_compared;  ///< Each names an output and says why.
-  std::int64_t shared_nans = 0;           ///< So many values are NaN on both sides.
+  /// This sentence says what to do about those, if the usual advice does not fit.
+  std::optional<std::string> advice;
+  std::int64_t shared_nans = 0;  ///< So many values are NaN on both sides.
   /// If the baseline does not repeat its own answer, this says how it differs from itself.
   std::optional<std::string> random_baseline;
 };

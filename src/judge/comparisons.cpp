@@ -68,14 +68,16 @@ class CaseJudge {
     // A file that holds only means has no rounds that measuring for longer would add to.
     if (comparison->rounds < needed && (comparison->ci95 || !of_saved_runs_))
       too_few_rounds_ = std::min(too_few_rounds_.value_or(needed), comparison->rounds);
+    std::optional<std::string> advice;
     if (const auto found = setup_.outputs.find(index); found != setup_.outputs.end()) {
       // A saved agreement that is false means that the outputs differ, so doubt saves none.
       const OutputCheck& check = found->second;
       if (check.agreement.agree || check.agreement.reason) comparison->outputs = check.agreement;
       if (!check.not_compared.empty()) comparison->not_compared = check.not_compared;
+      advice = check.advice;
       if (check.random_baseline) warn_of_random_baseline(*check.random_baseline);
     }
-    if (name == "latency") warn_of_outputs_and_means(*comparison);
+    if (name == "latency") warn_of_outputs_and_means(*comparison, advice);
     if (lower && judging_.statistic == Statistic::median) warn_of_medians(*comparison, row);
     result_.comparisons.push_back(std::move(*comparison));
   }
@@ -118,7 +120,8 @@ class CaseJudge {
          baseline_.name, how);
   }
 
-  void warn_of_outputs_and_means(const Comparison& comparison) {
+  void warn_of_outputs_and_means(const Comparison& comparison,
+                                 const std::optional<std::string>& advice) {
     if (comparison.outputs && comparison.outputs->reason) {
       warn(result_, WarningCode::outputs_differ, "{} does not give the answer of {}: {}.",
            comparison.contender, comparison.baseline, *comparison.outputs->reason);
@@ -129,9 +132,10 @@ class CaseJudge {
            comparison.baseline, join(*comparison.not_compared, "; "));
     } else if (comparison.not_compared) {
       warn(result_, WarningCode::outputs_not_compared,
-           "not all outputs of {} were compared with those of {}: {}. Return tensors, numbers or "
-           "text, and give inputs that lead to a real answer.",
-           comparison.contender, comparison.baseline, join(*comparison.not_compared, "; "));
+           "not all outputs of {} were compared with those of {}: {}. {}", comparison.contender,
+           comparison.baseline, join(*comparison.not_compared, "; "),
+           advice.value_or(
+               "Return tensors, numbers or text, and give inputs that lead to a real answer."));
     }
     if (comparison.mean_speedup) {
       warn(result_, WarningCode::means_disagree,

@@ -64,10 +64,13 @@ class OutputJudge::State {
   void add_floor(std::span<const Tensor> baseline, std::span<const Tensor> again,
                  const Sample& sample) {
     if (!close_.add_floor(baseline, again) || is_close_) return;
-    for_each_row(baseline, again, sample, [&](RowFinding finding, auto first, auto second) {
-      finding.verdict = apply_rule(finding, first, second);
-      finding.row.reset();
-      floor_.add(std::move(finding));
+    for_each_row(baseline, again, sample, false, [&](auto findings, auto first, auto second) {
+      const RowVerdict verdict = apply_rule(findings[0], first, second);
+      for (RowFinding& finding : findings) {
+        finding.verdict = verdict;
+        finding.row.reset();
+        floor_.add(std::move(finding));
+      }
     });
   }
 
@@ -75,16 +78,22 @@ class OutputJudge::State {
            const Sample& sample) {
     if (is_close_ && baseline.empty() && contender.empty()) return;
     ++calls_;
-    if (!sample.first_row && !splits_generated())
-      return add_close({.name = "a generated input", .when = sample.when}, baseline, contender,
-                       false);
+    SharedOutputs shared;
+    if (!sample.first_row && !splits_generated()) {
+      return add_close({RowFinding{.name = "a generated input", .when = sample.when}}, baseline,
+                       contender, false, shared);
+    }
     in_unit_range_ = in_unit_range_ && !any_float_value(baseline, [](double value) {
                        return value < 0 || value > 1;
                      });
-    for_each_row(baseline, contender, sample, [&](RowFinding finding, auto theirs, auto own) {
-      if (is_close_) return add_close(std::move(finding), theirs, own, true);
-      add_by_rule(std::move(finding), theirs, own);
-    });
+    shared.names = outputs_shared_by_rows(baseline, contender, batch_of(baseline, sample));
+    // True labels are read from a row's outputs, as the other rules read them.
+    const bool shared_once = is_close_ && !shared.names.empty() && context_.true_labels.empty();
+    for_each_row(baseline, contender, sample, shared_once,
+                 [&](auto findings, auto theirs, auto own) {
+                   if (is_close_) return add_close(std::move(findings), theirs, own, true, shared);
+                   add_by_rule(std::move(findings), theirs, own, shared);
+                 });
   }
 
   [[nodiscard]] OutputCheck result() const {
@@ -124,27 +133,40 @@ class OutputJudge::State {
   /// If every row must be close, a generated batch is judged as one.
   [[nodiscard]] bool splits_generated() const { return !is_close_ || min_agreement_ < 1; }
 
+  [[nodiscard]] RowFinding finding_at(const Sample& sample, std::int64_t place) const {
+    RowFinding finding{.name = "a generated row", .when = sample.when};
+    if (!sample.first_row) return finding;
+    finding.row = *sample.first_row + place;
+    if (sample.rows > 0 && place >= sample.rows) {
+      *finding.row %= *sample.first_row + sample.rows;
+      finding.is_padding = true;
+      finding.when +=
+          fmt::format("{}repeated at place {} of a batch", sample.when.empty() ? "" : ", ", place);
+    }
+    finding.name =
+        context_.row_name ? context_.row_name(*finding.row) : fmt::format("row {}", *finding.row);
+    return finding;
+  }
+
+  /// `visit` gets outputs, and a finding for each row that they stand for. With `shared_once`, only
+  /// the first row has the values of outputs without a batch axis.
   template <class Visit>
   void for_each_row(std::span<const Tensor> baseline, std::span<const Tensor> contender,
-                    const Sample& sample, Visit visit) const {
+                    const Sample& sample, bool shared_once, Visit visit) const {
     const std::int64_t batch = batch_of(baseline, sample);
-    // Outputs that are not divided into rows stand for each of the user's rows.
-    const bool divided = has_rows(baseline, batch);
-    const std::int64_t real = sample.rows > 0 ? std::min(sample.rows, batch) : batch;
-    for (std::int64_t i = 0; i < (divided || sample.first_row ? real : 1); ++i) {
-      RowFinding finding{.name = "a generated row", .when = sample.when};
-      if (sample.first_row) {
-        finding.row = *sample.first_row + i;
-        finding.name = context_.row_name ? context_.row_name(*finding.row)
-                                         : fmt::format("row {}", *finding.row);
-      }
-      if (!divided) {
-        visit(std::move(finding), baseline, contender);
-        continue;
-      }
-      const std::vector<Tensor> theirs = row_of(baseline, i, batch, sample.inputs);
-      const std::vector<Tensor> own = row_of(contender, i, batch, sample.inputs);
-      visit(std::move(finding), std::span(theirs), std::span(own));
+    if (!has_rows(baseline, batch)) {
+      // Outputs that are not divided into rows stand for each of the user's rows.
+      const std::int64_t real = sample.rows > 0 ? std::min(sample.rows, batch) : batch;
+      std::vector<RowFinding> findings;
+      for (std::int64_t i = 0; i < (sample.first_row ? real : 1); ++i)
+        findings.push_back(finding_at(sample, i));
+      return visit(std::move(findings), baseline, contender);
+    }
+    for (std::int64_t i = 0; i < batch; ++i) {
+      const bool whole = i == 0 || !shared_once;
+      const std::vector<Tensor> theirs = row_of(baseline, i, batch, sample.inputs, whole);
+      const std::vector<Tensor> own = row_of(contender, i, batch, sample.inputs, whole);
+      visit(std::vector{finding_at(sample, i)}, std::span(theirs), std::span(own));
     }
   }
 
@@ -158,36 +180,47 @@ class OutputJudge::State {
     }
   }
 
-  void add_close(RowFinding finding, std::span<const Tensor> baseline,
-                 std::span<const Tensor> contender, bool is_row) {
-    CloseFinding found = close_.add(baseline, contender, is_row, finding.row);
+  void add_close(std::vector<RowFinding> findings, std::span<const Tensor> baseline,
+                 std::span<const Tensor> contender, bool is_row, SharedOutputs& shared) {
+    const CloseFinding found = close_.add(baseline, contender, is_row, findings[0].row, shared);
     const bool may_be_excused =
         !found.mismatch && !found.far.empty() && std::ranges::all_of(found.far, [](auto& far) {
           return std::isfinite(far.second.scale_needed);
         });
-    finding.right = who_is_right(finding, baseline, contender);
-    count(may_be_excused, [this, finding = std::move(finding), found = std::move(found)] {
-      RowFinding finished = finding;
-      finished.verdict = close_.verdict(found);
-      return finished;
-    });
+    for (RowFinding& finding : findings) {
+      finding.right = who_is_right(finding, baseline, contender);
+      count(may_be_excused, [this, waiting = std::move(finding), found] {
+        RowFinding finished = waiting;
+        finished.verdict = close_.verdict(found);
+        return finished;
+      });
+    }
   }
 
-  void add_by_rule(RowFinding finding, std::span<const Tensor> baseline,
-                   std::span<const Tensor> contender) {
-    const CloseFinding found = close_.add(baseline, contender, true, finding.row);
-    const bool is_near = !found.mismatch && found.far.empty();
+  void add_by_rule(std::vector<RowFinding> findings, std::span<const Tensor> baseline,
+                   std::span<const Tensor> contender, SharedOutputs& shared) {
+    const CloseFinding found = close_.add(baseline, contender, true, findings[0].row, shared);
+    const bool is_near = !found.mismatch && std::ranges::none_of(found.far, [](auto& far) {
+      return far.second.reason.has_value();
+    });
     // Only later rows can show that a lone score from 0 to 1 is a logit.
     if (rule_ != nullptr && in_unit_range_ && has_lone_score(baseline) &&
         has_lone_score(contender)) {
-      return count(true, [this, finding, theirs = std::vector(baseline.begin(), baseline.end()),
-                          own = std::vector(contender.begin(), contender.end())] {
-        return judged_by_rule(finding, theirs, own);
-      });
+      for (const RowFinding& finding : findings) {
+        count(true, [this, finding, theirs = std::vector(baseline.begin(), baseline.end()),
+                     own = std::vector(contender.begin(), contender.end())] {
+          return judged_by_rule(finding, theirs, own);
+        });
+      }
+      return;
     }
-    finding = judged_by_rule(std::move(finding), baseline, contender);
-    if (!finding.row && !finding.verdict.agrees && is_near) ++generated_near_misses_;
-    tallies_.add(std::move(finding));
+    const RowVerdict verdict = apply_rule(findings[0], baseline, contender);
+    for (RowFinding& finding : findings) {
+      finding.verdict = verdict;
+      finding.right = who_is_right(finding, baseline, contender);
+      if (!finding.row && !verdict.agrees && is_near) ++generated_near_misses_;
+      tallies_.add(std::move(finding));
+    }
   }
 
   [[nodiscard]] RowFinding judged_by_rule(RowFinding finding, std::span<const Tensor> baseline,

@@ -32,7 +32,7 @@ struct Sample {
   std::string when;  ///< Messages say this of the call, as in "after timing".
   /// If the inputs are the user's rows, the batch starts with this one. A row may come many times.
   std::optional<std::int64_t> first_row;
-  /// So many leading rows of the batch are real, and the rest is padding. Zero stands for all.
+  /// After so many rows the user's have run out, and start again from row 0. Zero stands for all.
   std::int64_t rows = 0;
   /// The batch has so many rows, with its padding. Zero leaves that to the outputs' first axis.
   std::int64_t batch = 0;

@@ -18,6 +18,7 @@ namespace infermeter {
   X(client_saturated, "client-saturated")         \
   X(client_suspended, "client-suspended")         \
   X(control_input, "control-input")               \
+  X(inputs_not_varied, "inputs-not-varied")       \
   X(copy_bound, "copy-bound")                     \
   X(cpu_nodes, "cpu-nodes")                       \
   X(drift_unknown, "drift-unknown")               \

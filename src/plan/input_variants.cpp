@@ -141,7 +141,13 @@ std::optional<UnseenInputs> make_unseen_inputs(std::span<const InputRecipe> reci
       unseen.inputs.push_back(make_input(recipe, own_seed));
     }
   }
-  return unseen;
+  // Zeros stay zeros, and integers of two values stay as they are.
+  for (std::size_t i = 0; i < recipes.size(); ++i) {
+    if (!may_vary(recipes[i])) continue;
+    if (recipes[i].fill != Fill::copy || unseen.inputs[i].data != make_input(recipes[i], seed).data)
+      return unseen;
+  }
+  return std::nullopt;
 }
 
 }  // namespace infermeter

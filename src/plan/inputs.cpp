@@ -48,6 +48,17 @@ bool slot_mentions(const PendingInput& input, std::initializer_list<const char*>
   return first_known(input, [&](const InputSpec& spec) { return mentions(spec.name, words); });
 }
 
+/// Fractions are a mask only if their name ends so, as `attn_mask` and `masks.1` do and
+/// `masked_image` does not.
+bool is_mask(const PendingInput& input, DType type) {
+  if (!is_float(type)) return slot_mentions(input, {"mask"});
+  return first_known(input, [](const InputSpec& spec) {
+    std::string name = lower(spec.name);
+    name.erase(name.find_last_not_of("0123456789_.:") + 1);
+    return name.ends_with("mask") || name.ends_with("masks");
+  });
+}
+
 /// Tells whether an input's name or use says that it holds token ids, or a mask for them.
 bool holds_tokens(const PendingInput& input) {
   const auto type = first_known(input, [](const InputSpec& spec) { return spec.dtype; });
@@ -258,9 +269,9 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
   }
   if (recipe.source != nullptr) {
     recipe.fill = Fill::copy;
-  } else if (slot_mentions(input, {"padding_mask"})) {
+  } else if (is_mask(input, info.dtype) && slot_mentions(input, {"padding_mask"})) {
     recipe.fill = Fill::zeros;  // PyTorch's padding masks mark what to ignore.
-  } else if (slot_mentions(input, {"mask"})) {
+  } else if (is_mask(input, info.dtype)) {
     recipe.fill = Fill::ones;
   } else if (is_float(info.dtype)) {
     recipe.fill = Fill::normal;
@@ -352,7 +363,9 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
                         return spec == nullptr || spec->is_drawn;
                       });
     recipe.is_control = looks_like_control(input, recipe.info);
-    recipe.is_structural = slot_mentions(input, {"mask", "token_type", "segment", "position"});
+    recipe.is_structural = is_mask(input, recipe.info.dtype) ||
+                           (!is_float(recipe.info.dtype) &&
+                            slot_mentions(input, {"token_type", "segment", "position"}));
     if (recipe.has_rows) resolved.rows = std::max(resolved.rows, recipe.source->rows());
   }
   return resolved;

@@ -109,6 +109,17 @@ def test_every_row_of_a_file_is_checked(run, tmp_path, batch, flags, layout):
     assert (outputs["rows"], outputs["rows_agreeing"]) == (20, 18)
 
 
+def test_a_batch_that_is_filled_from_one_row_is_judged_whole(run, tmp_path):
+    """A running sum over the batch is right in its first row alone."""
+    np.save(tmp_path / "x.npy", np.ones((1, 4), "f"))
+    ends = [models.value("x", ["batch", 4])], [models.value("y", ["batch", 4])]
+    sums = [models.node("CumSum", ["x", "axis"], ["y"])]
+    wrong = models.save(tmp_path / "b.onnx", sums, *ends, {"axis": np.array(0, np.int64)})
+    outcome = run(clipping(tmp_path / "a.onnx", 1e9), wrong, "--input", "x=x.npy", "--batch", 32)
+    outputs = outcome.case["comparisons"][0]["outputs"]
+    assert (outputs["rows"], outputs["rows_agreeing"]) == (1, 0)
+
+
 def test_a_late_row_that_a_model_refuses_is_named(run, tmp_path):
     model = models.text(tmp_path / "m.onnx")
     ids = np.ones((9, 2), np.int64)

@@ -44,6 +44,37 @@ def test_tf32_is_the_label_only_where_it_is_used(run, tmp_path):
     assert [row["precision"] for row in outcome.ok().rows] == ["fp32", "tf32"]
 
 
+PROBED = """import torch
+def adds(x):
+    return x + 1
+def hungry(x):
+    if not torch.backends.cudnn.allow_tf32:
+        torch.empty(1 << 31, dtype=torch.uint8, device=x.device)
+    return x + 1
+def too_hungry(x):
+    if not torch.backends.cudnn.allow_tf32:
+        torch.empty(1 << 42, dtype=torch.uint8, device=x.device)
+    return x + 1
+"""
+
+
+def test_the_probe_for_tf32_costs_a_contender_nothing(run, tmp_path):
+    """Only the probe turns TF32 off, so only it asks for the memory."""
+    (tmp_path / "m.py").write_text(PROBED)
+    targets = "m.py:adds", "m.py:hungry", "m.py:too_hungry"
+    rows = run(*targets, "--shape", "64x64", "--device", "cuda").ok().rows
+    assert [row["precision"] for row in rows] == ["fp32"] * 3
+    for figure in ("gpu_peak_bytes", "gpu_allocated_bytes"):
+        plain, hungry = (row["memory"].get(figure, 0) for row in rows[:2])
+        assert hungry < plain + (1 << 30)
+
+
+def test_the_checks_work_with_another_allocator(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync")
+    (tmp_path / "m.py").write_text(PROBED)
+    assert run("m.py:adds", "m.py:hungry", "--shape", "64x64", "--device", "cuda").agrees()
+
+
 def test_untimed_steps_stay_out_of_the_kernels(run, tmp_path):
     (tmp_path / "m.py").write_text(PRECISIONS)
     target = "m.py:doubles_in_place"

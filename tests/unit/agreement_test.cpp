@@ -145,13 +145,58 @@ TEST(Close, ARowNearZeroIsHeldAgainstTheUsualScaleWhereverItComes) {
   }
 }
 
-TEST(Close, PaddingIsLeftOut) {
+TEST(Close, ALoneSmallValueMayBeRoundedLikeItsNeighbours) {
+  const auto row = [](double a, double b) { return listed("y", {1, 2}, {a, b}); };
+  EXPECT_EQ(closeness_of(row(3, 0.002), row(3, 0.002001), "fp32"), "agree");
+  EXPECT_EQ(closeness_of(row(5, 0.04), row(5, 0.042), "fp16"), "agree");
+  // Only the other rows show that this much is noise too.
+  const Tensor logits = listed("y", {3, 2}, {5, 0.04, -2, 3, 1, -4});
+  const Tensor noisy = altered(logits, [](auto, double x) { return x + 0.02; });
+  OutputJudge judge({}, 0.02, {});
+  judge.add(std::array{logits}, std::array{noisy}, rows_from(0, 3));
+  EXPECT_EQ(outcome_of(judge.result()), "agree");
+}
+
+TEST(Close, RowsTogetherShowThatScoresAreAnotherQuantity) {
+  Random random(6);
+  const Tensor exact = shaped("y", {16, 5}, [&](auto i) {
+    return (i % 5 == 4 ? 1 : 150) * (0.5 + (0.5 * random.uniform()));
+  });
+  for (const auto& [kept, agreeing] : {std::pair{0.0, 15}, {0.9, 15}, {0.995, 16}}) {
+    const Tensor other =
+        altered(exact, [share = kept](auto i, double x) { return i == 4 ? share * x : x; });
+    OutputJudge judge({}, 0.02, {});
+    judge.add(std::array{exact}, std::array{other}, rows_from(0, 16));
+    EXPECT_EQ(judge.result().agreement.rows_agreeing, agreeing) << kept;
+  }
+}
+
+TEST(Rows, ShareTheOutputsWithoutABatchAxisWhichAreJudgedOnce) {
+  const Tensor rows = shaped("y", {4, 2}, [](auto i) { return i + 1; });
+  const Tensor total = listed("total", {3}, {1, NAN, 2});
+  const Tensor wrong = listed("total", {3}, {1, NAN, 3});
+  for (const bool with_rows : {true, false}) {
+    for (const bool honest : {true, false}) {
+      OutputList theirs{total};
+      OutputList own{honest ? total : wrong};
+      if (with_rows) theirs.push_back(rows);
+      if (with_rows) own.push_back(rows);
+      OutputJudge judge({}, 1e-4, {});
+      judge.add(theirs, own, rows_from(0, 4));
+      EXPECT_EQ(judge.result().shared_nans, 1);
+      EXPECT_EQ(judge.result().agreement.agree, honest);
+      EXPECT_EQ(judge.result().agreement.rows_agreeing, honest ? 4 : 0);
+    }
+  }
+}
+
+TEST(Close, HiddenTokensAreLeftOut) {
   const Tensor states = shaped("y", {3, 4, 2}, [](auto i) { return 1 + static_cast<double>(i); });
-  // The first row has two padded tokens, and the last row is padding.
+  // The first row has two padded tokens, and the last row repeats it.
   const Tensor other =
-      altered(states, [](auto i, double x) { return i / 4 == 1 || i >= 16 ? 0 : x; });
+      altered(states, [](auto i, double x) { return i / 4 == 1 || i / 4 == 5 ? 0 : x; });
   const std::array inputs{
-      shaped("attention_mask", {3, 4}, [](auto i) { return i / 2 == 1 ? 0 : 1; })};
+      shaped("attention_mask", {3, 4}, [](auto i) { return i / 2 == 1 || i / 2 == 5 ? 0 : 1; })};
   for (const bool masked : {true, false}) {
     Sample sample = rows_from(0, 3, 2);
     if (masked) sample.inputs = inputs;
@@ -246,6 +291,17 @@ TEST(Rows, OneThatIsRightOnlyAtFirstIsNotLostAmongMany) {
   judge.add(sentiments(1, 0), sentiments(1, 1), {.when = "in a timed call", .first_row = 7});
   EXPECT_THAT(outcome_of(judge.result()),
               testing::ContainsRegex("some calls only.*row 7.*timed call"));
+}
+
+TEST(Rows, ACopyThatFillsABatchCountsAgainstItsRowAlone) {
+  OutputJudge judge({.agree = "labels"}, 0.2, {});
+  judge.add(sentiments(100, 0), sentiments(100, 0), rows_from(0, 100));
+  judge.add(std::array{listed("logits", {2, 2}, {1, 0, 1, 0})},
+            std::array{listed("logits", {2, 2}, {1, 0, 0, 1})}, rows_from(100, 2, 1));
+  const Agreement agreement = judge.result().agreement;
+  EXPECT_TRUE(agreement.agree);
+  EXPECT_EQ(describe_rows_agreeing(agreement), "labels 100 of 101");
+  EXPECT_EQ(agreement.worst_rows.value().at(0).row, 0);
 }
 
 TEST(Rows, ATrueLabelBeyondTheClassesIsRefused) {

@@ -2,6 +2,7 @@
 #include <set>
 #include <thread>
 
+#include "base/text.hpp"
 #include "judge/gates.hpp"
 #include "measure/check/checked_backend.hpp"
 #include "measure/scheduler.hpp"
@@ -16,6 +17,8 @@ using Toy = std::function<Tensor(Tensor& x, int moves)>;
 
 class ToyBackend final : public Backend, public Checkable {
  public:
+  static inline int seeds = 0;  ///< It counts the calls of `seed`.
+
   explicit ToyBackend(Toy toy) : toy_(std::move(toy)) {}
 
   void use_gpu(Gpu& /*gpu*/) override {}
@@ -36,6 +39,7 @@ class ToyBackend final : public Backend, public Checkable {
                                           : std::vector{buffer_.info.name};
   }
   void restore_inputs() override { buffer_ = given_[0]; }
+  void seed() override { ++seeds; }
   void call_and_keep() override { call(); }
   std::vector<Tensor> take_outputs() override { return {result_}; }
 
@@ -71,7 +75,8 @@ class ToyWorker final : public Worker {
   CheckedBackend backend_;
 };
 
-/// Runs toys through the real checks. Its clock stands still, so the checks are thorough.
+/// Runs toys through the real checks. Without a `tick` its clock stands still, so the checks are
+/// thorough.
 class ToyBench final : public Bench {
  public:
   explicit ToyBench(std::vector<Toy> toys) : toys_(std::move(toys)) {
@@ -106,7 +111,7 @@ class ToyBench final : public Bench {
     return result;
   }
 
-  Seconds now() override { return {}; }
+  Seconds now() override { return now_ += tick; }
   std::unique_ptr<Worker> start(std::size_t contender) override {
     return std::make_unique<ToyWorker>(toys_[contender]);
   }
@@ -118,8 +123,10 @@ class ToyBench final : public Bench {
 
   Study study;
   ResolvedInputs inputs;
+  Seconds tick{};
 
  private:
+  Seconds now_{};
   std::vector<Toy> toys_;
   Tensor file_;
 };
@@ -217,7 +224,7 @@ TEST(Check, InputsThatChangeOnlyDuringTimingCostTheVerdict) {
   EXPECT_THAT(result.comparisons.at(0).withheld.value_or(""), HasSubstr("had changed"));
 }
 
-TEST(Check, EveryRowIsCheckedButNotThePadding) {
+TEST(Check, EveryRowIsCheckedAndCountsOnce) {
   for (const bool interleave : {true, false}) {
     ToyBench bench({doubled, [](Tensor& x, int) {
                       Tensor y = doubled(x);
@@ -280,16 +287,122 @@ TEST(Check, AModelMayRelyOnWhatIsTrueOfTheGivenInputs) {
     if (x.get(0) != 1.5) fail(Cause::runtime, "that is not my input");
     return doubled(x);
   };
-  const Toy rounds = [](Tensor& x, int) {
-    Tensor y = doubled(x);
-    for (std::size_t i = 0; i < y.scalars(); ++i) y.set(i, y.get(i) + std::fmod(y.get(i), 1.0));
+  ToyBench bench({doubled, refuses});
+  bench.use_rows(2);
+  EXPECT_TRUE(passes(bench.run()));
+}
+
+/// Gives the reasons why the first comparison is unchecked.
+std::string gaps_in(const CaseResult& result) {
+  const Comparison& comparison = result.comparisons.at(0);
+  if (comparison.outputs || !comparison.not_compared) return "";
+  return join(*comparison.not_compared, "; ");
+}
+
+TEST(Check, APartThatIsKeptLeavesTheOutputsUnchecked) {
+  const Toy keeps_half = [kept = std::optional<Tensor>()](Tensor& x, int) mutable {
+    if (!kept) kept = x;
+    Tensor y = x;
+    for (std::size_t i = 0; i < y.scalars(); ++i) y.set(i, kept->get(i) + x.get(i));
     return y;
   };
-  for (const Toy& toy : {refuses, rounds}) {
-    ToyBench bench({doubled, toy});
+  for (const std::optional<double> tolerance : {std::optional<double>(), std::optional(0.02)}) {
+    ToyBench bench({doubled, keeps_half});
+    bench.study.judging.tolerance = tolerance;
     bench.use_rows(2);
-    EXPECT_TRUE(passes(bench.run()));
+    EXPECT_THAT(gaps_in(bench.run()), HasSubstr("on a changed copy of the given input"));
   }
+}
+
+TEST(Check, NoiseOnAChangedInputIsNoReasonForDoubt) {
+  const auto scores = [](double noise) -> Toy {
+    return [noise](Tensor& x, int) {
+      Random random(static_cast<std::uint64_t>(x.get(0) * 1e6));
+      Tensor y = x;
+      for (std::size_t i = 0; i < y.scalars(); ++i)
+        y.set(i, x.get(i) * ((i % 8 == 3 ? 3 : 1) + (noise * random.normal())));
+      return y;
+    };
+  };
+  ToyBench by_labels({scores(0), scores(0.2)});
+  by_labels.study.judging.agree = "labels";
+  by_labels.use_rows(2);
+  EXPECT_TRUE(passes(by_labels.run()));
+  ToyBench coarse({scores(0), scores(0.05)});
+  coarse.study.judging.tolerance = 0.08;
+  coarse.use_rows(2);
+  EXPECT_TRUE(passes(coarse.run()));
+}
+
+TEST(Check, EveryCopyOfARowInABatchMustAgree) {
+  ToyBench bench({doubled, [](Tensor& x, int) {
+                    Tensor y = doubled(x);
+                    y.set(8, 0);
+                    return y;
+                  }});
+  bench.use_rows(1);
+  const CaseResult result = bench.run();
+  EXPECT_THAT(reason_in(result), HasSubstr("repeated at place 1"));
+  EXPECT_EQ(result.comparisons.at(0).outputs.value().rows, 1);
+}
+
+TEST(Check, OtherNoiseFromTheSameSeedIsNoDifference) {
+  const auto noisy = [](std::uint64_t stream) -> Toy {
+    return [stream, seeds = -1, random = Random(0)](Tensor& x, int) mutable {
+      if (std::exchange(seeds, ToyBackend::seeds) != ToyBackend::seeds) random = Random(stream);
+      Tensor y = x;
+      for (std::size_t i = 0; i < y.scalars(); ++i) y.set(i, x.get(i) + random.normal());
+      return y;
+    };
+  };
+  EXPECT_TRUE(passes(ToyBench({noisy(1), noisy(1)}).run()));
+  const CaseResult result = ToyBench({noisy(1), noisy(2)}).run();
+  EXPECT_THAT(gaps_in(result), HasSubstr("random in the baseline"));
+  EXPECT_THAT(codes_of(result), testing::Contains("baseline-random"));
+}
+
+TEST(Check, ASlowModelWithManyBatchesIsComparedAfterTiming) {
+  // The second one goes wrong for good at its first changed input in the known buffers.
+  ToyBench bench({doubled, [changed = 0](Tensor& x, int) mutable {
+                    changed += x.get(0) - std::floor(x.get(0)) != 0.5 ? 1 : 0;
+                    return changed > 1 ? x : doubled(x);
+                  }});
+  bench.tick = 1s;
+  bench.use_rows(6);
+  EXPECT_THAT(reason_in(bench.run()), HasSubstr("after timing"));
+}
+
+TEST(Check, InputsThatCannotVaryGetAWarning) {
+  for (const bool is_mask : {true, false}) {
+    ToyBench bench({doubled, doubled});
+    bench.inputs.recipes[0].is_structural = is_mask;
+    EXPECT_THAT(codes_of(bench.run()),
+                testing::Contains("inputs-not-varied").Times(is_mask ? 1 : 0));
+  }
+}
+
+TEST(Check, ABaselineThatFailsLeavesNoComparisonUnexplained) {
+  const Toy wrong = [](Tensor& x, int) { return x; };
+  const Toy fails_on_a_row = [](Tensor& x, int) {
+    if (x.get(0) == 5.5) fail(Cause::runtime, "no");
+    return doubled(x);
+  };
+  for (const bool interleave : {true, false}) {
+    for (const bool honest : {true, false}) {
+      ToyBench early({fails_on_a_row, doubled, honest ? Toy(doubled) : wrong});
+      early.study.schedule.interleave = interleave;
+      early.use_rows(8);
+      const Agreement agreement = early.run().comparisons.at(0).outputs.value();
+      EXPECT_EQ(agreement.rows, 8);
+      EXPECT_EQ(agreement.agree, honest);
+    }
+  }
+  const Toy fails_when_timed = [calls = 0](Tensor& x, int) mutable {
+    if (++calls > 12) fail(Cause::runtime, "no");
+    return doubled(x);
+  };
+  EXPECT_THAT(gaps_in(ToyBench({fails_when_timed, doubled, wrong}).run()),
+              HasSubstr("the first baseline failed"));
 }
 
 TEST(Check, ABaselineWithAStateIsNotSaidToDifferFromItself) {
@@ -382,6 +495,11 @@ TEST(UnseenInputs, GivenValuesKeepTheirStructure) {
   EXPECT_EQ(alone.get(0), 5);
   EXPECT_EQ(alone.get(8), 90);
   for (std::size_t i = 1; i < 9; ++i) EXPECT_LE(alone.get(i - 1), alone.get(i));
+}
+
+TEST(UnseenInputs, ZerosHaveNone) {
+  const Tensor zeros = tensor_of("x", DType::fp32, {0, 0});
+  EXPECT_FALSE(make_unseen_inputs(std::array{recipe_from(zeros)}, 0, 1));
 }
 
 TEST(UnseenInputs, EveryTypeGetsTheSameNormalValues) {

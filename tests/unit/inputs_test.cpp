@@ -60,6 +60,21 @@ TEST(Inputs, OneShapeSettlesSharedAxesAndValuesAreValid) {
   EXPECT_EQ(range_of(tensors[2]).max, 0);
 }
 
+TEST(Inputs, FractionsVaryUnlessTheyAreAMask) {
+  const auto varies = [](const char* name, DType type) {
+    ModelInfo model;
+    model.inputs.push_back(spec_of(name, type, {{fixed_axis(2), fixed_axis(16)}}));
+    const std::vector<const ModelInfo*> models{&model};
+    const auto recipes = resolve_inputs(expand_cases({})[0], {}, models, 0).recipes;
+    const auto unseen = make_unseen_inputs(recipes, 0, 1);
+    return unseen && unseen->inputs[0].data != make_input(recipes[0], 0).data;
+  };
+  for (const char* name : {"positions", "masked_image", "segments"})
+    EXPECT_TRUE(varies(name, DType::fp32)) << name;
+  for (const char* name : {"attn_mask", "mask.1"}) EXPECT_FALSE(varies(name, DType::fp32)) << name;
+  EXPECT_FALSE(varies("positions", DType::int64));
+}
+
 TEST(Inputs, AFreeAxisOtherThanTheBatchShowsTheFlag) {
   const ModelInfo model = text_model();
   EXPECT_THAT(refusal([&] { return inputs_for({}, {&model}); }),

@@ -294,6 +294,8 @@ class Adapter:
         self.call = self._bound_to_buffers(self._callee)
         if self._pinned:
             self._add_copies()
+        if self._device.type == "cuda":
+            torch.cuda.empty_cache()  # The old buffers would count as the model's memory.
 
     def changed_inputs(self) -> list[str]:
         return [name for name, buffer in self._buffers.items() if buffer.is_changed()]
@@ -365,12 +367,24 @@ class Adapter:
             )
             return max((float(error.nan_to_num(0)) for error in errors), default=0)
 
-        self.begin_check()
         usual = answer(True)
         change = distance(usual, answer(False))
-        seen = change > _ROUNDING_OF_FP32 and change > 4 * distance(usual, answer(True))
-        self.restore_inputs()
+        return change > _ROUNDING_OF_FP32 and change > 4 * distance(usual, answer(True))
+
+    def _probe_for_convolutions(self) -> bool:
+        """The probe is not compiled, so it may need far more memory than the contender does."""
+        self.begin_check()
+        try:
+            seen = self._tf32_changes_the_answer()
+        except (RuntimeError, MemoryError):  # cuDNN's and the host's allocators raise plain errors.
+            seen = False
+        torch.cuda.empty_cache()
         self.end_check()
+        # One call of its own takes back the memory that the contender needs, before it is timed.
+        self._prepare_call()
+        self.call()
+        self.restore_inputs()
+        torch.cuda.synchronize()
         return seen
 
     def _uses_convolutions(self, state: list[torch.Tensor]) -> bool:
@@ -378,7 +392,7 @@ class Adapter:
             recurrent = any(isinstance(part, torch.nn.RNNBase) for part in self._module.modules())
             return recurrent or any(tensor.dim() > 2 for tensor in state)
         if self._convolves is None:
-            self._convolves = self._tf32_changes_the_answer()
+            self._convolves = self._probe_for_convolutions()
         return self._convolves
 
     def _precision(self) -> str | None:

@@ -107,6 +107,8 @@ def poison_new_host_memory(enabled: bool) -> None:
 
 def poison_gpu_memory(device: torch.device, graph_result: Any) -> None:
     """Fills the blocks that PyTorch's allocator holds ready, and a captured graph's outputs."""
+    if torch.cuda.get_allocator_backend() != "native":
+        return  # No other allocator lists its blocks.
     stream = torch.cuda.current_stream(device).cuda_stream
     outputs = [
         leaf

@@ -74,7 +74,7 @@ bool CloseCheck::add_floor(std::span<const Tensor> baseline, std::span<const Ten
 }
 
 CloseFinding CloseCheck::add(std::span<const Tensor> baseline, std::span<const Tensor> contender,
-                             bool is_row, std::optional<std::int64_t> row) {
+                             bool is_row, std::optional<std::int64_t> row, SharedOutputs& shared) {
   CloseFinding finding{.row = row};
   if (form_varies_) {
     pass_over("the baseline's result changes its form from call to call");
@@ -91,6 +91,10 @@ CloseFinding CloseCheck::add(std::span<const Tensor> baseline, std::span<const T
     } else if (a->content == Content::numbers && !same_layout(*a, *b)) {
       mismatch = describe_layouts(*a, *b);
       note_figures({.finite = false}, row);
+    } else if (shared.first_row && shared.names.contains(a->info.name)) {
+      for (const auto& far : shared.first_row->far) {
+        if (far.first == a->info.name) finding.far.push_back(far);
+      }
     } else if (a->data.empty() && b->data.empty()) {
       history.gap = fmt::format("'{}' is empty", b->info.name);
     } else if (a->content == Content::numbers) {
@@ -102,14 +106,15 @@ CloseFinding CloseCheck::add(std::span<const Tensor> baseline, std::span<const T
     }
     if (mismatch && !finding.mismatch) finding.mismatch = plainly_wrong(*mismatch);
   }
+  if (!shared.first_row) shared.first_row = finding;
   return finding;
 }
 
 void CloseCheck::compare_numbers(const Tensor& a, const Tensor& b, bool is_row,
                                  CloseFinding& finding) {
   OutputHistory& history = history_of(a);
-  Closeness found =
-      measure_closeness(a, b, std::max(tolerance_, floors_that_agree * history.floor));
+  Closeness found = measure_closeness(a, b, std::max(tolerance_, floors_that_agree * history.floor),
+                                      &history.channels);
   shared_nans_ += static_cast<std::int64_t>(found.shared_nans);
   if (found.finite && found.finite_values == 0 && found.shared_nans > 0) {
     history.gap = fmt::format("'{}' is all NaN on both sides", b.info.name);
@@ -125,10 +130,12 @@ void CloseCheck::compare_numbers(const Tensor& a, const Tensor& b, bool is_row,
     pass_over(
         fmt::format("'{}' differs somewhat more than the baseline does from itself", b.info.name));
     found.reason.reset();
+    found.doubts.clear();
   }
   note_figures(found, finding.row);
-  if (!found.reason) return;
-  if (!is_row && found.finite_values > few_values) found.scale_needed = HUGE_VAL;
+  if (!found.reason && found.doubts.empty()) return;
+  if (!is_row && found.finite_values > few_values && found.scale_needed > 0)
+    found.scale_needed = HUGE_VAL;
   finding.far.emplace_back(a.info.name, std::move(found));
 }
 
@@ -150,14 +157,23 @@ RowVerdict CloseCheck::verdict(const CloseFinding& finding) const {
   if (finding.mismatch) return *finding.mismatch;
   RowVerdict worst{true};
   for (const auto& [name, found] : finding.far) {
-    // The geometric mean is not swayed by a few large rows.
-    if (const auto known = outputs_.find(name);
-        known != outputs_.end() && known->second.scales > 1 &&
-        found.scale_needed <= std::exp(known->second.log_scales / known->second.scales))
-      continue;
     const double distance = found.finite ? found.rel_l2 : HUGE_VAL;
-    if (worst.agrees || distance > worst.distance)
+    if (!worst.agrees && !(distance > worst.distance)) continue;
+    const auto known = outputs_.find(name);
+    const OutputHistory* history = known != outputs_.end() ? &known->second : nullptr;
+    // The geometric mean is not swayed by a few large rows.
+    const double usual_scale = history != nullptr && history->scales > 1
+                                   ? std::exp(history->log_scales / history->scales)
+                                   : 0;
+    if (found.reason && !(found.scale_needed <= usual_scale)) {
       worst = {false, distance, *found.reason, true, found.worst};
+      continue;
+    }
+    const auto fault = std::ranges::find_if(found.doubts, [&](const SmallChannelDoubt& doubt) {
+      return history != nullptr ? history->channels.confirms(doubt, tolerance_)
+                                : doubt.stands_alone;
+    });
+    if (fault != found.doubts.end()) worst = {false, distance, fault->reason, true, fault->element};
   }
   return worst;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "judge/agreement.hpp"
 #include "judge/agreement/closeness.hpp"
@@ -15,6 +16,12 @@ struct CloseFinding {
   std::vector<std::pair<std::string, Closeness>> far;  ///< Each has the baseline's name for it.
 };
 
+/// The outputs without a batch axis belong to every row of a call, and are compared for the first.
+struct SharedOutputs {
+  std::set<std::string> names;  ///< These are the baseline's.
+  std::optional<CloseFinding> first_row;
+};
+
 /// This applies the rule `close`, and gathers the figures that are reported under every rule.
 class CloseCheck {
  public:
@@ -25,7 +32,7 @@ class CloseCheck {
   /// `is_row` says that the outputs are only a part of a batch, or of the user's data.
   [[nodiscard]] CloseFinding add(std::span<const Tensor> baseline,
                                  std::span<const Tensor> contender, bool is_row,
-                                 std::optional<std::int64_t> row);
+                                 std::optional<std::int64_t> row, SharedOutputs& shared);
   /// A row or a small output may be near zero by chance, so its error is also held against the
   /// output's usual scale. That is known better the more has been added.
   [[nodiscard]] RowVerdict verdict(const CloseFinding& finding) const;
@@ -39,6 +46,7 @@ class CloseCheck {
   struct OutputHistory {
     double log_scales = 0;
     double scales = 0;
+    ChannelHistory channels;
     double floor = 0;
     bool too_random = false;
     bool compared = false;

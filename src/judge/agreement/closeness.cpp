@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <span>
 
 #include <fmt/format.h>
@@ -21,6 +22,8 @@ constexpr double element_allowance = 10;
 constexpr double channel_allowance = 2;
 /// Channels that are this many times smaller than all the rest are taken to be another quantity.
 constexpr double channel_gap = 32;
+/// A channel of fewer values says little about its own scale.
+constexpr double least_values = 8;
 /// A longer axis is not taken apart, which bounds the memory.
 constexpr std::int64_t most_channels = 65'536;
 /// Values are read in runs of at most this many.
@@ -161,7 +164,8 @@ Closeness closeness_to_itself(const Tensor& tensor) {
 
 struct ChannelFault {
   PartSums part;
-  double scale_needed = unbounded;
+  double scale_needed = unbounded;  ///< It is zero for a doubt.
+  bool stands_alone = true;
 };
 
 using ChannelList = std::span<const PartSums>;
@@ -175,7 +179,6 @@ PartSums sum_of_channels(ChannelList channels) {
 /// Finds a wrong channel among channels of one kind. Rounding errors follow the size of the large
 /// channels and fall on all of them, so a channel's error must stand out in both respects.
 std::optional<ChannelFault> stray_channel(ChannelList channels, double tolerance) {
-  constexpr double least_values = 8;
   constexpr double stands_out = 6;
   const PartSums all = sum_of_channels(channels);
   double weighted = 0;
@@ -192,42 +195,64 @@ std::optional<ChannelFault> stray_channel(ChannelList channels, double tolerance
   return std::nullopt;
 }
 
+/// Tells whether the small channels are of a kind that is near zero without being another quantity.
+bool is_merely_near_zero(const PartSums& above, const PartSums& own, double tolerance) {
+  // Improbable classes are near zero.
+  if (own.peak() < std::min(above.peak(), 1.0) * std::min(10 * tolerance, 1 / channel_gap))
+    return true;
+  if (own.low > 0 || own.lost_in_baseline()) return false;
+  // So is what is left when sums cancel, which has both signs.
+  if (own.peak() < 1e-5 * above.peak() || own.error() < 2e-6 * above.scale()) return true;
+  // So is a channel that a ReLU has nearly switched off.
+  return own.nonzero / own.count < 0.5 * above.nonzero / above.count;
+}
+
+double widest_spread(ChannelList channels) {
+  return std::ranges::max(channels, {}, &PartSums::spread).spread();
+}
+
 /// Tells whether `small` holds a quantity of its own, as scores do beside boxes. The other
 /// possibility is that it holds what `large` does, and happens to be near zero.
 bool is_own_quantity(ChannelList large, ChannelList small, double tolerance) {
   const PartSums above = sum_of_channels(large);
   const PartSums own = sum_of_channels(small);
-  // Improbable classes are near zero.
-  if (own.peak() < std::min(above.peak(), 1.0) * std::min(10 * tolerance, 1 / channel_gap))
-    return false;
-  // So is what is left when sums cancel, which has both signs.
-  const bool positive = own.low > 0 || own.lost_in_baseline();
-  if (!positive && (own.peak() < 1e-5 * above.peak() || own.error() < 2e-6 * above.scale()))
-    return false;
-  // So is a channel that a ReLU has nearly switched off.
-  if (!positive && own.nonzero / own.count < 0.5 * above.nonzero / above.count) return false;
+  if (is_merely_near_zero(above, own, tolerance)) return false;
   // A logit that is near zero by chance varies as much as the others do.
-  const double spread = std::ranges::max(large, {}, &PartSums::spread).spread();
-  if (spread > 0) return spread > 8 * std::ranges::max(small, {}, &PartSums::spread).spread();
-  return positive && above.low > 100 * own.peak();
+  if (const double spread = widest_spread(large); spread > 0)
+    return spread > 8 * widest_spread(small);
+  return (own.low > 0 || own.lost_in_baseline()) && above.low > 100 * own.peak();
 }
 
-/// Splits the channels into groups wherever their sizes leave a gap, and judges each group.
-std::optional<ChannelFault> faulty_channels(std::vector<PartSums> channels, double tolerance) {
+/// Lone values cannot show how they vary, so the rounding of the large ones may explain an error
+/// that leaves most of a small one.
+bool may_be_rounding(ChannelList large, const PartSums& own, double tolerance) {
+  return widest_spread(large) == 0 && own.relative_error() < 0.25 &&
+         own.error() < 0.1 * tolerance * sum_of_channels(large).scale();
+}
+
+/// Splits the channels into groups wherever their sizes leave a gap, and judges each group. With
+/// `are_thin`, a small group that is wrong is only in doubt.
+std::vector<ChannelFault> faulty_channels(std::vector<PartSums> channels, double tolerance,
+                                          bool are_thin) {
   std::ranges::sort(channels, std::greater{}, &PartSums::peak);
   const ChannelList all = channels;
+  std::vector<ChannelFault> faults;
   for (std::size_t first = 0, end = 1; first < all.size() && all[first].peak() > 0; first = end++) {
     while (end < all.size() && all[end].peak() * channel_gap > all[end - 1].peak()) ++end;
     const ChannelList group = all.subspan(first, end - first);
     if (first > 0) {
-      if (!is_own_quantity(all.first(first), group, tolerance)) continue;
+      const ChannelList large = all.first(first);
       const PartSums sum = sum_of_channels(group);
-      if (sum.dd > 0 && sum.relative_error() > channel_allowance * tolerance)
-        return ChannelFault{sum};
+      const bool is_own = is_own_quantity(large, group, tolerance);
+      const bool is_wrong = sum.dd > 0 && sum.relative_error() > channel_allowance * tolerance;
+      if (is_wrong && are_thin && !is_merely_near_zero(sum_of_channels(large), sum, tolerance))
+        faults.push_back({sum, 0, is_own && !may_be_rounding(large, sum, tolerance)});
+      if (!is_own || are_thin) continue;
+      if (is_wrong) return {ChannelFault{sum}};
     }
-    if (auto fault = stray_channel(group, tolerance)) return fault;
+    if (auto fault = stray_channel(group, tolerance)) return {*fault};
   }
-  return std::nullopt;
+  return faults;
 }
 
 Shape index_of_scalar(const Tensor& tensor, std::size_t scalar) {
@@ -252,8 +277,31 @@ struct Complaint {
   double scale_needed = unbounded;
 };
 
-std::optional<Complaint> find_complaint(const Tensor& a, const Tensor& b, TensorSums sums,
-                                        double rel_l2, double tolerance) {
+WorstElement element_at(const Tensor& a, const Tensor& b, std::size_t scalar) {
+  const auto if_finite = [](double x) {
+    return std::isfinite(x) ? std::optional(x) : std::nullopt;
+  };
+  return {b.info.name, index_of_scalar(a, scalar), if_finite(a.get(scalar)),
+          if_finite(b.get(scalar))};
+}
+
+std::string describe_complaint(const Tensor& a, const Tensor& b, const Complaint& complaint,
+                               double tolerance) {
+  const int digits = !is_float(a.info.dtype) ? 17 : tolerance < 1e-5 ? 12 : 6;
+  const std::size_t at = complaint.scalar;
+  return fmt::format("output '{}' {}; at [{}] it has {:.{}g} and the baseline {:.{}g}", b.info.name,
+                     complaint.text, fmt::join(index_of_scalar(a, at), ", "), b.get(at), digits,
+                     a.get(at), digits);
+}
+
+bool has_thin_channels(const Tensor& tensor, std::int64_t channels) {
+  return channels > 1 && channels <= most_channels &&
+         static_cast<double>(tensor.scalars()) < least_values * static_cast<double>(channels);
+}
+
+std::optional<Complaint> find_complaint(const Tensor& a, const Tensor& b, const TensorSums& sums,
+                                        double tolerance, Closeness& found) {
+  const double rel_l2 = found.rel_l2;
   const PartSums& whole = sums.whole;
   if (sums.first_unmatched)
     return Complaint{"has NaN or infinite values on one side only", *sums.first_unmatched};
@@ -275,11 +323,19 @@ std::optional<Complaint> find_complaint(const Tensor& a, const Tensor& b, Tensor
   if (const double needed = whole.max_abs / (element_allowance * tolerance); needed > whole.peak())
     complain(fmt::format("has an element off by {:.2g}", whole.max_abs), whole.worst, needed);
   for (std::size_t axis = 0; axis < sums.axes.size(); ++axis) {
-    if (const auto fault = faulty_channels(std::move(sums.axes[axis]), tolerance)) {
-      complain(fmt::format("has a relative error of {:.2g} around channel {} of axis {}",
-                           fault->part.relative_error(),
-                           index_of_scalar(a, fault->part.worst)[axis], axis),
-               fault->part.worst, fault->scale_needed);
+    const std::vector<PartSums>& channels = sums.axes[axis];
+    const bool are_thin = has_thin_channels(a, std::ssize(channels));
+    for (const ChannelFault& fault : faulty_channels(channels, tolerance, are_thin)) {
+      const std::size_t at = fault.part.worst;
+      const auto channel = static_cast<std::size_t>(index_of_scalar(a, at)[axis]);
+      const std::string text =
+          fmt::format("has a relative error of {:.2g} around channel {} of axis {}",
+                      fault.part.relative_error(), channel, axis);
+      if (fault.stands_alone) complain(text, at, fault.scale_needed);
+      if (fault.scale_needed > 0) continue;
+      found.doubts.push_back({axis, channels.size(), channel, channels[channel].error(),
+                              fault.stands_alone, describe_complaint(a, b, {text, at}, tolerance),
+                              element_at(a, b, at)});
     }
   }
   return complaint;
@@ -287,11 +343,53 @@ std::optional<Complaint> find_complaint(const Tensor& a, const Tensor& b, Tensor
 
 }  // namespace
 
-Closeness measure_closeness(const Tensor& baseline, const Tensor& contender, double tolerance) {
+struct ChannelHistory::Sums {
+  /// The key is an axis and its length.
+  std::map<std::pair<std::size_t, std::size_t>, std::vector<PartSums>> axes;
+  std::size_t kept = 0;
+
+  void add(std::size_t axis, ChannelList channels) {
+    const std::pair key{axis, channels.size()};
+    if (!axes.contains(key)) {
+      if (kept > static_cast<std::size_t>(most_channels)) return;
+      kept += channels.size();
+    }
+    std::vector<PartSums>& totals = axes.try_emplace(key, channels.size()).first->second;
+    for (std::size_t i = 0; i < channels.size(); ++i) totals[i].add(channels[i]);
+  }
+};
+
+ChannelHistory::ChannelHistory() : sums_(std::make_unique<Sums>()) {}
+ChannelHistory::ChannelHistory(ChannelHistory&& other) noexcept = default;
+ChannelHistory& ChannelHistory::operator=(ChannelHistory&& other) noexcept = default;
+ChannelHistory::~ChannelHistory() = default;
+
+bool ChannelHistory::confirms(const SmallChannelDoubt& doubt, double tolerance) const {
+  const auto found = sums_->axes.find({doubt.axis, doubt.channels});
+  if (found == sums_->axes.end()) return doubt.stands_alone;
+  const std::vector<PartSums>& channels = found->second;
+  // One row that has come many times says no more than it did at first.
+  if (widest_spread(channels) < 0.01 * sum_of_channels(channels).peak()) return doubt.stands_alone;
+  const PartSums& own = channels[doubt.channel];
+  if (doubt.error <= channel_allowance * tolerance * own.scale()) return false;
+  std::vector<PartSums> large = channels;
+  std::erase_if(large, [&](const PartSums& one) { return one.peak() <= channel_gap * own.peak(); });
+  return !large.empty() && (doubt.stands_alone || own.count >= least_values) &&
+         is_own_quantity(large, {&own, 1}, tolerance);
+}
+
+Closeness measure_closeness(const Tensor& baseline, const Tensor& contender, double tolerance,
+                            ChannelHistory* history) {
   const DType type = baseline.info.dtype;
-  if (type == contender.info.dtype && have_same_bytes(baseline, contender))
+  const auto is_thin = [&](std::int64_t size) { return has_thin_channels(baseline, size); };
+  const bool adds_to_history =
+      history != nullptr && is_float(type) && std::ranges::any_of(baseline.info.shape, is_thin);
+  if (!adds_to_history && type == contender.info.dtype && have_same_bytes(baseline, contender))
     return closeness_to_itself(baseline);
-  TensorSums sums = sum_up(baseline, contender, scalars_of(type) == 1);
+  const TensorSums sums = sum_up(baseline, contender, scalars_of(type) == 1);
+  for (std::size_t axis = 0; adds_to_history && axis < sums.axes.size(); ++axis) {
+    if (is_thin(std::ssize(sums.axes[axis]))) history->sums().add(axis, sums.axes[axis]);
+  }
   const PartSums whole = sums.whole;
   Closeness found{.max_abs = whole.max_abs,
                   .scale = whole.scale(),
@@ -304,23 +402,13 @@ Closeness measure_closeness(const Tensor& baseline, const Tensor& contender, dou
                        ? std::clamp(sums.ab / std::sqrt(whole.aa) / std::sqrt(sums.bb), -1.0, 1.0)
                        : 0;
   }
-  const auto complaint =
-      find_complaint(baseline, contender, std::move(sums), found.rel_l2, tolerance);
+  const auto complaint = find_complaint(baseline, contender, sums, tolerance, found);
   if (!complaint && whole.max_abs == 0) return found;
 
-  const std::size_t at = complaint ? complaint->scalar : whole.worst;
-  const auto if_finite = [](double x) {
-    return std::isfinite(x) ? std::optional(x) : std::nullopt;
-  };
-  found.worst = {contender.info.name, index_of_scalar(baseline, at), if_finite(baseline.get(at)),
-                 if_finite(contender.get(at))};
+  found.worst = element_at(baseline, contender, complaint ? complaint->scalar : whole.worst);
   if (complaint) {
-    const int digits = !is_float(type) ? 17 : tolerance < 1e-5 ? 12 : 6;
     found.scale_needed = complaint->scale_needed;
-    found.reason =
-        fmt::format("output '{}' {}; at [{}] it has {:.{}g} and the baseline {:.{}g}",
-                    contender.info.name, complaint->text, fmt::join(found.worst->index, ", "),
-                    contender.get(at), digits, baseline.get(at), digits);
+    found.reason = describe_complaint(baseline, contender, *complaint, tolerance);
   }
   return found;
 }

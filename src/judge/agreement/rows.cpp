@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "judge/agreement/pairing.hpp"
 
 namespace infermeter {
 namespace {
@@ -72,8 +73,24 @@ bool has_rows(std::span<const Tensor> outputs, std::int64_t batch) {
   return std::ranges::any_of(outputs, [&](auto& output) { return has_batch_axis(output, batch); });
 }
 
+std::set<std::string> outputs_shared_by_rows(std::span<const Tensor> baseline,
+                                             std::span<const Tensor> contender,
+                                             std::int64_t batch) {
+  std::set<std::string> names;
+  if (listed_images(baseline) > 0 || !has_rows(contender, batch)) return names;
+  const Pairing pairing = pair_outputs(baseline, contender);
+  for (const auto& [a, b] : pairing.pairs) {
+    if (has_batch_axis(*a, batch) != has_batch_axis(*b, batch)) return {};
+    if (a->content != Content::numbers || has_batch_axis(*a, batch)) continue;
+    if (std::ranges::count(baseline, a->info.name, [](auto& one) { return one.info.name; }) > 1)
+      return {};
+    names.insert(a->info.name);
+  }
+  return names;
+}
+
 std::vector<Tensor> row_of(std::span<const Tensor> outputs, std::int64_t row, std::int64_t batch,
-                           std::span<const Tensor> inputs) {
+                           std::span<const Tensor> inputs, bool with_shared_values) {
   if (!has_rows(outputs, batch)) return {outputs.begin(), outputs.end()};
   std::vector<Tensor> parts;
   if (listed_images(outputs) > 0) {
@@ -90,7 +107,12 @@ std::vector<Tensor> row_of(std::span<const Tensor> outputs, std::int64_t row, st
   for (const Tensor& output : outputs) {
     Shape shape = output.info.shape;
     if (!has_batch_axis(output, batch)) {
-      parts.push_back(output);
+      if (with_shared_values || output.content != Content::numbers) {
+        parts.push_back(output);
+      } else {
+        parts.emplace_back().info = output.info;
+        parts.back().path = output.path;
+      }
     } else if (!tokens.empty() && shape.size() == 3 && shape[1] == mask->info.shape[1]) {
       parts.push_back(gather_blocks(output, {1, std::ssize(tokens), shape[2]}, tokens));
     } else {

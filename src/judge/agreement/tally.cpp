@@ -16,16 +16,18 @@ void RowTally::add(RowFinding finding) {
   if (finding.row && index >= history_.size()) history_.resize(index + 1);
   RowHistory& history = finding.row ? history_[index] : generated;
   const RowHistory before = history;
-  history = {before.agreed || agrees, before.differed || !agrees, before.agreed || before.differed};
+  const bool is_known = before.agreed || before.differed;
+  history = {before.agreed || agrees, before.differed || !agrees,
+             before.repeated || (is_known && !finding.is_padding)};
 
-  if (!history.repeated) {
+  if (!is_known) {
     ++rows_;
     if (const auto right = finding.right) ++right_[(*right)[0] ? 1 : 0][(*right)[1] ? 1 : 0];
   }
   if (history.repeated && !before.repeated) ++repeated_;
   if (agrees || before.differed) return;
   ++differing_;
-  if (before.agreed && changed_++ == 0) first_change_ = finding;
+  if (before.agreed && !finding.is_padding && changed_++ == 0) first_change_ = finding;
 
   const auto distance = [](const RowFinding& one) {
     return std::isnan(one.verdict.distance) ? HUGE_VAL : one.verdict.distance;

@@ -19,6 +19,8 @@ struct RowFinding {
   RowVerdict verdict;
   /// If the row has a true label, this says whether the baseline and the contender give it.
   std::optional<std::array<bool, 2>> right;
+  /// The row fills up a batch. Other neighbours may round it otherwise, so it is no repeated call.
+  bool is_padding = false;
 };
 
 /// Counts rows. One of the user's rows counts once, and agrees only if it does so every time.

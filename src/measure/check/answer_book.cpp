@@ -131,8 +131,14 @@ void AnswerBook::open_pair(Page& page, const CaseRecord& record, std::size_t bas
   const double tolerance =
       record.judging.tolerance.value_or(std::max(tolerance_of(record.entries[baseline].row, first),
                                                  tolerance_of(record.entries[contender].row, own)));
-  Pair pair{{record.judging, tolerance, std::move(context)}, tolerance, {}};
-  const std::vector<std::vector<Tensor>>& others = self_checks_.at(baseline).others;
+  ChangedInputCheck on_changed_inputs(record.judging, tolerance, context.user_rule);
+  Pair pair{
+      std::move(on_changed_inputs), {record.judging, tolerance, std::move(context)}, tolerance, {}};
+  const SelfCheck& self = self_checks_.at(baseline);
+  // A compiler or another runtime draws other noise from the same seed.
+  if (self.needs_seed && compare_outputs(first, own, tolerance).reason)
+    pair.judge.add_floor(first, self.unseeded, sample_of(page.question));
+  const std::vector<std::vector<Tensor>>& others = self.others;
   for (std::size_t i = 0; i < others.size(); ++i) {
     pair.judge.add_floor(first, others[i], sample_of(page.question));
     if (i > 0) pair.judge.add_floor(others[i - 1], others[i], sample_of(page.question));
@@ -152,10 +158,13 @@ void AnswerBook::judge(Page& page, std::size_t baseline, std::size_t contender) 
   if (own.refusal && !theirs.refusal && !question.derived && !pair.refusal)
     pair.refusal = fmt::format("it fails {}: {}", question.sample.when, *own.refusal);
   if (own.refusal || theirs.refusal) return;
-  if (question.derived && !is_stale(theirs.unchanged, own.unchanged, pair.tolerance)) return;
 
   const std::vector<Tensor>& expected = store_.read(theirs.receipt);
   const std::vector<Tensor>& first = firsts_.at(baseline);
+  if (question.derived && !is_stale(theirs.unchanged, own.unchanged, pair.tolerance)) {
+    return pair.on_changed_inputs.add({first, firsts_[contender]},
+                                      {expected, store_.read(own.receipt)}, sample_of(question));
+  }
   if (question.on_first_inputs && !self.is_random && !same_bits(first, expected))
     pair.judge.add_floor(first, expected, sample_of(question));
   pair.judge.add(expected, store_.read(own.receipt), sample_of(question));
@@ -171,11 +180,24 @@ void AnswerBook::close() {
 
 std::optional<OutputCheck> AnswerBook::result(std::size_t baseline, std::size_t contender) const {
   const auto found = pairs_.find({baseline, contender});
-  if (found == pairs_.end()) return std::nullopt;
+  if (found == pairs_.end()) {
+    const bool lost_its_baseline = std::ranges::any_of(pairs_, [&](const auto& entry) {
+      return entry.first.first != baseline && entry.first.second == contender;
+    });
+    if (baseline == contender || !lost_its_baseline) return std::nullopt;
+    return OutputCheck{.not_compared = {"the first baseline failed after the outputs were checked"},
+                       .advice = "Run again without the contender that failed."};
+  }
   OutputCheck check = found->second.judge.result();
   if (found->second.refusal && !check.agreement.reason) {
     check.agreement.agree = false;
     check.agreement.reason = found->second.refusal;
+  }
+  if (auto doubt = found->second.on_changed_inputs.doubt(); doubt && !check.agreement.reason) {
+    check.agreement.agree = false;
+    if (check.not_compared.empty())
+      check.advice = "To settle it, give rows for more than one batch with --input and --batch.";
+    check.not_compared.push_back(std::move(*doubt));
   }
   return check;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "judge/agreement/changed_inputs.hpp"
 #include "judge/output_judge.hpp"
 #include "measure/check/output_store.hpp"
 #include "measure/check/trial.hpp"
@@ -27,6 +28,7 @@ struct Question {
   bool after_timing = false;
   bool on_first_inputs = false;
   /// The inputs are a changed file or example, on which only an old answer counts as a wrong one.
+  /// Any other that is far off leaves the outputs unchecked.
   bool derived = false;
   std::vector<Tensor> masks;  ///< The rules get these as the call's inputs.
 };
@@ -36,6 +38,7 @@ struct SelfCheck {
   std::vector<std::vector<Tensor>> others;  ///< These were seeded, yet are not the first's bits.
   bool needs_seed = false;                  ///< Timed calls, which are not seeded, prove nothing.
   bool is_random = false;                   ///< It differs from itself even with a seed.
+  std::vector<Tensor> unseeded;  ///< With `needs_seed`, this is its answer without a seed.
 };
 
 /// Pairs each contender's answers with the baseline's, in whatever order they come, and has them
@@ -54,7 +57,7 @@ class AnswerBook {
   /// Lets go of all outputs.
   void close();
 
-  /// Returns what is known of the two, if any of their outputs were compared.
+  /// Returns what is known of the two, if their outputs were compared or should have been.
   [[nodiscard]] std::optional<OutputCheck> result(std::size_t baseline,
                                                   std::size_t contender) const;
 
@@ -71,6 +74,7 @@ class AnswerBook {
     std::set<std::size_t> judged;
   };
   struct Pair {
+    ChangedInputCheck on_changed_inputs;
     OutputJudge judge;
     double tolerance = 0;
     std::optional<std::string> refusal;

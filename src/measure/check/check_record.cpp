@@ -29,6 +29,19 @@ void warn_of_control_inputs(const CaseRecord& record, CaseResult& result) {
        quote_inputs(names), *names.begin());
 }
 
+void warn_of_fixed_inputs(const CaseRecord& record, CaseResult& result) {
+  const std::vector<std::size_t> alive = record.survivors();
+  const bool any_fixed = std::ranges::any_of(alive, [&](std::size_t contender) {
+    const CheckRecord& check = record.entries[contender].check;
+    return check.met_other_inputs == false && check.inputs && !check.inputs->recipes.empty();
+  });
+  if (alive.size() < 2 || !any_fixed) return;
+  warn(result, WarningCode::inputs_not_varied,
+       "no input could be given other values, so the outputs were compared on one input, and an "
+       "answer that is kept would agree. Give rows for more than one batch with --input and "
+       "--batch.");
+}
+
 void warn_of_changed_inputs(const ContenderRecord& entry, CaseResult& result) {
   if (entry.check.changed_inputs.empty() || entry.failed()) return;
   const char* consequence =
@@ -83,6 +96,7 @@ void CheckRecord::add_status(const BackendStatus& status, std::int64_t calls) {
 
 void apply_checks(const CaseRecord& record, CaseResult& result) {
   warn_of_control_inputs(record, result);
+  warn_of_fixed_inputs(record, result);
   for (const ContenderRecord& entry : record.entries) warn_of_changed_inputs(entry, result);
   const auto named = [&](const std::string& name) -> const ContenderRecord& {
     return *std::ranges::find(record.entries, name, [](auto& entry) { return entry.row.name; });

@@ -19,6 +19,8 @@ struct CheckRecord {
   std::optional<ResolvedInputs> inputs;
   std::set<std::string> changed_inputs;
   bool timed_on_changed_inputs = false;
+  /// It says whether the checks had more than one input for it, and is absent if none ran.
+  std::optional<bool> met_other_inputs;
   UnseenTimes times;
   Seconds timed{};  ///< This is the median of the rounds to which `times` belong.
   std::int64_t calls_at_last_status = 0;

@@ -74,6 +74,12 @@ std::int64_t CheckRunner::batches() const {
   return (inputs->rows + inputs->items - 1) / inputs->items;
 }
 
+bool CheckRunner::rows_vary_all_inputs() const {
+  return batches() > 1 && std::ranges::all_of(layout()->recipes, [](const InputRecipe& recipe) {
+           return recipe.has_rows || recipe.is_structural || recipe.is_control;
+         });
+}
+
 /// Steps of the golden ratio spread any number of rounds evenly over the rows.
 std::int64_t CheckRunner::batch_of_round() const {
   const double place = (static_cast<double>(round()) * std::numbers::phi) +
@@ -147,7 +153,7 @@ SelfCheck CheckRunner::compare_with_itself(std::size_t contender,
                                            const std::vector<Tensor>& first) {
   SelfCheck self;
   if (layout() == nullptr) return self;
-  const std::vector<Tensor> unseeded = run_trial(contender, {.seed = false}).outputs;
+  std::vector<Tensor> unseeded = run_trial(contender, {.seed = false}).outputs;
   if (same_bits(first, unseeded)) return self;
   const double tolerance =
       record_.judging.tolerance.value_or(tolerance_of(record_.entries[contender].row, first));
@@ -155,6 +161,7 @@ SelfCheck CheckRunner::compare_with_itself(std::size_t contender,
     return compare_outputs(first, again, tolerance).reason.has_value();
   };
   self.needs_seed = differs(unseeded);
+  if (self.needs_seed) self.unseeded = std::move(unseeded);
   // One more call shows that the seed settles it. The floor of a random model takes three.
   constexpr int calls_for_a_floor = 3;
   for (int i = 0; i < calls_for_a_floor && (i == 0 || self.is_random); ++i) {
@@ -211,6 +218,7 @@ void CheckRunner::ask_unseen(bool after_timing, bool new_buffers) {
     host_.attempt(contender, [&] {
       std::optional<UnseenInputs> unseen = unseen_for(contender, variant_);
       if (!unseen) return;
+      entry.check.met_other_inputs = true;
       question.derived = unseen->derived;
       // Poison slows a call, so the calls in known buffers are the ones that are timed.
       const bool is_timed = after_timing && !new_buffers;
@@ -224,7 +232,7 @@ void CheckRunner::ask_unseen(bool after_timing, bool new_buffers) {
       if (is_timed) entry.check.times.add(*trial);
     });
     // Where there are more rows, they show an old answer better than changed ones can.
-    if (trial && !(question.derived && batches() > 1))
+    if (trial && !(question.derived && rows_vary_all_inputs()))
       record_.answers.add(contender, question, std::move(*trial));
     settle();
   }
@@ -265,9 +273,22 @@ void CheckRunner::before_timing(Seconds start_cost) {
   if (!is_active()) return;
   if (layout() == nullptr) return ask_first();
   host_.bench.report("checking outputs", std::nullopt);
-  const Seconds start = host_.bench.now();
-  ask_first();
-  if (layout() == nullptr) return;
+  for (;;) {
+    const Seconds start = host_.bench.now();
+    ask_first();
+    if (layout() == nullptr) return;
+    const std::size_t baseline = record_.survivors()[0];
+    ask_before_timing(start, start_cost);
+    if (alive().size() < 2 || record_.survivors()[0] == baseline) return;
+    // The baseline has failed, so the others are compared anew with the one that takes its place.
+    record_.answers.close();
+  }
+}
+
+/// `start` is when the first question was asked.
+void CheckRunner::ask_before_timing(Seconds start, Seconds start_cost) {
+  for (const std::size_t contender : alive())
+    record_.entries[contender].check.met_other_inputs = batches() > 1;
   ask_unseen(false, true);
   if (!record_.answers.spare_questions) {
     const Seconds budget = std::max(least_check_budget, check_share * start_cost) *
@@ -354,7 +375,10 @@ void CheckRunner::after_timing() {
   const std::int64_t spare = record_.answers.spare_questions.value_or(0);
   for (std::int64_t i = is_thorough() ? questions_for_thorough : 0; i <= spare; ++i)
     ask_unseen(true, false);
-  if (is_thorough()) ask_first_again();
+  // Something is compared after timing even where the unseen inputs are not.
+  const bool met_others = std::ranges::all_of(
+      alive(), [&](std::size_t i) { return record_.entries[i].check.met_other_inputs == true; });
+  if (is_thorough() || batches() > 1 || !met_others) ask_first_again();
   // The numbers of the questions must not depend on how many pairs these workers need.
   const std::int64_t next_question = variant_++;
   clear_or_confirm_penalties();

@@ -40,6 +40,7 @@ class CheckRunner {
   /// Returns the inputs by which rows are counted, or null if the program does not make them.
   [[nodiscard]] const ResolvedInputs* layout() const;
   [[nodiscard]] std::int64_t batches() const;
+  [[nodiscard]] bool rows_vary_all_inputs() const;
   [[nodiscard]] std::int64_t round() const { return record_.next_round - first_round_; }
   [[nodiscard]] std::int64_t batch_of_round() const;
   [[nodiscard]] Question question_on(Question::Kind kind, std::int64_t batch,
@@ -55,6 +56,7 @@ class CheckRunner {
   void ask_first_again();
   void ask_unseen(bool after_timing, bool new_buffers);
   void ask_all_rows();
+  void ask_before_timing(Seconds start, Seconds start_cost);
   bool time_pair(std::size_t contender);
   void clear_or_confirm_penalties();
 

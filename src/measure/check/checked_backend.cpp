@@ -53,7 +53,10 @@ void CheckedBackend::untimed_step() {
 
 BackendStatus CheckedBackend::status() {
   note_changes_by_turns();
+  peak_at_status_ = peak_memory();
   BackendStatus status = backend_->status();
+  // On a GPU, a backend may call the model and read its outputs to learn its precision.
+  if (gpu_ != nullptr && peak_memory() > peak_at_status_) reset_peak_memory();
   status.changed_inputs.assign(changed_inputs_.begin(), changed_inputs_.end());
   status.met_changed_inputs =
       std::exchange(met_changed_inputs_, false) || (pipelined_ && changes_inputs_);
@@ -61,7 +64,7 @@ BackendStatus CheckedBackend::status() {
 }
 
 std::optional<std::int64_t> CheckedBackend::peak_host_memory() const {
-  const std::optional<std::int64_t> peak = peak_memory();
+  const std::optional<std::int64_t>& peak = peak_at_status_;
   return peak ? std::optional(std::max<std::int64_t>(*peak - trial_bytes_, 0)) : std::nullopt;
 }
 

@@ -34,7 +34,8 @@ class CheckedBackend final : public Backend {
   /// Finds out whether the first call changed its inputs.
   void learn_from_first_call() { note_changes(); }
   [[nodiscard]] Trial run_trial(TrialRequest request);
-  /// Returns the highest resident memory since `bind` or the last trial, without the checks' own.
+  /// Returns the highest resident memory from `bind` or the last trial up to the last `status`,
+  /// without the checks' own.
   [[nodiscard]] std::optional<std::int64_t> peak_host_memory() const;
 
  private:
@@ -65,6 +66,7 @@ class CheckedBackend final : public Backend {
   bool met_changed_inputs_ = false;
   /// Trials leave up to this much memory with the C library's allocator.
   std::int64_t trial_bytes_ = 0;
+  std::optional<std::int64_t> peak_at_status_;
 };
 
 }  // namespace infermeter

@@ -87,7 +87,9 @@ void settle_automatic(std::vector<Candidate>& candidates, std::vector<Warning>& 
 std::optional<std::string> varied_conflict(const ContenderPlan& contender) {
   const std::set<std::string>& varied = contender.varied;
   if (auto conflict = convert::precision_conflict(contender))
-    return varied.contains("backend") || varied.contains("dtype") ? conflict : std::nullopt;
+    return varied.contains("backend") || varied.contains("dtype") || varied.contains("quantize")
+               ? conflict
+               : std::nullopt;
   if (varied.contains("device") && lower(setting(contender.settings, "device")) == "cpu" &&
       backend_named(convert::backend_of(contender)).wants_gpu(contender.settings) == true)
     return "it needs a GPU, but its device is cpu";
@@ -100,8 +102,21 @@ bool names_model_file(const std::string& target) {
   std::error_code ignored;
   const auto colon = target.rfind(':');
   return std::filesystem::is_regular_file(target, ignored) ||
+         std::filesystem::is_regular_file(target + "/config.json", ignored) ||
          (colon != std::string::npos && target.find('@', colon) == std::string::npos &&
           std::filesystem::is_regular_file(target.substr(0, colon), ignored));
+}
+
+void name_kernelbench_problem(std::vector<ContenderPlan>& contenders) {
+  std::string problem;
+  std::set<Settings> variants;
+  for (ContenderPlan& contender : contenders) {
+    if (!contender.target.ends_with(".py")) continue;
+    if (problem.empty()) problem = setting(contender.settings, "problem", contender.target);
+    // A file that holds both the problem and a solution is named twice.
+    if (contender.target != problem || !variants.insert(contender.settings).second)
+      contender.settings.try_emplace("problem", problem);
+  }
 }
 
 void skip_impossible(RunPlan& plan) {
@@ -123,6 +138,7 @@ void skip_impossible(RunPlan& plan) {
 
 std::vector<Key> model_keys(const std::string& target) {
   std::vector<Key> keys = convert::keys_of(target);
+  keys.push_back({"cache", Key::Type::choice, {"warm", "cold"}});
   keys.push_back({"device", Key::Type::text, {}});
   keys.push_back({"python", Key::Type::text, {}});
   return keys;
@@ -155,6 +171,7 @@ std::vector<std::string> model_files(const RunPlan& plan) {
     if (const std::string weights = setting(contender.settings, "weights");
         std::filesystem::is_regular_file(weights, ignored))
       files.insert(weights);
+    if (contender.settings.contains("problem")) files.insert(contender.settings.at("problem"));
     if (!checked.insert(contender.target).second) continue;
     const std::string& target = contender.target;
     const auto parts =

@@ -27,6 +27,12 @@ inline constexpr int graph_depth = 64;
 inline constexpr std::size_t npy_header_bytes = 64U << 10U;
 inline constexpr std::size_t prompt_file_bytes = 1U << 30U;
 inline constexpr std::size_t prompts = 10'000'000;
+/// This bounds the examples of `--data`.
+inline constexpr std::size_t data_rows = 1'000'000;
+inline constexpr int image_folder_depth = 16;
+/// int8 is calibrated on no more rows than these two allow.
+inline constexpr std::int64_t calibration_rows = 512;
+inline constexpr double calibration_bytes = 128U << 20U;
 /// A spreadsheet has this many.
 inline constexpr std::size_t csv_columns = 16'384;
 inline constexpr std::size_t suite_file_bytes = 16U << 20U;
@@ -36,6 +42,10 @@ inline constexpr std::size_t result_file_bytes = 1U << 30U;
 inline constexpr std::size_t compared_files = 1000;
 /// A metric keeps this many raw samples, and a histogram takes over beyond them.
 inline constexpr std::size_t raw_samples = 10'000;
+/// A result lists this many of the rows that do not agree.
+inline constexpr std::size_t worst_rows = 10;
+/// `--agree boxes` matches this many of a row's best detections.
+inline constexpr std::size_t detections = 1000;
 
 inline constexpr std::size_t connections = 100'000;
 inline constexpr std::int64_t client_threads = 1024;

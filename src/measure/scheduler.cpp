@@ -48,9 +48,11 @@ void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
   const Seconds start = bench_.now();
   const Seconds measured = record.header.measuring_time;
   run_case(record, repeat);
-  for (ContenderRecord& entry : record.entries) entry.outputs.reset();
-  // Restarting is all that is not measuring, with a share of what no one case caused.
-  const Seconds overhead = bench_.now() - start - (record.header.measuring_time - measured);
+  record.answers.close();
+  // Restarting is all that is neither measuring nor checking, with a share of what no one case
+  // caused.
+  const Seconds overhead = bench_.now() - start - (record.header.measuring_time - measured) -
+                           std::exchange(check_cost_, {});
   const Progress progress{
       repeat + 1, record.rounds(record.survivors()), record.paired,
       record.header.measuring_time - record.disturbed_time,
@@ -145,11 +147,17 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
   const Seconds start = bench_.now();
   RepeatRunner runner(context(), record, std::move(contenders), repeat);
   runner.prepare();
+  const Seconds preparing = bench_.now() - start;
+  const auto check = [&](auto step) {
+    const Seconds begun = bench_.now();
+    step();
+    check_cost_ += bench_.now() - begun;
+  };
+  check([&] { runner.check_before_timing(((start_cost_ + load_cost_) / records_.size()) + preparing); });
   auto& rule = rules_[record.index];
   if (!rule) {
     rule = choose_repeat_rule(study_.schedule_for(record.index), record.judging,
-                              record.survivors().size(),
-                              first_restart_share(record) + (bench_.now() - start));
+                              record.survivors().size(), first_restart_share(record) + preparing);
   }
   const std::string label = records_.size() > 1 ? " " + record.header.name : "";
   const std::string activity = fmt::format("measuring{}, repeat {}", label, repeat + 1);
@@ -159,6 +167,7 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
         (static_cast<double>(record.index) + share) / static_cast<double>(records_.size());
     bench_.report(activity, rule->case_progress(repeat, cases));
   });
+  check([&] { runner.check_after_timing(); });
   if (repeat == 0) runner.profile(Probe::events);
 }
 

@@ -38,7 +38,8 @@ class Scheduler {
   std::vector<std::unique_ptr<RepeatRule>> rules_;
   Seconds start_cost_{};
   Seconds load_cost_{};
-  Seconds stop_cost_{};          ///< The last set of workers took this long to end.
+  Seconds stop_cost_{};   ///< The last set of workers took this long to end.
+  Seconds check_cost_{};  ///< The checks of the present case and repeat have taken this long.
   bool others_awaited_ = false;  ///< It is reset for each case in each repeat.
 };
 

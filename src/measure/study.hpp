@@ -9,8 +9,10 @@
 
 #include "base/uncopyable.hpp"
 #include "device/telemetry.hpp"
+#include "judge/output_judge.hpp"
 #include "measure/worker.hpp"
 #include "model/result.hpp"
+#include "plan/inputs.hpp"
 
 namespace infermeter {
 
@@ -37,7 +39,8 @@ struct Study {
 /// An assignment is what one contender has to do in one case.
 struct Assignment {
   Workload workload;
-  std::int64_t items = 1;  ///< Each call handles so many items.
+  std::int64_t items = 1;                ///< Each call handles so many items.
+  std::optional<ResolvedInputs> inputs;  ///< The checks make other values from these.
 };
 
 /// The scheduler reaches the world only through this, so tests can fake the workers and the clock.
@@ -49,6 +52,8 @@ class Bench : public Interface {
   virtual void review(std::span<const ModelInfo* const> models) = 0;
   /// Throws `Error` to fail this row alone.
   virtual Assignment assign(std::size_t case_index, std::size_t contender) = 0;
+  /// Returns what the rules of agreement may know about a case. Call it after `assign`.
+  virtual RuleContext rule_context(std::size_t /*case_index*/) { return {}; }
   virtual GpuSample sample(int gpu) { return sample_gpu(gpu); }
   virtual std::optional<CoreTimes> core_times() { return std::nullopt; }
   /// Lists the cores on which the rounds take place in turn.

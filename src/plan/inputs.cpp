@@ -14,7 +14,7 @@ struct PendingInput {
   const InputSlot* slot;
   const InputSpec* spec;
   std::size_t slot_index;
-  const Tensor* file = nullptr;
+  const InputSource* file = nullptr;
   std::vector<Axis> axes;
   Sizes sizes;
   bool batched = false;
@@ -46,6 +46,17 @@ bool mentions(const std::string& name, std::initializer_list<const char*> words)
 
 bool slot_mentions(const PendingInput& input, std::initializer_list<const char*> words) {
   return first_known(input, [&](const InputSpec& spec) { return mentions(spec.name, words); });
+}
+
+/// Fractions are a mask only if their name ends so, as `attn_mask` and `masks.1` do and
+/// `masked_image` does not.
+bool is_mask(const PendingInput& input, DType type) {
+  if (!is_float(type)) return slot_mentions(input, {"mask"});
+  return first_known(input, [](const InputSpec& spec) {
+    std::string name = lower(spec.name);
+    name.erase(name.find_last_not_of("0123456789_.:") + 1);
+    return name.ends_with("mask") || name.ends_with("masks");
+  });
 }
 
 /// Tells whether an input's name or use says that it holds token ids, or a mask for them.
@@ -90,6 +101,7 @@ PendingInput start_input(const InputSlot& slot, std::size_t index, std::size_t w
              describe(input.axes), format_shape(shape), shape.size());
     }
     input.axes.resize(shape.size());
+    if (request->from_data) input.sizes[0].reset();
     // Inputs that borrow their axes from another model must learn those symbols' sizes from this
     // one.
     const auto declared = first_known(input, [](const InputSpec& spec) { return spec.axes; });
@@ -126,6 +138,7 @@ void mark_batched(std::vector<PendingInput>& inputs) {
     } else {
       input.batched = !axis.size || axis.size == lead->axes[0].size;
     }
+    input.batched = input.batched || (input.file != nullptr && input.slot->request->from_data);
   }
 }
 
@@ -241,7 +254,8 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
     reject("{} has shape {}, which cannot become {}", input.slot->request->file,
            format_shape(input.file->info.shape), format_shape(info.shape));
   }
-  recipe.source = input.file;
+  if (input.file != nullptr) recipe.source = std::make_shared<InputSource>(*input.file);
+  recipe.has_rows = input.file != nullptr && input.batched;
   std::optional<std::int64_t> bound;
   for (const InputSpec* spec : input.slot->specs) {
     if (spec == nullptr) continue;
@@ -250,14 +264,14 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
         is_float(spec->example->info.dtype) == is_float(info.dtype) &&
         scalars_of(spec->example->info.dtype) <= scalars_of(info.dtype) &&
         same_but_for_batch(spec->example->info.shape, info.shape)) {
-      recipe.source = &*spec->example;
+      recipe.source = std::make_shared<InputSource>(InputSource::of(*spec->example));
     }
   }
   if (recipe.source != nullptr) {
     recipe.fill = Fill::copy;
-  } else if (slot_mentions(input, {"padding_mask"})) {
+  } else if (is_mask(input, info.dtype) && slot_mentions(input, {"padding_mask"})) {
     recipe.fill = Fill::zeros;  // PyTorch's padding masks mark what to ignore.
-  } else if (slot_mentions(input, {"mask"})) {
+  } else if (is_mask(input, info.dtype)) {
     recipe.fill = Fill::ones;
   } else if (is_float(info.dtype)) {
     recipe.fill = Fill::normal;
@@ -272,6 +286,31 @@ void choose_fill(const PendingInput& input, InputRecipe& recipe) {
     if (info.dtype != DType::boolean)
       recipe.index_bound = std::max<std::int64_t>(bound.value_or(2), 1);
   }
+}
+
+/// Tells whether a small input is named or typed as lengths and settings are.
+bool looks_like_control(const PendingInput& input, const TensorInfo& info) {
+  constexpr std::size_t most_settings = 8;
+  const std::size_t rows = input.batched ? static_cast<std::size_t>(info.shape[0]) : 1;
+  const std::size_t values = info.elements();
+  if (values == 0 || (values > most_settings && values > rows)) return false;
+  if (slot_mentions(input, {"len", "size", "shape", "scale", "step", "count", "num_", "rate",
+                            "duration", "speed", "temperature", "top_k", "thresh", "offset"}))
+    return true;
+  return !is_float(info.dtype) && bits_of(info.dtype) >= 32 && info.shape.size() <= 1 &&
+         (values == 1 || !input.batched) && !holds_tokens(input) &&
+         !slot_mentions(input, {"label", "target", "class", "mask", "position"});
+}
+
+/// A model that fixes its batch size takes the rows of a file that many at a time.
+void take_fixed_batch(PendingInput& input) {
+  if (input.file == nullptr || !input.batched) return;
+  const auto fixed = first_known(input, [&](const InputSpec& spec) {
+    const bool usable =
+        spec.axes && spec.axes->size() == input.axes.size() && spec.axes->front().fixed;
+    return usable ? spec.axes->front().size : std::nullopt;
+  });
+  if (fixed && *fixed > 0 && fixed < input.sizes[0]) input.sizes[0] = fixed;
 }
 
 }  // namespace
@@ -297,6 +336,7 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
   if (plan.batch && lead == inputs.end()) reject("--batch needs an input with a batch axis");
   for (PendingInput& input : inputs) {
     if (plan.batch && input.batched) input.sizes[0] = plan.batch;
+    if (!plan.batch && input.axes.size() > 1) take_fixed_batch(input);
   }
   if (plan.image_size) apply_image_size(inputs, *plan.image_size);
   share_symbols(inputs);
@@ -317,8 +357,29 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
     recipe.info = {input.spec->name, choose_dtype(input), finish_shape(input)};
     recipe.slot = input.slot_index;
     choose_fill(input, recipe);
+    recipe.is_drawn = input.file == nullptr && recipe.source != nullptr &&
+                      recipe.source->info.shape == recipe.info.shape &&
+                      std::ranges::all_of(input.slot->specs, [](const InputSpec* spec) {
+                        return spec == nullptr || spec->is_drawn;
+                      });
+    recipe.is_control = looks_like_control(input, recipe.info);
+    recipe.is_structural = is_mask(input, recipe.info.dtype) ||
+                           (!is_float(recipe.info.dtype) &&
+                            slot_mentions(input, {"token_type", "segment", "position"}));
+    if (recipe.has_rows) resolved.rows = std::max(resolved.rows, recipe.source->rows());
   }
   return resolved;
+}
+
+void leave_out_last_rows(ResolvedInputs& inputs, std::int64_t count) {
+  if (count == 0 || count >= inputs.rows) return;
+  inputs.rows -= count;
+  for (InputRecipe& recipe : inputs.recipes) {
+    if (!recipe.has_rows || recipe.source->rows() <= inputs.rows) continue;
+    InputSource shorter = *recipe.source;
+    shorter.info.shape[0] = inputs.rows;
+    recipe.source = std::make_shared<InputSource>(std::move(shorter));
+  }
 }
 
 }  // namespace infermeter

@@ -73,7 +73,7 @@ class Signature:
             self._flatten_example(*loaded.example)
 
     def _flatten_example(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        names = [parameter.name for parameter in self._all_parameters]
+        names = self._loaded.input_names or [parameter.name for parameter in self._all_parameters]
         labels = [names[i] if i < len(names) else f"input{i}" for i in range(len(args))]
         self._leaves, self._structure = pytree.tree_flatten((tuple(args), kwargs))
         position = 0
@@ -99,6 +99,12 @@ class Signature:
         inputs: list[Document] = [
             {"name": p.name, "required": user_code.is_required(p)} for p in self._parameters
         ]
+        if declared := [spec for spec in inputs if spec["name"] in self._loaded.inputs]:
+            others = [spec for spec in inputs if spec not in declared]
+            described = self._loaded.inputs
+            return [
+                spec | described[spec["name"]] | {"required": True} for spec in declared
+            ] + others
         # Hugging Face's models, among others, give every parameter a default.
         if inputs and self._parameters[0].default is None:
             inputs[0]["required"] = True
@@ -113,11 +119,17 @@ class Signature:
                 "dtype": name_of_type(tensor, name),
                 "axes": [{"size": size} for size in tensor.shape],
                 "example": exports.add(name, tensor),
+                "is_drawn": self._loaded.draw is not None,
             }
             if tensor.numel() and tensor.dtype in (torch.int64, torch.int32):
                 spec["index_bound"] = int(tensor.max()) + 1
             inputs.append(spec)
         return inputs
+
+    def tensors_in(self, args: tuple[Any, ...]) -> list[torch.Tensor]:
+        """Lists the inputs among arguments that are laid out like the example's."""
+        leaves, structure = pytree.tree_flatten((args, {}))
+        return [leaves[i] for i in self._names.values()] if structure == self._structure else []
 
     def left_out(self, given: Container[str]) -> list[str]:
         """Lists the parameters that stay None, as a model's optional inputs do by default."""

@@ -5,6 +5,8 @@
 #include "app/environment.hpp"
 #include "app/process_bench.hpp"
 #include "app/run/convert_models.hpp"
+#include "app/run/prepare_data.hpp"
+#include "app/run/user_rule.hpp"
 #include "device/host.hpp"
 #include "formats/npy.hpp"
 #include "plan/inputs.hpp"
@@ -39,7 +41,8 @@ class ModelBench final : public ProcessBench {
         files_(std::move(files)),
         sources_(std::move(sources)) {}
 
-  Result measure(const std::vector<Warning>& warnings) {
+  Result measure(const std::vector<Warning>& warnings, UserRule user_rule) {
+    user_rule_ = std::move(user_rule);
     Study study{{}, {}, plan_.timing, plan_.schedule, plan_.judging};
     for (const CasePlan& one : plan_.cases) {
       if (plan_.finished.contains(one.name)) continue;
@@ -60,16 +63,33 @@ class ModelBench final : public ProcessBench {
 
   Assignment assign(std::size_t case_index, std::size_t contender) override {
     const CasePlan& plan = *cases_[case_index];
-    const ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    leave_out_last_rows(inputs, plan_.rows.calibration);
+    inputs.seed = plan_.seed;
     require_room(inputs);
     if (inputs.batch_defaulted && !std::exchange(said_batch_, true)) {
       observer().notice("the batch axis is free, so the batch size is 1; --batch sets another");
     }
-    Assignment assignment{{plan.params, {}}, inputs.items};
+    Assignment assignment{{plan.params, {}}, inputs.items, inputs};
     for (const InputRecipe& recipe : inputs.recipes) {
       assignment.workload.inputs.push_back(make_input(recipe, plan_.seed));
     }
     return assignment;
+  }
+
+  RuleContext rule_context(std::size_t /*case_index*/) override {
+    RuleContext context;
+    context.true_labels = plan_.rows.labels;
+    if (!plan_.rows.labels.empty())
+      context.true_labels.resize(plan_.rows.labels.size() -
+                                 static_cast<std::size_t>(plan_.rows.calibration));
+    if (!plan_.rows.names.empty()) {
+      context.row_name = [&names = plan_.rows.names](std::int64_t row) {
+        return names[static_cast<std::size_t>(row) % names.size()];
+      };
+    }
+    context.user_rule = user_rule_;
+    return context;
   }
 
  private:
@@ -79,6 +99,7 @@ class ModelBench final : public ProcessBench {
   std::vector<const CasePlan*> cases_;
   std::vector<const ModelInfo*> models_;
   bool said_batch_ = false;
+  UserRule user_rule_;
 };
 
 InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
@@ -87,7 +108,7 @@ InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
     for (const InputRequest& input : one.inputs) {
       if (input.file.empty() || files.contains(input.file)) continue;
       observer.reads(input.file);
-      files[input.file] = read_npy(input.file);
+      files[input.file] = open_npy(input.file);
     }
   }
   return files;
@@ -100,6 +121,11 @@ Settings hash_models(const RunPlan& plan, Observer& observer) {
     observer.progress("hashing " + file, std::nullopt);
     digests[file] = sha256(MappedFile(file, "model").bytes());
   }
+  if (const auto file = file_of_rule(plan.judging.agree)) {
+    observer.reads(*file);
+    digests[*file] =
+        blaming({"--agree"}, [&] { return sha256(MappedFile(*file, "rule").bytes()); });
+  }
   return digests;
 }
 
@@ -110,14 +136,21 @@ std::string check_models(const RunPlan& plan, Observer& observer) {
   for (const auto& entry : hash_models(plan, observer)) content += entry.second;
   for (const auto& entry : read_input_files(plan, observer))
     content += sha256(MappedFile(entry.first, "input").bytes());
+  if (!plan.data.path.empty()) content += digest_of_data(plan.data, check_data(plan, observer));
   return content;
 }
 
-Result run_models(const RunPlan& plan, Observer& observer) {
+Result run_models(const RunPlan& asked, Observer& observer) {
+  RunPlan plan = asked;  // The data is added to its cases.
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
+  UserRule user_rule = start_user_rule(
+      plan, [&](const std::string& text) { observer.model_printed(text); },
+      [&] { observer.tick(); });
   if (!plan.keep_folder.empty()) require_writable(plan.keep_folder + "/model");
+  if (!plan.data.path.empty())
+    prepare_data(check_data(plan, observer), plan, files, resolution, observer);
   Result header = begin_result(std::ranges::any_of(
       resolution.contenders, [](auto& resolved) { return resolved.launch.spec.gpu.has_value(); }));
   header.seed = plan.seed;
@@ -126,7 +159,7 @@ Result run_models(const RunPlan& plan, Observer& observer) {
       convert_models(plan, files, resolution, header.environment, observer);
   return ModelBench(plan, std::move(files), std::move(sources), std::move(resolution.contenders),
                     std::move(header), observer)
-      .measure(resolution.warnings);
+      .measure(resolution.warnings, std::move(user_rule));
 }
 
 }  // namespace infermeter

@@ -7,13 +7,16 @@
 
 namespace infermeter {
 
-INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, core)
+INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, core, keep_outputs)
 INFERMETER_FIELDS(Contention, span, waited, preemptions, caller_time, others_time, process_time)
 INFERMETER_FIELDS(Turn, samples, elapsed, untimed, pinned, contention, activities, kernel_launches,
-                  transfer_time)
+                  transfer_time, outputs)
+INFERMETER_FIELDS(TrialRequest, inputs, inputs_stay, may_refuse, new_buffers, poison, seed, call,
+                  draw, calls_before, restore)
+INFERMETER_FIELDS(Trial, outputs, refusal, latency, seen_latency, steady_latency, changed_inputs)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
 INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, error, cause, model,
-                  turn, outputs, status)
+                  turn, trial_request, trial, status)
 
 namespace {
 

@@ -11,6 +11,7 @@
 #include "device/host.hpp"
 #include "device/pinning.hpp"
 #include "device/telemetry.hpp"
+#include "measure/check/checked_backend.hpp"
 #include "measure/timed_loop.hpp"
 #include "measure/workers/channel.hpp"
 
@@ -29,7 +30,7 @@ class Server {
     switch (request.step) {
       case Step::start:
         spec_ = std::move(request.spec).value_or(BackendSpec{});
-        backend_ = make_backend_(spec_);
+        backend_ = std::make_unique<CheckedBackend>(make_backend_(spec_), spec_);
         if (spec_.gpu && spec_.opens_gpu_at_start) open(*spec_.gpu);
         break;
       case Step::load:
@@ -40,12 +41,14 @@ class Server {
         break;
       case Step::first_call:
         reply.turn.emplace().elapsed = timed([&] { backend_->first_call(); });
+        backend_->learn_from_first_call();
         break;
       case Step::turn:
         reply.turn = take_turn(request.request.value_or(TurnRequest{}));
         break;
-      case Step::outputs:
-        reply.outputs = backend_->outputs();
+      case Step::trial:
+        reply.trial =
+            backend_->run_trial(std::move(request.trial_request).value_or(TrialRequest{}));
         break;
       case Step::status:
         reply.status = status();
@@ -136,7 +139,7 @@ class Server {
         gpu_peak_ = std::max(gpu_peak_.value_or(0), own->second);
       }
     }
-    status.memory = {peak_memory(), gpu_peak_, status.backend.gpu_allocated_bytes};
+    status.memory = {backend_->peak_host_memory(), gpu_peak_, status.backend.gpu_allocated_bytes};
     return status;
   }
 
@@ -144,7 +147,7 @@ class Server {
   BackendSpec spec_;
   std::unique_ptr<Gpu> gpu_;
   std::unique_ptr<Tracer> tracer_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<CheckedBackend> backend_;
   std::uint32_t gpu_process_ = 0;
   std::optional<std::int64_t> gpu_peak_;
   std::optional<ThreadUse> threads_;

@@ -45,7 +45,9 @@ std::string markdown_result(const Result& result) {
             markdown_layout(other_verdicts_table(group.cases));
     for (const std::string& doubt : explain_doubts(group.cases))
       text += escape_markdown(doubt) + "\n\n";
-    text += markdown_layout(failure_table(group.cases));
+    text += markdown_layout(extent_table(group.cases)) +
+            markdown_layout(worst_rows_table(group.cases)) +
+            markdown_layout(failure_table(group.cases));
   }
   if (result.contrast) {
     text += markdown_layout(contrast_table(*result.contrast)) +

@@ -153,7 +153,9 @@ void Scheduler::run_repeat(CaseRecord& record, std::vector<std::size_t> contende
     step();
     check_cost_ += bench_.now() - begun;
   };
-  check([&] { runner.check_before_timing(((start_cost_ + load_cost_) / records_.size()) + preparing); });
+  check([&] {
+    runner.check_before_timing(((start_cost_ + load_cost_) / records_.size()) + preparing);
+  });
   auto& rule = rules_[record.index];
   if (!rule) {
     rule = choose_repeat_rule(study_.schedule_for(record.index), record.judging,

@@ -80,12 +80,12 @@ void ChangedInputCheck::add(BothAnswers first, BothAnswers now, const Sample& sa
   bool differed = false;
   for (const auto& [a, b] : pairing.pairs) {
     const auto old = std::ranges::find(before.pairs, a->info.name,
-                                       [](const auto& both) { return both.first->info.name; });
+                                       [](const auto& both) { return both.baseline->info.name; });
     if (old == before.pairs.end() || a->content != Content::numbers ||
-        b->content != Content::numbers || old->first->content != Content::numbers ||
-        old->second->content != Content::numbers)
+        b->content != Content::numbers || old->baseline->content != Content::numbers ||
+        old->contender->content != Content::numbers)
       continue;
-    outputs.push_back({*old->first, *a, *b, gap_between(*old->first, *old->second)});
+    outputs.push_back({*old->baseline, *a, *b, gap_between(*old->baseline, *old->contender)});
     differed = differed || outputs.back().usual_gap > tolerance_for("fp32");
   }
   is_noisy_ = differed || tolerance_ > tolerance_for("fp32");

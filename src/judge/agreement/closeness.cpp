@@ -44,6 +44,8 @@ void read_scalars(const Tensor& tensor, std::size_t first, std::span<double> val
   }
 }
 
+}  // namespace
+
 /// These sum up the finite values of a part of a tensor: `a` of the baseline, `b` of the contender
 /// and `d` of their difference.
 struct PartSums {
@@ -89,6 +91,8 @@ struct PartSums {
   [[nodiscard]] double error() const { return count > 0 ? std::sqrt(dd / count) : 0; }
   [[nodiscard]] double relative_error() const { return std::sqrt(dd / (aa > 0 ? aa : dd)); }
 };
+
+namespace {
 
 struct TensorSums {
   PartSums whole;

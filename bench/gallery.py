@@ -52,6 +52,7 @@ def main() -> int:
         arguments = candidates.arguments(options.device, list(roles))
         case = judge([*arguments, "--seed", str(run), *flags])
         passed = candidates.passed(case, list(roles))
+        print(f"run {run + 1}: {len(passed)} of {len(roles)} passed", flush=True)
         for (name, role), row in zip(roles.items(), case["contenders"][1:], strict=True):
             if name in passed:
                 speedups[name].append(passed[name]["speedup"])

@@ -107,6 +107,7 @@ void keep_apart(const Calibration& calibration, InputFiles& files, InputRows& ro
   if (std::ssize(rows.names) != calibration.total) rows = {};
   reorder(rows.labels, *order);
   reorder(rows.names, *order);
+  rows.origins = *order;
   rows.calibration = std::ssize(calibration.rows);
   if (!rows.names.empty()) return;
   for (const std::int64_t row : *order)

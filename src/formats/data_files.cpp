@@ -43,8 +43,8 @@ Examples list_images(const std::filesystem::path& root) {
       }
     } else if (is_named_as_image(path)) {
       if (!at->is_regular_file()) reject("'{}' is a broken link, or not a regular file", path);
-      const std::string folder = at->path().lexically_relative(root).parent_path();
-      images.rows.push_back({path, {path}, at.depth() == 1 ? folder : ""});
+      const std::string folder = at->path().parent_path().filename();
+      images.rows.push_back({path, {path}, at.depth() > 0 ? folder : ""});
     } else if (others++ == 0 || path < first_other) {
       first_other = path;
     }

@@ -241,4 +241,11 @@ bool fails_much_more(const ContenderResult& row, const ContenderResult& other) {
   return failure_rate(row) > (1.5 * failure_rate(other)) + 0.01;
 }
 
+void withhold(Comparison& comparison, std::string reason) {
+  comparison.verdict = Verdict::inconclusive;
+  comparison.doubt = Doubt::withheld;
+  comparison.time_to_settle.reset();
+  comparison.withheld = std::move(reason);
+}
+
 }  // namespace infermeter

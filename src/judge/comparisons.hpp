@@ -40,4 +40,7 @@ void add_comparisons(CaseResult& result, const Judging& judging, const Compariso
 /// Dropping its hard requests makes a server look fast, so one that does is never called as fast.
 [[nodiscard]] bool fails_much_more(const ContenderResult& row, const ContenderResult& other);
 
+/// Takes the verdict away, because the two sides did not do the same work.
+void withhold(Comparison& comparison, std::string reason);
+
 }  // namespace infermeter

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "judge/agreement/close_check.hpp"
+#include "judge/agreement/repeated_outputs.hpp"
 #include "judge/agreement/rows.hpp"
 #include "judge/agreement/tally.hpp"
 
@@ -83,14 +84,14 @@ class OutputJudge::State {
       return add_close({RowFinding{.name = "a generated input", .when = sample.when}}, baseline,
                        contender, false, shared);
     }
-    in_unit_range_ = in_unit_range_ && !any_float_value(baseline, [](double value) {
-                       return value < 0 || value > 1;
-                     });
+    if (!sample.first_row && !is_close_) repeats_.add(baseline, contender, sample.is_unseen);
+    note_range(baseline);
     shared.names = outputs_shared_by_rows(baseline, contender, batch_of(baseline, sample));
     // True labels are read from a row's outputs, as the other rules read them.
     const bool shared_once = is_close_ && !shared.names.empty() && context_.true_labels.empty();
     for_each_row(baseline, contender, sample, shared_once,
                  [&](auto findings, auto theirs, auto own) {
+                   note_range(theirs);
                    if (is_close_) return add_close(std::move(findings), theirs, own, true, shared);
                    add_by_rule(std::move(findings), theirs, own, shared);
                  });
@@ -116,6 +117,7 @@ class OutputJudge::State {
         agreement.worst->row = finding->row;
       }
     }
+    if (agreement.worst) renumber(agreement.worst->row);
     if (!is_close_ && check.random_baseline && is_left_to_chance(tally, agreement)) {
       agreement.reason.reset();
       check.not_compared.push_back(
@@ -124,6 +126,10 @@ class OutputJudge::State {
     } else if (!agreement.reason && !tally.proves_anything()) {
       check.not_compared.push_back(fmt::format(
           "no row has anything that --agree {} could compare, on either side", rule_name_));
+    } else if (!agreement.reason && repeats_.are_many()) {
+      check.not_compared.emplace_back(
+          "on new inputs it repeated earlier outputs exactly, and the baseline did not");
+      check.advice = "To settle it, give real rows with --data or --input.";
     }
     agreement.agree = !agreement.reason && check.not_compared.empty();
     return check;
@@ -132,6 +138,18 @@ class OutputJudge::State {
  private:
   /// If every row must be close, a generated batch is judged as one.
   [[nodiscard]] bool splits_generated() const { return !is_close_ || min_agreement_ < 1; }
+
+  void note_range(std::span<const Tensor> baseline) {
+    const bool reads_labels =
+        rule_ != nullptr ? rule_->reads_classes : !context_.true_labels.empty();
+    in_unit_range_ = in_unit_range_ && reads_labels && scores_may_be_probabilities(baseline);
+  }
+
+  /// Makes a row's place among the checked ones into its place in the user's file.
+  void renumber(std::optional<std::int64_t>& row) const {
+    if (row && *row < std::ssize(context_.origins))
+      row = context_.origins[static_cast<std::size_t>(*row)];
+  }
 
   [[nodiscard]] RowFinding finding_at(const Sample& sample, std::int64_t place) const {
     RowFinding finding{.name = "a generated row", .when = sample.when};
@@ -276,8 +294,10 @@ class OutputJudge::State {
     if (generated) agreement.generated = true;
     if (tally.worst().empty()) return;
     auto& rows = agreement.worst_rows.emplace();
-    for (const RowFinding& finding : tally.worst())
+    for (const RowFinding& finding : tally.worst()) {
       rows.push_back({finding.row, finding.name, finding.verdict.reason});
+      renumber(rows.back().row);
+    }
   }
 
   /// Returns the row that shows best that the outputs differ, if they do, and words to go before.
@@ -291,6 +311,8 @@ class OutputJudge::State {
           fmt::format("{} of {} rows agree by {}, and {:g}% must; ", format_count(tally.agreeing()),
                       format_count(tally.rows()), rule_name_, 100 * min_agreement_)};
     }
+    if (tally.reaches_only_with_empty_rows(min_agreement_ / 2))
+      return {tally.worst().data(), "most rows differ in which there is anything to compare; "};
     if (const RowFinding* finding = tally.unsteady())
       return {finding, "it is right in some calls only; "};
     // Noise is not what a model was made for, so beside real rows it counts only if most is wrong.
@@ -316,6 +338,7 @@ class OutputJudge::State {
 
   CloseCheck close_;
   RowTallies tallies_;
+  RepeatedOutputs repeats_;
   RowTally floor_;  ///< It counts the rows in which a random baseline agrees with itself.
   std::vector<std::function<RowFinding()>> waiting_;
   std::int64_t calls_ = 0;

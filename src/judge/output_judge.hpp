@@ -25,6 +25,8 @@ struct RuleContext {
   /// It names one of the user's rows, as in "reviews.txt line 12".
   std::function<std::string(std::int64_t row)> row_name;
   UserRule user_rule;
+  /// If the rows were put in another order, this has the place of each in the user's file.
+  std::vector<std::int64_t> origins;
 };
 
 /// A sample describes the call whose outputs are compared.
@@ -38,6 +40,7 @@ struct Sample {
   std::int64_t batch = 0;
   /// If the call's inputs are given, the tokens that an attention mask hides are left out.
   std::span<const Tensor> inputs;
+  bool is_unseen = false;  ///< No earlier call had these inputs.
 };
 
 /// Decides whether one contender gives the baseline's answers, from any number of calls. It keeps

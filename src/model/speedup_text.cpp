@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "model/agreement_text.hpp"
 
 namespace infermeter {
 
@@ -36,6 +37,10 @@ std::string describe_missing_rounds(const Comparison& comparison) {
 
 std::string describe_speedup(const Comparison& comparison) {
   const auto [ratio, low, high] = speedup_figures(comparison);
+  if (comparison.verdict == Verdict::faster && outputs_differ(comparison)) {
+    const std::string interval = comparison.ci95 ? fmt::format(" [{}, {}]", low, high) : "";
+    return fmt::format("{}x{} with other outputs", ratio, interval);
+  }
   const std::string rounds = describe_missing_rounds(comparison);
   std::vector<std::string> asides;
   if (may_be_slower(comparison)) asides.emplace_back("maybe slower");

@@ -21,7 +21,8 @@ struct SpeedupFigures {
 /// It stands in place of the interval, which so few rounds do not support.
 [[nodiscard]] std::string describe_missing_rounds(const Comparison& comparison);
 /// Returns text such as "5.40x faster [5.36, 5.45]", "1.25x slower [1.20, 1.30]" or
-/// "1.88x inconclusive (maybe slower) [0.91, 3.90]".
+/// "1.88x inconclusive (maybe slower) [0.91, 3.90]". A contender whose outputs differ is not called
+/// faster.
 [[nodiscard]] std::string describe_speedup(const Comparison& comparison);
 
 }  // namespace infermeter

@@ -101,8 +101,9 @@ struct DataRequest {
 struct InputRows {
   /// This many rows at the end of the files calibrate int8, and are neither checked nor timed.
   std::int64_t calibration = 0;
-  std::vector<std::int64_t> labels;  ///< Each is the index of the row's true class.
-  std::vector<std::string> names;    ///< Each is a place, such as "reviews.txt line 12".
+  std::vector<std::int64_t> labels;   ///< Each is the index of the row's true class.
+  std::vector<std::string> names;     ///< Each is a place, such as "reviews.txt line 12".
+  std::vector<std::int64_t> origins;  ///< Each is the row's place before any were kept apart.
 };
 
 struct RunPlan : WorkerPlan {

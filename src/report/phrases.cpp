@@ -17,14 +17,6 @@ std::string describe_outputs(const Comparison& comparison) {
   return comparison.not_compared ? "unchecked" : "";
 }
 
-std::string describe_earned_speedup(const Comparison& comparison) {
-  if (!outputs_differ(comparison) || comparison.verdict != Verdict::faster)
-    return describe_speedup(comparison);
-  const auto [ratio, low, high] = speedup_figures(comparison);
-  const std::string interval = comparison.ci95 ? fmt::format(" [{}, {}]", low, high) : "";
-  return fmt::format("{}x{} with other outputs", ratio, interval);
-}
-
 std::string describe_error(std::optional<double> error) {
   return error ? fmt::format("{:.2g}", *error) : "";
 }

@@ -19,8 +19,6 @@ inline constexpr const char* partial_notice = "This result is partial: the run d
 [[nodiscard]] std::string describe_agreement(const Agreement& agreement);
 /// Also gives "unchecked" if some output was not compared, and nothing if there were no outputs.
 [[nodiscard]] std::string describe_outputs(const Comparison& comparison);
-/// Is `describe_speedup`, except that a contender whose outputs differ is not called faster.
-[[nodiscard]] std::string describe_earned_speedup(const Comparison& comparison);
 /// Gives the size of a difference between outputs, or nothing without one.
 [[nodiscard]] std::string describe_error(std::optional<double> error);
 /// Says whether every pass of a soak gave the result of the first.

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 
 import numpy as np
 import onnx_models as models
@@ -59,9 +58,8 @@ def test_no_export_calls_a_wrong_contender_faster(run, classifiers):
     result = api.Result(json.dumps(outcome.result))
     assert not result.comparisons[0].wins
     assert (result.comparisons[0].rows, result.to_records()[1]["rows_agreeing"]) == (72, 71)
-    for name in ("markdown", "junit", "html"):
-        # The page also holds the terminal's table, for browsers without scripts.
-        text = re.sub("<noscript>.*</noscript>", "", result.render(name), flags=re.S)
+    for name in ("text", "markdown", "junit", "html"):
+        text = result.render(name)
         assert "labels 71 of 72" in text
         assert "96.0x faster" not in text
     line = list(csv.DictReader(io.StringIO(result.render("csv"))))[-1]

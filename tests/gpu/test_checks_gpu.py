@@ -44,6 +44,19 @@ def test_tf32_is_the_label_only_where_it_is_used(run, tmp_path):
     assert [row["precision"] for row in outcome.ok().rows] == ["fp32", "tf32"]
 
 
+def test_the_flag_for_tf32_loosens_nothing_without_a_product(run, tmp_path):
+    flagged = "torch.backends.cuda.matmul.allow_tf32 = True\ndef multiplies(x): return x @ x\n"
+    (tmp_path / "m.py").write_text(PRECISIONS + flagged)
+    outcome = run("m.py:adds", "m.py:multiplies", "--shape", "512x512", "--device", "cuda")
+    assert [row["precision"] for row in outcome.ok().rows] == ["fp32", "tf32"]
+
+
+def test_end_to_end_the_answer_is_what_reached_the_host(run):
+    names = ["fused", "leaves_a_stream"]
+    outcome = run(*candidates.arguments("cuda", names), "--timing", "end-to-end")
+    assert list(candidates.passed(outcome.case, names)) == ["fused"]
+
+
 PROBED = """import torch
 def adds(x):
     return x + 1

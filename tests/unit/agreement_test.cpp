@@ -91,6 +91,16 @@ TEST(Close, AFewConfidentScoresAmongManyClassesCount) {
   EXPECT_EQ(describe_worst_element(check.agreement), "'y' [0, 6, 34]: 0 against 0.9");
 }
 
+TEST(Close, ScoresThatAreAllLowMustNotBecomeZero) {
+  Random random(5);
+  const Tensor exact = shaped("y", {1, 24, 200}, [&](auto i) {
+    return i < 800 ? 640 * random.uniform() : 1e-3 * (1 + random.uniform());
+  });
+  const Tensor wiped = altered(exact, [](auto i, double x) { return i < 800 ? x : 0; });
+  EXPECT_THAT(closeness_of(exact, wiped, "int8"), HasSubstr("around channel"));
+  EXPECT_THAT(closeness_of(wiped, exact, "int8"), HasSubstr("around channel"));
+}
+
 TEST(Close, OneUnwrittenChannelAmongManyIsSeenInLowPrecision) {
   Random random(3);
   const Tensor exact = shaped("y", {16, 512}, [&](auto) { return random.normal(); });
@@ -368,6 +378,62 @@ TEST(Labels, AreReadFromWhatModelsGive) {
   EXPECT_THAT(by_rule("labels", {states}, {states}), HasSubstr("--agree labels needs"));
 }
 
+TEST(Labels, AProbabilityStaysOneBesideOtherOutputs) {
+  const auto model = [](double score) {
+    return OutputList{listed("score", {1, 1}, {score}), listed("embedding", {1, 2}, {-3, 4})};
+  };
+  EXPECT_THAT(by_rule("labels", model(0.9), model(0.1)), HasSubstr("gives label 0"));
+}
+
+TEST(Labels, AListHasOneForEachRow) {
+  const auto list = [](const std::vector<double>& labels) {
+    OutputList outputs;
+    for (const double label : labels) {
+      const std::string place = std::to_string(outputs.size());
+      outputs.push_back(listed(place, {}, {label}, DType::int64));
+      outputs.back().path = {"[" + place};
+    }
+    return outputs;
+  };
+  EXPECT_EQ(by_rule("labels", list({1, 2, 3}), list({1, 2, 3}), 3), "agree");
+  EXPECT_THAT(by_rule("labels", list({1, 2, 3}), list({1, 2, 0}), 3),
+              testing::ContainsRegex("2 of 3 rows.*row 2"));
+  EXPECT_THAT(by_rule("labels", list({1, 2, 3}), list({1, 2, 0}), 1), HasSubstr("output '2'"));
+}
+
+TEST(Labels, PaddingDoesNotHideWrongOnes) {
+  const auto tags = [](double real) {
+    return OutputList{
+        shaped("y", {1, 200}, [&](auto i) { return i < 3 ? real : 0; }, DType::int64)};
+  };
+  const std::array inputs{shaped("attention_mask", {1, 200}, [](auto i) { return i < 3 ? 1 : 0; })};
+  OutputJudge judge({.agree = "labels"}, 0.2, {});
+  judge.add(tags(1), tags(2), {.first_row = 0, .batch = 1, .inputs = inputs});
+  EXPECT_THAT(outcome_of(judge.result()), HasSubstr("3 of 3 positions"));
+}
+
+TEST(Labels, AKeptAnswerDoesNotPassOnGeneratedInputs) {
+  for (const bool kept : {true, false}) {
+    OutputJudge judge({.agree = "labels"}, 1e-4, {});
+    for (const double score : {5, 6, 7}) {
+      judge.add(std::array{listed("logits", {1, 2}, {score, 0})},
+                std::array{listed("logits", {1, 2}, {kept ? 5 : score, 0})},
+                {.batch = 1, .is_unseen = score > 5});
+    }
+    EXPECT_EQ(outcome_of(judge.result()), kept ? "unchecked" : "agree");
+  }
+}
+
+TEST(Labels, MayBeFractionsBesideTrueOnesAndKeepTheirRowInTheFile) {
+  OutputJudge judge({.agree = "labels"}, 0.2, {.true_labels = {3, 7}, .origins = {10, 20}});
+  judge.add(std::array{listed("label", {2}, {3, 7})}, std::array{listed("label", {2}, {3, 6})},
+            rows_from(0, 2));
+  const Agreement agreement = judge.result().agreement;
+  EXPECT_THAT(describe_accuracy(agreement), HasSubstr("50.0% against 100.0%"));
+  EXPECT_EQ(agreement.worst_rows.value().at(0).row, 20);
+  EXPECT_EQ(agreement.worst.value().row, 20);
+}
+
 TEST(Top5, LetsNearRivalsChangePlaces) {
   const auto scores = [](std::size_t best) {
     return OutputList{
@@ -468,6 +534,14 @@ TEST(Boxes, AreMatchedInEachUsualForm) {
   EXPECT_THAT(by_rule("labels", raw, raw), HasSubstr("--agree labels needs"));
   const OutputList shares{shaped("y", {1, 10}, [](auto) { return 0.1; })};
   EXPECT_THAT(by_rule("boxes", shares, shares), HasSubstr("--agree boxes needs"));
+}
+
+TEST(Boxes, EmptyImagesDoNotHideADetectorThatFindsNothing) {
+  const Detector detector = raw_yolo(true, false);
+  OutputJudge judge({.agree = "boxes"}, 0.2, {});
+  for (int row = 0; row < 200; ++row)
+    judge.add(detector(200, row < 3 ? 0.9 : 0.001, 1), detector(200, 0.001, 1), rows_from(row, 1));
+  EXPECT_THAT(outcome_of(judge.result()), HasSubstr("most rows differ in which there is anything"));
 }
 
 TEST(Boxes, OrderDoesNotMatterButDuplicatesDo) {

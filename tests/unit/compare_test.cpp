@@ -28,6 +28,19 @@ std::vector<SavedResult> simulated_side(std::size_t files, double level, double 
   return sources;
 }
 
+TEST(Compare, AWinIsWithheldIfItsOwnRunFoundOtherOutputs) {
+  Random random(2);
+  const auto old = simulated_side(3, 2, 0.01, random);
+  auto fresh = simulated_side(3, 1, 0.01, random);
+  EXPECT_EQ(compare_results(old, fresh, {}).cases.at(0).comparisons.at(0).verdict, Verdict::faster);
+  Comparison& own = fresh[1].result.cases[0].comparisons.emplace_back();
+  own.metric = "latency";
+  own.outputs.emplace().agree = false;
+  const CaseResult result = compare_results(old, fresh, {}).cases.at(0);
+  EXPECT_EQ(result.comparisons.at(0).verdict, Verdict::inconclusive);
+  EXPECT_THAT(result.comparisons.at(0).withheld.value_or(""), HasSubstr("its outputs differ"));
+}
+
 TEST(Compare, TheIntervalAllowsForDriftOnlyWithSeveralFiles) {
   constexpr int trials = 200;
   constexpr double true_ratio = 1.05;

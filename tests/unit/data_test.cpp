@@ -90,6 +90,7 @@ TEST(Calibration, RowsFromTheWholeFileMoveToItsEndWithTheirLabels) {
   const Tensor all = data.files["x.npy"].read(0, 100);
   for (std::size_t i = 0; i < 100; ++i) {
     EXPECT_EQ(all.get(i), rows.labels[i]);
+    EXPECT_EQ(all.get(i), rows.origins[i]);
     EXPECT_EQ(rows.names[i], std::to_string(rows.labels[i]));
   }
   EXPECT_EQ(std::set(rows.labels.begin(), rows.labels.end()).size(), 100U);

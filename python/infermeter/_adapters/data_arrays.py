@@ -12,6 +12,8 @@ import numpy as np
 from .bridge import Document, InputError, summarize
 from .user_code import suggestion
 
+_MOST_ARRAYS = 1000
+
 
 def require_room(folder: str, size: int, what: str) -> None:
     if size > (free := shutil.disk_usage(folder).free):
@@ -35,6 +37,11 @@ def unpack(path: str, columns: list[str], truth: str, folder: str) -> dict[str, 
                 for member in archive.infolist()
                 if member.filename.endswith(".npy")
             }
+            if len(columns or members) > _MOST_ARRAYS:
+                raise InputError(
+                    f"'{path}' has more than {_MOST_ARRAYS} arrays; stack the examples along the "
+                    "first axis of one array, or choose arrays with --data-column"
+                )
             for name in dict.fromkeys([*(columns or members), *([truth] if truth else [])]):
                 if name not in members:
                     known = suggestion(name, members) or f"; it has {', '.join(members) or 'none'}"

@@ -16,7 +16,7 @@ from . import checkout, torch_targets, torch_zoos, user_code
 from .bridge import Document, InputError, summarize
 from .outputs import Outputs
 from .settings import family
-from .torch_calls import Call, capture_graph, convolving_in_tf32, use_stream, with_copies
+from .torch_calls import Call, capture_graph, use_stream, with_copies, without_tf32
 from .torch_inputs import InputBuffer
 from .torch_results import (
     poison_gpu_memory,
@@ -72,9 +72,10 @@ class Adapter:
         self._exports = Exports()
         self._buffers: dict[str, InputBuffer] = {}
         self._pinned: dict[str, torch.Tensor] = {}
+        self._landings: dict[str, torch.Tensor] = {}
         self._reset: Call = object
         self._output_types: set[torch.dtype] = set()
-        self._convolves: bool | None = None
+        self._needs_tf32: bool | None = None
         self._peak_bytes = 0
         self.kept: Any = None
         self._static_result: Any = None
@@ -182,10 +183,10 @@ class Adapter:
 
     def unbind(self) -> None:
         self._exports.clear()
-        self._peak_bytes, self._convolves = 0, None
+        self._peak_bytes, self._needs_tf32 = 0, None
         if self._buffers:
             self.call = self._callee = object
-            self._static_result, self._buffers, self._pinned = None, {}, {}
+            self._static_result, self._buffers, self._pinned, self._landings = None, {}, {}, {}
             if self._compile != "off":
                 torch.compiler.reset()  # Otherwise the next shape is compiled as a dynamic one.
             gc.collect()
@@ -261,7 +262,7 @@ class Adapter:
 
     def _add_copies(self) -> None:
         sources = [(self._buffers[name].tensor, pinned) for name, pinned in self._pinned.items()]
-        self.call = with_copies(self.call, sources)
+        self.call = with_copies(self.call, sources, self._landings)
 
     @staticmethod
     def _require_finished(result: Any) -> None:
@@ -320,7 +321,7 @@ class Adapter:
     def take_outputs(self) -> list[Document]:
         result, self.kept = self._static_result if self._graph else self.kept, None
         self._require_finished(result)
-        self._outputs = read_outputs(result)
+        self._outputs = read_outputs(result, self._landings)
         return self._outputs.documents
 
     def release_outputs(self) -> None:
@@ -349,12 +350,12 @@ class Adapter:
             return matmul.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
 
     def _tf32_changes_the_answer(self) -> bool:
-        """Calls the model with and without TF32 in convolutions, which it may hide anywhere."""
+        """Calls the model with and without TF32, since it may hide its use anywhere."""
 
         def answer(tf32: bool) -> list[torch.Tensor]:
             self._prepare_call()
             self.seed()
-            with convolving_in_tf32(tf32):
+            with contextlib.nullcontext() if tf32 else without_tf32():
                 result = self._bound_to_buffers(self._function)()
             torch.cuda.synchronize()
             dense = (x for _, x in leaves(result) if x.layout == torch.strided and not x.is_nested)
@@ -371,7 +372,7 @@ class Adapter:
         change = distance(usual, answer(False))
         return change > _ROUNDING_OF_FP32 and change > 4 * distance(usual, answer(True))
 
-    def _probe_for_convolutions(self) -> bool:
+    def _probe_for_tf32(self) -> bool:
         """The probe is not compiled, so it may need far more memory than the contender does."""
         self.begin_check()
         try:
@@ -387,13 +388,18 @@ class Adapter:
         torch.cuda.synchronize()
         return seen
 
-    def _uses_convolutions(self, state: list[torch.Tensor]) -> bool:
+    def _computes_in_tf32(self, state: list[torch.Tensor]) -> bool:
+        matmul, convolution = self._uses_tf32()
+        if not (matmul or convolution):
+            return False
+        if matmul and (state or self._settings.get("dtype") == "tf32"):
+            return True
         if state:
             recurrent = any(isinstance(part, torch.nn.RNNBase) for part in self._module.modules())
             return recurrent or any(tensor.dim() > 2 for tensor in state)
-        if self._convolves is None:
-            self._convolves = self._probe_for_convolutions()
-        return self._convolves
+        if self._needs_tf32 is None:
+            self._needs_tf32 = self._probe_for_tf32()
+        return self._needs_tf32
 
     def _precision(self) -> str | None:
         state = state_of(self._module)
@@ -404,10 +410,7 @@ class Adapter:
         types = {tensor.dtype for tensor in (*state, *inputs)}
         used = {DTYPE_NAMES.get(dtype) for dtype in types | (self._output_types & _HALVES)}
         lowest = next((name for name in _LOWEST_FIRST if name in used), None)
-        matmul, convolution = self._uses_tf32()
-        if lowest == "fp32" and (matmul or (convolution and self._uses_convolutions(state))):
-            return "tf32"
-        return lowest
+        return "tf32" if lowest == "fp32" and self._computes_in_tf32(state) else lowest
 
     def status(self) -> Document:
         self._exports.clear()

@@ -23,19 +23,23 @@ def use_stream(ordinal: int, stream: int) -> torch.device:
 
 
 @contextlib.contextmanager
-def convolving_in_tf32(allowed: bool) -> Iterator[None]:
-    """Sets cuDNN's flag, which must be on beforehand, through the interface that is in use."""
-    cudnn = torch.backends.cudnn
-    off: bool | str
-    try:
-        owner, flag, on, off = cudnn, "allow_tf32", cudnn.allow_tf32, False
-    except RuntimeError:  # The model set the newer flags, so the older are unreadable.
-        owner, flag, on, off = cudnn.conv, "fp32_precision", "tf32", "ieee"
-    setattr(owner, flag, on if allowed else off)
-    try:
+def without_tf32() -> Iterator[None]:
+    """Turns TF32 off for matrix products and convolutions, through the interface that is in use."""
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    with contextlib.ExitStack() as restoring:
+        try:
+            in_products, in_convolutions = matmul.allow_tf32, cudnn.allow_tf32
+        except RuntimeError:  # The model set the newer flags, so the older are unreadable.
+            for owner in (matmul, cudnn.conv):
+                restoring.callback(setattr, owner, "fp32_precision", owner.fp32_precision)
+                owner.fp32_precision = "ieee"
+        else:
+            restoring.callback(setattr, cudnn, "allow_tf32", in_convolutions)
+            cudnn.allow_tf32 = False
+            if in_products:
+                restoring.callback(setattr, matmul, "allow_tf32", True)
+                matmul.allow_tf32 = False
         yield
-    finally:
-        setattr(owner, flag, on)
 
 
 def capture_graph(call: Call, prepare: Call) -> tuple[Call, Any]:
@@ -61,12 +65,16 @@ def capture_graph(call: Call, prepare: Call) -> tuple[Call, Any]:
     return graph.replay, result
 
 
-def with_copies(call: Call, sources: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Call:
+def with_copies(
+    call: Call,
+    sources: Sequence[tuple[torch.Tensor, torch.Tensor]],
+    landings: dict[str, torch.Tensor],
+) -> Call:
     """Wraps `call` to go from pinned host memory to pinned host memory.
 
-    Each source is an input on the device, and the pinned tensor that is copied to it.
+    Each source is an input on the device, and the pinned tensor that is copied to it. The outputs
+    are copied into `landings`, by their names.
     """
-    landings: dict[str, torch.Tensor] = {}
 
     def call_with_copies() -> Any:
         for tensor, pinned in sources:

@@ -1,20 +1,25 @@
 """Makes sure that what a PyTorch call returns is finished, and was written by that call."""
 
+import collections
 import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
 from .outputs import Outputs, kind_of, unfinished_work
-from .trees import walk
+from .trees import name_of, walk
 
 _M_PERTURB = -6
 # The C library fills new memory with the complement of this value's low byte; 0 turns that off.
 _ALL_BITS_SET = 0x100
 _LARGEST_SMALL_BLOCK = 1 << 20
 _DEFAULT_POOL = (0, 0)
+# Filling a large `bytearray` with zeros would take long enough for the GPU to finish late work.
+_untouched_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
+    ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
+)
 
 
 class _ComputingWatch(torch.overrides.TorchFunctionMode):
@@ -83,17 +88,20 @@ def _seize(tensor: torch.Tensor) -> Callable[[], torch.Tensor]:
     if tensor.is_cpu:
         memory = bytearray((ctypes.c_char * size).from_address(tensor.data_ptr()))
     else:
-        memory = bytearray(size)
+        memory = _untouched_bytes(None, size)
         address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
         if status := _download()(address, tensor.data_ptr(), size):
             raise RuntimeError(f"cannot read an output from the GPU: CUDA error {status}")
     return lambda: torch.frombuffer(memory, dtype=dtype).as_strided(shape, strides)
 
 
-def read_outputs(result: Any) -> Outputs:
-    """Reads the memory as it is now. No method of a tensor's subclass is called."""
+def read_outputs(result: Any, landings: Mapping[str, torch.Tensor]) -> Outputs:
+    """Reads the memory as it is now. No method of a tensor's subclass is called.
+
+    Where the timed call copies an output to the host, that copy in `landings` is its answer.
+    """
     with torch._C.DisableTorchFunctionSubclass():
-        leaves = list(walk(result))
+        leaves = [(path, landings.get(name_of(path), leaf)) for path, leaf in walk(result)]
         seized = [_seize(leaf) if isinstance(leaf, torch.Tensor) else None for _, leaf in leaves]
         return Outputs.of_copies(
             (path, make() if make else leaf)
@@ -109,28 +117,30 @@ def poison_gpu_memory(device: torch.device, graph_result: Any) -> None:
     """Fills the blocks that PyTorch's allocator holds ready, and a captured graph's outputs."""
     if torch.cuda.get_allocator_backend() != "native":
         return  # No other allocator lists its blocks.
-    stream = torch.cuda.current_stream(device).cuda_stream
     outputs = [
         leaf
         for _, leaf in walk(graph_result)
         if type(leaf) is torch.Tensor and leaf.is_cuda and leaf.layout == torch.strided
     ]
-    sizes = []
+    sizes: dict[int, list[int]] = collections.defaultdict(list)
     for segment in torch.cuda.memory_snapshot():
         if tuple(segment["segment_pool_id"]) != _DEFAULT_POOL:
             # An output outside the graph's own pool is a weight or an input.
             for output in outputs:
                 if 0 <= output.data_ptr() - segment["address"] < segment["total_size"]:
                     output.untyped_storage().fill_(255)
-        elif segment["device"] == device.index and segment["stream"] == stream:
+        elif segment["device"] == device.index:
             for block in segment["blocks"]:
                 if block["state"] == "inactive":
                     piece = _LARGEST_SMALL_BLOCK if segment["segment_type"] == "small" else None
                     whole, rest = divmod(block["size"], piece or block["size"])
-                    sizes += [piece or block["size"]] * whole + [rest]
-    # All are held at once, so that each request gets another block.
-    blocks = [
-        torch.empty(size, dtype=torch.uint8, device=device) for size in sorted(sizes, reverse=True)
-    ]
+                    sizes[segment["stream"]] += [piece or block["size"]] * whole + [rest]
+    # All are held at once, so that each request gets another block. A stream has its own blocks.
+    blocks = []
+    for handle, wanted in sizes.items():
+        default = torch.cuda.default_stream(device)
+        with torch.cuda.stream(torch.cuda.ExternalStream(handle, device) if handle else default):
+            for size in sorted(wanted, reverse=True):
+                blocks.append(torch.empty(size, dtype=torch.uint8, device=device))
     for block in blocks:
         block.fill_(255)

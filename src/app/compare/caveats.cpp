@@ -3,6 +3,9 @@
 #include <set>
 
 #include "formats/archive.hpp"
+#include "judge/comparisons.hpp"
+#include "model/agreement_text.hpp"
+#include "model/lookups.hpp"
 #include "plan/contenders.hpp"
 
 namespace infermeter::compare {
@@ -152,6 +155,26 @@ void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result)
     warn(result, WarningCode::duplicate,
          "'{}' repeats a run that is among those {} already; it counts once.", copy.source->path,
          side);
+  }
+}
+
+void withhold_unearned_win(const RunSeries& after, CaseResult& result) {
+  for (const Run& run : after.usable()) {
+    const Comparison* own = comparison_for(*run.parent, run.row->name);
+    if (own == nullptr || (!outputs_differ(*own) && !own->withheld)) continue;
+    const std::string reason =
+        fmt::format("in '{}', {}", run.source->path,
+                    own->withheld.value_or("its outputs differ from those of " + own->baseline));
+    const bool changed_inputs = run.parent->has_warning(WarningCode::input_changed) &&
+                                !run.parent->has_warning(WarningCode::seen_inputs_only);
+    const WarningCode of_work =
+        changed_inputs ? WarningCode::input_changed : WarningCode::seen_inputs_only;
+    warn(result, own->withheld ? of_work : WarningCode::outputs_differ,
+         "{}, so it is not called faster. The report of that file says more.", reason);
+    for (Comparison& comparison : result.comparisons) {
+      if (comparison.verdict == Verdict::faster) withhold(comparison, reason);
+    }
+    return;
   }
 }
 

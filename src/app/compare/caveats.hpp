@@ -11,6 +11,9 @@ void warn_of_differences(const Match& match, CaseResult& result);
 /// warnings that bear on their times. `side` is "before" or "after".
 void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result);
 
+/// Withholds a win of the side after, if its own run found its outputs wrong or its work undone.
+void withhold_unearned_win(const RunSeries& after, CaseResult& result);
+
 /// Lists what differs between the machines, runtimes and models of the two sides, or within one.
 [[nodiscard]] std::vector<Difference> contrast_environments(std::span<const SavedResult> before,
                                                             std::span<const SavedResult> after);

@@ -140,6 +140,7 @@ CaseResult compared_case(const Match& match, const Judging& judging,
     warn(result, WarningCode::means_only, "{} saves no medians, so means are compared.",
          (lacks_median(before) ? before : after).tool());
   }
+  withhold_unearned_win(*match.after, result);
   warn_of_differences(match, result);
   warn_of_runs(*match.before, "before", result);
   warn_of_runs(*match.after, "after", result);

@@ -89,6 +89,7 @@ class ModelBench final : public ProcessBench {
       };
     }
     context.user_rule = user_rule_;
+    context.origins = plan_.rows.origins;
     return context;
   }
 

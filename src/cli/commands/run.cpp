@@ -4,6 +4,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/job.hpp"
 #include "compat/flags.hpp"
+#include "judge/agreement/rules.hpp"
 #include "plan/cases.hpp"
 #include "plan/given_names.hpp"
 
@@ -46,6 +47,11 @@ Plan read_run_plan(const Arguments& typed) {
                              arguments.all("--batch"), arguments.all("--image-size")});
   arguments.read("--timing", plan.timing, parse_name<Timing>);
   read_worker_flags(arguments, plan);
+  if (const AgreementRule* rule = find_rule(plan.judging.agree);
+      rule != nullptr && !rule->reads_classes && !plan.data.truth_column.empty()) {
+    reject_at({"--truth-column"}, "--truth-column needs classes, and --agree {} reads none",
+              rule->name);
+  }
   return plan;
 }
 
@@ -94,9 +100,9 @@ Subcommand run_command() {
           {contenders, inputs, measuring, judging, gate_flags(), output, clip_flags()},
           R"(Keys:
   All           backend=torch|onnxruntime|tensorrt  dtype=fp32|tf32|fp16|bf16|int8  cuda_graph=on
-                device=cpu|cuda[:N]  python=PATH  quantize=static|dynamic
+                device=cpu|cuda[:N]  python=PATH  quantize=static|dynamic  cache=cold
   PyTorch       compile=off|default|reduce-overhead|max-autotune  threads=N  call=METHOD  arg.NAME=V
-                init.NAME=V  weights=random|FILE  mode=NAME  problem=FILE.py
+                init.NAME=V  weights=random|FILE  mode=NAME  problem=FILE.py  reset=NAME
   ONNX Runtime  provider=cpu|cuda|tensorrt|PLUGIN.so  provider.NAME=V  session.NAME=V  threads=N
                 optimization=off|basic|extended|all  library=PATH
   TensorRT      profile=N  plugins=PATH  host_code=on  build.NAME=V

@@ -199,8 +199,18 @@ std::optional<ChannelFault> stray_channel(ChannelList channels, double tolerance
   return std::nullopt;
 }
 
+/// A detector that finds nothing has small scores beside its boxes, but they are not all zero.
+bool are_wiped_scores(const PartSums& above, const PartSums& own) {
+  constexpr double least_that_halves_keep = 1e-4;
+  const bool lost_in_contender =
+      own.low_b == 0 && own.high_b == 0 && own.low >= 0 && own.nonzero > 0.9 * own.count;
+  return (lost_in_contender || own.lost_in_baseline()) && above.peak() > channel_gap &&
+         own.peak() > least_that_halves_keep;
+}
+
 /// Tells whether the small channels are of a kind that is near zero without being another quantity.
 bool is_merely_near_zero(const PartSums& above, const PartSums& own, double tolerance) {
+  if (are_wiped_scores(above, own)) return false;
   // Improbable classes are near zero.
   if (own.peak() < std::min(above.peak(), 1.0) * std::min(10 * tolerance, 1 / channel_gap))
     return true;

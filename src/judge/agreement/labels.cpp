@@ -102,7 +102,12 @@ std::vector<const Tensor*> outputs_with_classes(std::span<const Tensor> outputs,
   // A lone number before a list of scores is a loss.
   if (usable.size() > 1 && usable[0]->info.shape.empty() && is_float(usable[0]->info.dtype))
     return {usable[1]};
-  usable.resize(std::min<std::size_t>(usable.size(), 1));
+  // Each label of a Python list is an output of its own.
+  const auto is_one_label = [](const Tensor* output) {
+    return output->content == Content::text ||
+           (output->info.shape.empty() && !is_float(output->info.dtype));
+  };
+  if (!std::ranges::all_of(usable, is_one_label)) usable.resize(1);
   return usable;
 }
 
@@ -220,16 +225,28 @@ RowVerdict same_top5(const RowOutputs& row) {
   return worst_of_outputs(row, chosen, compare_top5);
 }
 
+bool scores_may_be_probabilities(std::span<const Tensor> outputs) {
+  return std::ranges::all_of(outputs_with_classes(outputs, true), [](const Tensor* output) {
+    return std::ranges::none_of(values_of(*output), [](double x) { return x < 0 || x > 1; });
+  });
+}
+
 std::optional<RowLabel> label_of_row(std::span<const Tensor> outputs, bool probabilities) {
   const std::vector<const Tensor*> chosen = outputs_with_classes(outputs, false);
   if (chosen.size() != 1 || chosen[0]->content != Content::numbers) return std::nullopt;
   const Tensor& output = *chosen[0];
   const ClassScores scores(output);
   if (scores.positions() != 1) return std::nullopt;
+  const double first = scores.at(0, 0);
+  const bool is_float_label = scores.classes() == 1 && first == std::floor(first) &&
+                              is_named(output, {"label", "class"}) &&
+                              !is_named(output, {"logit", "prob", "score"});
   const double label =
-      label_at(output, scores, 0, is_probability(output, probabilities)).value_or(-1);
-  RowLabel found{static_cast<std::int64_t>(std::min(label, 1e18))};
-  if (is_float(output.info.dtype))
+      is_float_label
+          ? first
+          : label_at(output, scores, 0, is_probability(output, probabilities)).value_or(-1);
+  RowLabel found{static_cast<std::int64_t>(std::clamp(label, -1.0, 1e18))};
+  if (is_float(output.info.dtype) && !is_float_label)
     found.classes = static_cast<std::int64_t>(std::max<std::size_t>(scores.classes(), 2));
   return found;
 }

@@ -28,6 +28,28 @@ bool has_batch_axis(const Tensor& output, std::int64_t batch) {
          output.info.shape[0] == batch;
 }
 
+/// Returns the output's place in the outermost list or tuple that holds it.
+std::optional<std::int64_t> place_in_list(const Tensor& output) {
+  const auto step = std::ranges::find_if(output.path, [](auto& one) { return one[0] == '['; });
+  return step == output.path.end() ? std::nullopt : to_integer(step->substr(1));
+}
+
+/// Tells whether the result is a list with an item for each row, as of labels or of small dicts.
+/// The items of a tuple of different quantities seldom start alike.
+bool is_list_of_rows(std::span<const Tensor> outputs, std::int64_t batch) {
+  std::set<std::int64_t> places;
+  for (const Tensor& output : outputs) {
+    const auto place = place_in_list(output);
+    if (!place || *place >= batch || has_batch_axis(output, batch)) return false;
+    const Tensor& first = outputs[0];
+    if (places.insert(*place).second &&
+        (output.content != first.content || output.info.dtype != first.info.dtype ||
+         output.info.shape.size() != first.info.shape.size()))
+      return false;
+  }
+  return batch > 1 && std::ssize(places) == batch;
+}
+
 /// Returns a tensor of `shape` that is made of these equally long `blocks` of `source`.
 Tensor gather_blocks(const Tensor& source, Shape shape, std::span<const std::size_t> blocks) {
   Tensor part = Tensor::zeros({source.info.name, source.info.dtype, std::move(shape)});
@@ -54,6 +76,13 @@ const Tensor* find_attention_mask(std::span<const Tensor> inputs, std::int64_t b
   return found == inputs.end() ? nullptr : &*found;
 }
 
+/// Tells whether the output has values or a label for each token.
+bool is_by_token(const Tensor& output, const Tensor& mask) {
+  const Shape& shape = output.info.shape;
+  return (shape.size() == 3 || (shape.size() == 2 && !is_float(output.info.dtype))) &&
+         shape[1] == mask.info.shape[1];
+}
+
 /// Returns the places in the whole mask of the row's real tokens. There are none if the mask is
 /// not made of zeros and ones.
 std::vector<std::size_t> real_tokens(const Tensor& mask, std::size_t row) {
@@ -70,14 +99,17 @@ std::vector<std::size_t> real_tokens(const Tensor& mask, std::size_t row) {
 
 bool has_rows(std::span<const Tensor> outputs, std::int64_t batch) {
   if (const std::int64_t images = listed_images(outputs); images > 0) return images == batch;
-  return std::ranges::any_of(outputs, [&](auto& output) { return has_batch_axis(output, batch); });
+  return is_list_of_rows(outputs, batch) ||
+         std::ranges::any_of(outputs, [&](auto& output) { return has_batch_axis(output, batch); });
 }
 
 std::set<std::string> outputs_shared_by_rows(std::span<const Tensor> baseline,
                                              std::span<const Tensor> contender,
                                              std::int64_t batch) {
   std::set<std::string> names;
-  if (listed_images(baseline) > 0 || !has_rows(contender, batch)) return names;
+  if (listed_images(baseline) > 0 || is_list_of_rows(baseline, batch) ||
+      !has_rows(contender, batch))
+    return names;
   const Pairing pairing = pair_outputs(baseline, contender);
   for (const auto& [a, b] : pairing.pairs) {
     if (has_batch_axis(*a, batch) != has_batch_axis(*b, batch)) return {};
@@ -101,6 +133,11 @@ std::vector<Tensor> row_of(std::span<const Tensor> outputs, std::int64_t row, st
     }
     return parts;
   }
+  if (is_list_of_rows(outputs, batch)) {
+    std::ranges::copy_if(outputs, std::back_inserter(parts),
+                         [&](const Tensor& output) { return place_in_list(output) == row; });
+    return parts;
+  }
   const auto place = static_cast<std::size_t>(row);
   const Tensor* mask = find_attention_mask(inputs, batch);
   const auto tokens = mask != nullptr ? real_tokens(*mask, place) : std::vector<std::size_t>{};
@@ -113,8 +150,10 @@ std::vector<Tensor> row_of(std::span<const Tensor> outputs, std::int64_t row, st
         parts.emplace_back().info = output.info;
         parts.back().path = output.path;
       }
-    } else if (!tokens.empty() && shape.size() == 3 && shape[1] == mask->info.shape[1]) {
-      parts.push_back(gather_blocks(output, {1, std::ssize(tokens), shape[2]}, tokens));
+    } else if (!tokens.empty() && is_by_token(output, *mask)) {
+      shape[0] = 1;
+      shape[1] = std::ssize(tokens);
+      parts.push_back(gather_blocks(output, std::move(shape), tokens));
     } else {
       shape[0] = 1;
       parts.push_back(gather_blocks(output, std::move(shape), {&place, 1}));

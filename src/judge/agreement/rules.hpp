@@ -28,7 +28,7 @@ struct RowOutputs {
   double tolerance = 0;
   bool tolerance_is_typed = false;
   double min_agreement = 1;  ///< A row with many labels needs this share of them to agree.
-  /// All the baseline's values in all rows lie from 0 to 1, so a lone one is not a logit.
+  /// All the baseline's scores in all rows lie from 0 to 1, so a lone one is not a logit.
   bool probabilities = false;
 };
 
@@ -62,6 +62,8 @@ struct RowLabel {
 /// Returns the class that one side gives a row, if its outputs give just one.
 [[nodiscard]] std::optional<RowLabel> label_of_row(std::span<const Tensor> outputs,
                                                    bool probabilities);
+/// Tells whether the scores of classes all lie from 0 to 1, whatever the other outputs hold.
+[[nodiscard]] bool scores_may_be_probabilities(std::span<const Tensor> outputs);
 /// Tells whether an output holds boxes in pixels beside their scores.
 [[nodiscard]] bool holds_detections(const Tensor& output);
 

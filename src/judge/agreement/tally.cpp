@@ -22,6 +22,7 @@ void RowTally::add(RowFinding finding) {
 
   if (!is_known) {
     ++rows_;
+    if (agrees && finding.verdict.proves) ++proving_;
     if (const auto right = finding.right) ++right_[(*right)[0] ? 1 : 0][(*right)[1] ? 1 : 0];
   }
   if (history.repeated && !before.repeated) ++repeated_;
@@ -39,6 +40,11 @@ void RowTally::add(RowFinding finding) {
 
 bool RowTally::reaches(double share) const {
   return static_cast<double>(agreeing()) >= (share * static_cast<double>(rows_)) - 1e-9;
+}
+
+bool RowTally::reaches_only_with_empty_rows(double share) const {
+  return proving_ < agreeing() &&
+         static_cast<double>(proving_) < share * static_cast<double>(proving_ + differing_);
 }
 
 const RowFinding* RowTally::unsteady() const {

@@ -32,6 +32,8 @@ class RowTally {
   [[nodiscard]] std::int64_t agreeing() const { return rows_ - differing_; }
   [[nodiscard]] bool reaches(double share) const;
   [[nodiscard]] bool proves_anything() const { return proves_; }
+  /// Tells whether it is only the empty rows that make so many agree.
+  [[nodiscard]] bool reaches_only_with_empty_rows(double share) const;
   /// Returns the rows that disagree most, the worst first.
   [[nodiscard]] const std::vector<RowFinding>& worst() const { return worst_; }
   /// Returns a row that agreed in one call and not in another, if rounding cannot explain how many
@@ -49,6 +51,7 @@ class RowTally {
   std::vector<RowHistory> history_;
   std::int64_t rows_ = 0;
   std::int64_t differing_ = 0;
+  std::int64_t proving_ = 0;  ///< These agreed at first, and were not empty.
   std::int64_t repeated_ = 0;
   std::int64_t changed_ = 0;
   std::optional<RowFinding> first_change_;

@@ -44,6 +44,7 @@ bool is_stale(const Shares& baseline, const Shares& contender, double tolerance)
 Sample sample_of(const Question& question) {
   Sample sample = question.sample;
   sample.inputs = question.masks;
+  sample.is_unseen = question.kind == Question::Kind::unseen;
   return sample;
 }
 

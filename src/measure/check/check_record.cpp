@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "judge/comparisons.hpp"
 #include "measure/case_record.hpp"
 
 namespace infermeter {
@@ -56,13 +57,6 @@ void warn_of_changed_inputs(const ContenderRecord& entry, CaseResult& result) {
   }
   warn(result, WarningCode::input_changed, "{} writes to its {}. {}", entry.row.name,
        quote_inputs(entry.check.changed_inputs), consequence);
-}
-
-void withhold(Comparison& comparison, std::string reason) {
-  comparison.verdict = Verdict::inconclusive;
-  comparison.doubt = Doubt::withheld;
-  comparison.time_to_settle.reset();
-  comparison.withheld = std::move(reason);
 }
 
 /// `speedup` and `win` are as `side` sees the comparison.

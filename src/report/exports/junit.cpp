@@ -33,7 +33,7 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
   for (const Comparison& comparison : one.comparisons) {
     if (comparison.contender != row.name) continue;
     findings.push_back(fmt::format("{} against {}: {}", comparison.metric, comparison.baseline,
-                                   describe_earned_speedup(comparison)));
+                                   describe_speedup(comparison)));
     if (comparison.metric == "latency" && (comparison.outputs || comparison.not_compared))
       findings.push_back("outputs " + describe_outputs(comparison));
     if (comparison.metric == "latency" && comparison.outputs && comparison.outputs->accuracy)

@@ -78,7 +78,7 @@ Json comparison_data(const Comparison& comparison) {
             {"speedup", comparison.speedup},
             {"threshold", comparison.threshold},
             {"verdict", outputs_differ(comparison) ? "differing" : name_of(comparison.verdict)},
-            {"phrase", describe_earned_speedup(comparison)},
+            {"phrase", describe_speedup(comparison)},
             {"note", join(notes, ", ")}};
   if (comparison.ci95) data["ci95"] = *comparison.ci95;
   if (comparison.outputs) data["agree"] = comparison.outputs->agree;

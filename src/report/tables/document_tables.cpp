@@ -10,7 +10,7 @@ namespace infermeter {
 namespace {
 
 std::string speedup_or_baseline(const columns::Row& row) {
-  if (row.comparison() != nullptr) return describe_earned_speedup(*row.comparison());
+  if (row.comparison() != nullptr) return describe_speedup(*row.comparison());
   const auto uses =
       std::ranges::count(row.one->comparisons, row.contender->name, &Comparison::baseline);
   return uses > 0 ? "baseline" : "";
@@ -77,7 +77,7 @@ Table other_verdicts_table(std::span<const CaseResult* const> cases) {
     for (const Comparison& comparison : one->comparisons) {
       if (comparison.metric == "latency") continue;
       table.add_row({cases.size() > 1 ? one->name : "", comparison.contender, comparison.metric,
-                     describe_earned_speedup(comparison)});
+                     describe_speedup(comparison)});
     }
   }
   return table;

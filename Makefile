@@ -103,6 +103,8 @@ bench-all: bench $(VENV)/.checkers
 	$(BIN)/python bench/verdicts.py demo --runs 3
 	$(BIN)/python bench/verdicts.py demo --runs 6 --busy
 	$(BIN)/python bench/verdicts.py spiky --runs 5
+	$(BIN)/python bench/gallery.py
+	$(BIN)/python bench/agreement.py
 	$(BIN)/python bench/gates.py
 	$(BIN)/python bench/load_verdicts.py
 	$(BIN)/python bench/server_truth.py
@@ -119,6 +121,7 @@ bench-gpu-all: bench-gpu
 	$(BIN)/python bench/launch_bound.py
 	$(BIN)/python bench/ops.py --device cuda --repeats 1 --max-time 0.1s
 	$(BIN)/python bench/kernel_truth.py
+	$(BIN)/python bench/gallery.py --device cuda
 	$(BIN)/python bench/verdicts.py torch-same --runs 6 --within 25
 	$(BIN)/python bench/verdicts.py graph --runs 3 --within 25
 

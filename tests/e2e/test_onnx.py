@@ -111,9 +111,10 @@ def test_npy_input_arrives_as_saved(run, tmp_path, saved, version):
     with open(tmp_path / "x.npy", "wb") as file:
         np.lib.format.write_array(file, saved, version)
     echo = models.identity(tmp_path / "echo.onnx", "x", ["n", 3, 4])
-    assert run(
-        models.constant(tmp_path / "expected.onnx", "x", ARRAY), echo, "--input", "x=x.npy"
-    ).agrees()
+    expected = models.constant(tmp_path / "expected.onnx", "x", ARRAY)
+    (comparison,) = run(expected, echo, "--input", "x=x.npy").ok().case["comparisons"]
+    # The two are equal on the file itself, and part only once its values are changed.
+    assert comparison["not_compared"][0].startswith("on a changed copy")
 
 
 @pytest.mark.parametrize("saved", [np.zeros((0, 4), ">f8"), np.zeros((2, 0), "f", order="F")])

@@ -159,6 +159,7 @@ void warn_of_runs(const RunSeries& series, const char* side, CaseResult& result)
 }
 
 void withhold_unearned_win(const RunSeries& after, CaseResult& result) {
+  if (std::ranges::count(result.comparisons, Verdict::faster, &Comparison::verdict) == 0) return;
   for (const Run& run : after.usable()) {
     const Comparison* own = comparison_for(*run.parent, run.row->name);
     if (own == nullptr || (!outputs_differ(*own) && !own->withheld)) continue;

@@ -110,7 +110,7 @@ std::optional<JointForm> joint_form(const Tensor& output) {
   for (const bool attributes_first : {wide, !wide}) {
     const BoxTable table = *BoxTable::of(output, attributes_first);
     if (table.width() < 5 || !table.has_scores(4, table.width()) ||
-        !(table.is_in_pixels() || table.boxes() > 10 * table.width()))
+        (!table.is_in_pixels() && table.boxes() <= 10 * table.width()))
       continue;
     const bool objectness = !attributes_first && has_objectness(table);
     return JointForm{objectness ? JointForm::Kind::objectness : JointForm::Kind::classes,

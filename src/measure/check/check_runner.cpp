@@ -29,7 +29,7 @@ std::int64_t calls_before_pair(Seconds call_time) {
 Seconds median_latency(const ContenderRecord& entry) {
   std::vector<double> medians;
   for (const Round& round : entry.rounds()) medians.push_back(round.median);
-  return Seconds{medians.empty() ? 0 : median_of(std::move(medians))};
+  return Seconds{medians.empty() ? 0 : median_of(medians)};
 }
 
 bool make_same_values(const InputRecipe& a, const InputRecipe& b) {

@@ -15,7 +15,7 @@ MAY_USE = {
     "device": "base sys model stats",
     "cluster": "base sys formats",
     "measure": "base sys model plan stats judge formats device",
-    "backends": "base sys model plan formats device measure",
+    "backends": "base sys model plan stats formats device measure",
     "convert": "base sys model plan formats device measure backends",
     "ops": "base sys model plan stats judge device measure backends",
     "load": "base sys model plan stats judge formats cluster",

@@ -30,12 +30,16 @@ INFERMETER_FIELDS(Requests, ok, failed, resent, unfinished, suspended, failures,
 INFERMETER_FIELDS(Conversion, step, tool, time, cached, file, imports)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, conversions, imports,
-                  load_time, first_call_time, warmup, forked, interference, memory, kernels,
+                  load_time, first_call_time, warmup, forked, interference, memory, kernels, layers,
                   placement, details, check, efficiency, soak, requests, input_tokens,
                   cached_tokens, output_tokens, tokens_per_second, goodput, averages, metrics)
+INFERMETER_FIELDS(LayerGroup, name, kind, baseline, contender)
+INFERMETER_FIELDS(LayerError, name, error)
+INFERMETER_FIELDS(ErrorJump, layer, cause, before, error, peak)
+INFERMETER_FIELDS(LayerComparison, matched, jump, groups, errors)
 INFERMETER_FIELDS(Comparison, baseline, contender, metric, statistic, paired, speedup, ci95,
                   verdict, threshold, rounds, repeats, mean_speedup, doubt, time_to_settle, outputs,
-                  not_compared, withheld)
+                  not_compared, withheld, layers)
 INFERMETER_FIELDS(Spread, min, median, max)
 INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts,
                   temperature_celsius, throttle_reasons, other_processes)

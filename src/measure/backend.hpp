@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/uncopyable.hpp"
+#include "model/layer_output.hpp"
 #include "model/model_info.hpp"
 #include "model/result.hpp"
 #include "plan/plan.hpp"
@@ -30,6 +31,8 @@ struct BackendSpec {
   /// The GPU is opened at the start, beside other workers. Only the first worker of a contender
   /// waits until it loads, since it must tell which of the GPU's processes it is.
   bool opens_gpu_at_start = false;
+  /// The target was made from this ONNX file, whose names its layers keep. It may be empty.
+  std::string source_model;
 };
 
 /// A runtime reports this about the case that is bound.
@@ -54,6 +57,22 @@ struct Task {
   std::vector<std::vector<TensorInfo>> shapes;  ///< Each case has one list of inputs.
   std::vector<Tensor> inputs;                   ///< These are the first case's values.
 };
+
+/// This asks a runtime to look inside the model, at the case that is bound.
+struct LayerRequest {
+  std::vector<Tensor> inputs;  ///< These are the bound ones, for a runtime that must bind anew.
+  /// The layers are timed over so many calls. With none, their outputs are read instead.
+  std::int64_t calls = 0;
+  std::optional<std::string> only;  ///< Only the output with this key is read.
+};
+
+struct LayerReport {
+  std::vector<Layer> layers;
+  std::vector<LayerOutput> outputs;
+};
+
+/// A profiler's first calls are left out, since they set it up.
+inline constexpr std::int64_t unprofiled_calls = 3;
 
 /// A call on a GPU has three stages, each of which only queues work. The copies belong to it only
 /// with `Timing::end_to_end`.
@@ -133,6 +152,10 @@ class Backend : public Interface {
   virtual std::vector<Tensor> outputs() { return {}; }
   virtual BackendStatus status() = 0;
 
+  /// The worker is not timed again after this.
+  virtual LayerReport inspect_layers(const LayerRequest& /*request*/) {
+    fail(Cause::runtime, "this backend does not tell its layers");
+  }
   virtual std::string perform(const Task& task) {
     fail(Cause::runtime, "this backend cannot {}", task.name);
   }

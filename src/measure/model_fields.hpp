@@ -16,7 +16,10 @@ INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_ti
 INFERMETER_FIELDS(Workload, params, inputs)
 INFERMETER_FIELDS(Task, name, output, shapes, inputs)
 INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths,
-                  opens_gpu_at_start)
+                  opens_gpu_at_start, source_model)
+INFERMETER_FIELDS(LayerRequest, inputs, calls, only)
+INFERMETER_FIELDS(LayerOutput, key, layer, shape, sample, peak, nans, infinities)
+INFERMETER_FIELDS(LayerReport, layers, outputs)
 INFERMETER_FIELDS(BackendStatus, precision, details, placement, compilations, gpu_allocated_bytes,
                   warnings, check, imports, changed_inputs, met_changed_inputs)
 

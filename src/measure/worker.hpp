@@ -64,6 +64,9 @@ class Worker : public Interface {
   virtual Turn take_turn(const TurnRequest& request, Limit limit) = 0;
   virtual Trial run_trial(TrialRequest request, Limit limit) = 0;
   virtual WorkerStatus status(Limit limit) = 0;
+  virtual LayerReport inspect_layers(const LayerRequest& /*request*/, Limit /*limit*/) {
+    fail(Cause::runtime, "this worker does not tell its layers");
+  }
   virtual std::string perform(const Task& task, Limit /*limit*/) {
     fail(Cause::runtime, "this worker cannot {}", task.name);
   }

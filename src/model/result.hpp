@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "base/value.hpp"
+#include "model/layers.hpp"
 #include "model/method.hpp"
 #include "model/tensor.hpp"
 #include "model/warning.hpp"
@@ -235,6 +236,7 @@ struct ContenderResult {
   std::optional<Interference> interference;
   std::optional<Memory> memory;
   std::optional<Kernels> kernels;
+  std::optional<std::vector<Layer>> layers;
   std::optional<Placement> placement;
   std::optional<Params> details;
   std::optional<Agreement> check;  ///< An operation is checked against a reference in float64.
@@ -295,6 +297,7 @@ struct Comparison {
   std::optional<std::vector<std::string>> not_compared;  ///< Each names an output and says why.
   /// This says why the verdict is inconclusive whatever the interval: a side was spared some work.
   std::optional<std::string> withheld;
+  std::optional<LayerComparison> layers;
 };
 
 struct Spread {

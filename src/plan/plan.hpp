@@ -111,6 +111,7 @@ struct RunPlan : WorkerPlan {
   DataRequest data;
   InputRows rows;
   Timing timing = Timing::compute;
+  bool layers = false;
   std::string keep_folder;  ///< It gets copies of converted models.
   /// Each sentence explains a combination of `--vary` that cannot exist, and is left out.
   std::vector<std::string> skipped;

@@ -17,6 +17,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "sys/interrupt.hpp"
+#include "sys/variables.hpp"
 
 namespace infermeter {
 namespace {
@@ -80,6 +81,20 @@ MappedFile::~MappedFile() {
 
 void MappedFile::drop_pages() const {
   if (data_ != nullptr) ::madvise(data_, size_, MADV_DONTNEED);
+}
+
+TemporaryFolder::TemporaryFolder(std::string_view purpose) {
+  const std::string parent = variable("TMPDIR").empty() ? "/tmp" : variable("TMPDIR");
+  path_ = std::filesystem::absolute(parent + "/infermeter-XXXXXX");
+  if (::mkdtemp(path_.data()) == nullptr) {
+    fail(Cause::runtime, "cannot write {} to '{}': {}; TMPDIR names another folder", purpose, parent,
+         explain_errno(errno));
+  }
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 void require_content(const std::string& path, std::string_view bytes) {

@@ -28,6 +28,19 @@ class MappedFile : Uncopyable {
   std::size_t size_ = 0;
 };
 
+/// Makes a folder under `TMPDIR`, and removes it with all that it holds.
+class TemporaryFolder : Uncopyable {
+ public:
+  /// `purpose` says in an error what could not be written.
+  explicit TemporaryFolder(std::string_view purpose);
+  ~TemporaryFolder();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
 /// Refuses a file that is empty or is a Git LFS pointer in place of its content.
 void require_content(const std::string& path, std::string_view bytes);
 

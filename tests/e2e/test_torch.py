@@ -29,6 +29,23 @@ def test_every_form_of_one_model_gives_the_same_answer(run, tmp_path):
     assert all(row["inputs"][0]["shape"] == [3, 4] for row in outcome.rows)
 
 
+def test_channels_last_reaches_weights_and_inputs_and_keeps_the_answer(run, tmp_path):
+    (tmp_path / "net.py").write_text(
+        "import torch\n"
+        "class Net(torch.nn.Conv2d):\n"
+        "    def __init__(self, last):\n"
+        "        super().__init__(3, 4, 3)\n"
+        "        self.last, self.volume = last, torch.nn.Conv3d(1, 1, 1)\n"
+        "    def forward(self, x):\n"
+        "        assert x.is_contiguous() == self.weight.is_contiguous() != self.last\n"
+        "        return super().forward(x)\n"
+    )
+    last = "net.py:Net@layout=channels_last,init.last=true"
+    outcome = run("net.py:Net@init.last=false", last, "--shape", "2x3x8x8")
+    assert outcome.agrees()
+    assert "input-changed" not in outcome.codes
+
+
 def test_compiled_contenders_share_weights(run):
     mlp = ROOT / "examples/mlp.py:MLP"
     outcome = run(

@@ -179,6 +179,11 @@ class Adapter:
         log.errors.clear()
         self.call = functools.partial(self._context.execute_async_v3, self._stream)
 
+    def time_layers(self, unprofiled: int, calls: int) -> list[Document]:
+        from .tensorrt_layers import time_layers
+
+        return time_layers(self._context, self.call, self.inspect(), unprofiled, calls)
+
     def require_no_errors(self) -> None:
         """A layer's failure may be logged by a call that still reports success."""
         _require(not log.errors, "run the engine")

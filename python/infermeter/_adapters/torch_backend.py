@@ -17,7 +17,9 @@ from .bridge import Document, InputError, summarize
 from .outputs import Outputs
 from .settings import family
 from .torch_calls import Call, capture_graph, use_stream, with_copies, without_tf32
-from .torch_inputs import InputBuffer
+from .torch_inputs import InputBuffer, laid_out
+from .torch_layer_outputs import read_layers
+from .torch_layer_times import time_layers
 from .torch_results import (
     poison_gpu_memory,
     poison_new_host_memory,
@@ -44,6 +46,10 @@ def state_of(model: Any) -> list[torch.Tensor]:
     return [t for t in (*model.parameters(), *model.buffers()) if not torch.nn.parameter.is_lazy(t)]
 
 
+def is_compiled(model: Any) -> bool:
+    return hasattr(model, "_torchdynamo_orig_callable")
+
+
 def _digest(model: Any) -> str:
     """Hashes the start of each weight, which is enough to tell two random draws apart."""
     digest, exports = 0, Exports()
@@ -67,6 +73,7 @@ class Adapter:
         self._settings: dict[str, str] = spec["settings"]
         self._compile = self._settings.get("compile", "off")
         self._graph = self._settings.get("cuda_graph") == "on"
+        self._channels_last = self._settings.get("layout") == "channels_last"
         self._dtype = DTYPES.get(self._settings.get("dtype", "").replace("tf32", "fp32"))
         self._device = torch.device("cpu")
         self._exports = Exports()
@@ -107,9 +114,10 @@ class Adapter:
         # They are applied again, since keys overrule what the model's own code sets.
         self._apply_global_settings()
         torch.set_grad_enabled(False)
-        if loaded.precompiled and (self._dtype or self._compile != "off"):
+        if loaded.precompiled and (self._dtype or self._compile != "off" or self._channels_last):
             raise InputError(
-                "an AOTInductor package is compiled already: dtype and compile cannot change it"
+                "an AOTInductor package is compiled already: dtype, layout and compile cannot "
+                "change it"
             )
         digest = _digest(loaded.model)
         self._function = loaded.model
@@ -122,7 +130,7 @@ class Adapter:
         if isinstance(self._module, torch.nn.Module):
             with contextlib.suppress(NotImplementedError):  # Exported programs have no modes.
                 self._module.eval()
-            self._module.to(self._device, self._dtype)
+            self._convert_module()
 
         if "reset" in self._settings:
             self._reset = self._find_reset(self._settings["reset"])
@@ -135,11 +143,16 @@ class Adapter:
         self._signature = Signature(loaded, self._function, constants)
         return {
             "inputs": self._describe_inputs(),
-            "compiles": self._compile != "off"
-            or hasattr(loaded.model, "_torchdynamo_orig_callable"),
+            "compiles": self._compile != "off" or is_compiled(loaded.model),
             "weights_digest": digest,
             "versions": self._versions(),
         }
+
+    def _convert_module(self) -> None:
+        self._module.to(self._device, self._dtype)
+        # `Module.to` cannot set the layout, since it fails on weights with five axes.
+        for tensor in state_of(self._module) if self._channels_last else ():
+            tensor.data = laid_out(tensor.data, channels_last=True)
 
     def _find_reset(self, name: str) -> Call:
         """Looks in the model, and then in the file or module that the target names."""
@@ -196,7 +209,8 @@ class Adapter:
 
     def bind(self, workload: Document) -> None:
         for document in workload["inputs"]:
-            self._buffers[document["info"]["name"]] = InputBuffer(view(document), self._device)
+            buffer = InputBuffer(view(document), self._device, self._channels_last)
+            self._buffers[document["info"]["name"]] = buffer
         if self._spec["target"].startswith("timm:"):
             self._fit_timm_model(next(iter(self._buffers.values())).tensor)
         self._callee = self._function
@@ -216,7 +230,7 @@ class Adapter:
         built_for = tuple(getattr(embedding, "img_size", None) or size)
         if built_for != size and hasattr(self._module, "set_input_size"):
             self._module.set_input_size(img_size=size)
-            self._module.to(self._device, self._dtype)
+            self._convert_module()
 
     def _refusal(self, error: Exception) -> InputError | None:
         """Explains an error of the first call, if the inputs are its likely cause."""
@@ -257,7 +271,10 @@ class Adapter:
             self._static_result = static
             self.call = (lambda: replay() or static) if copies else replay
         if copies:
-            self._pinned = {name: x.original.pin_memory() for name, x in self._buffers.items()}
+            self._pinned = {
+                name: laid_out(buffer.original, self._channels_last).pin_memory()
+                for name, buffer in self._buffers.items()
+            }
             self._add_copies()
 
     def _add_copies(self) -> None:
@@ -289,7 +306,7 @@ class Adapter:
         if self._graph:
             return
         self._buffers = {
-            name: InputBuffer(buffer.original, self._device)
+            name: InputBuffer(buffer.original, self._device, self._channels_last)
             for name, buffer in self._buffers.items()
         }
         self.call = self._bound_to_buffers(self._callee)
@@ -336,6 +353,22 @@ class Adapter:
             torch.cuda.reset_peak_memory_stats()
         else:
             poison_new_host_memory(False)
+
+    def _call_for_layers(self) -> tuple[Call, Any]:
+        """Returns the call without its CUDA graph, and the model unless hooks would recompile."""
+        compiles = self._compile != "off" or is_compiled(self._loaded.model)
+        return self._bound_to_buffers(self._callee), None if compiles else self._module
+
+    def time_layers(self, unprofiled: int, calls: int) -> Document:
+        call, model = self._call_for_layers()
+        on_gpu = self._device.type == "cuda"
+        return {"layers": time_layers(call, self._prepare_call, model, on_gpu, unprofiled, calls)}
+
+    def read_layers(self, only: str) -> Document:
+        self._exports.clear()
+        self._prepare_call()
+        self.seed()
+        return {"outputs": read_layers(*self._call_for_layers(), only, self._exports)}
 
     def _uses_tf32(self) -> tuple[bool, bool]:
         """Answers for matrix products, and for convolutions."""

@@ -15,6 +15,7 @@ import torch
 
 from . import torch_backend
 from .bridge import Document, InputError, summarize
+from .torch_layer_names import note_layers
 from .torch_signature import Arguments
 from .torch_tensors import Exports, leaves
 
@@ -122,10 +123,8 @@ class Adapter(torch_backend.Adapter):
         weights = sum(t.numel() * t.element_size() for t in torch_backend.state_of(self._module))
         export = functools.partial(
             torch.onnx.export,
-            f=task["output"],
             input_names=list(self._inputs),
             output_names=[f"output_{n}" if n in self._inputs else n for n in self._output_names],
-            external_data=weights > _MOST_INLINE_BYTES,
             verbose=False,
         )
         # The tracing exporter would freeze a branch that depends on the data without a word, so it
@@ -137,14 +136,17 @@ class Adapter(torch_backend.Adapter):
                     raise ValueError("TorchScript exports its forward method only")
                 args, kwargs = self._arguments(tensors)
                 named = dict(zip(self._inputs, axes, strict=True))
-                export(self._module, args, kwargs=kwargs, dynamo=False, dynamic_axes=named)
+                path = task["output"]
+                export(self._module, args, path, kwargs=kwargs, dynamo=False, dynamic_axes=named)
             else:
                 flat = _Flat(self._module, self._call_with).eval()
                 if torch.__version__ < (2, 11):
-                    export(_capture(flat, tensors, axes), tensors, dynamo=True)
+                    program = export(_capture(flat, tensors, axes), tensors, dynamo=True)
                 else:
                     shapes = (tuple(one or None for one in axes),) if any(axes) else None
-                    export(flat, tensors, dynamo=True, dynamic_shapes=shapes)
+                    program = export(flat, tensors, dynamo=True, dynamic_shapes=shapes)
+                note_layers(program)
+                program.save(task["output"], external_data=weights > _MOST_INLINE_BYTES)
         except MemoryError:
             raise
         except Exception as error:

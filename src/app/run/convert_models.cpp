@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "base/text.hpp"
 #include "convert/converter.hpp"
 
 namespace infermeter {
@@ -57,7 +58,10 @@ std::vector<ModelInfo> convert_models(RunPlan& plan, InputFiles& files, Resoluti
       std::vector<Conversion> steps;
       for (const convert::Artefact& artefact : converted.steps) {
         const std::string name = std::filesystem::path(artefact.file).filename();
-        resolved.launch.spec.target = artefact.file;
+        BackendSpec& spec = resolved.launch.spec;
+        if (spec.source_model.empty() && has_extension(spec.target, ".onnx"))
+          spec.source_model = spec.target;
+        spec.target = artefact.file;
         // Only its name is kept, since results are shared and the cache lies in the user's home.
         steps.emplace_back(artefact.conversion).file = name;
         environment.models.insert(artefact.digests.begin(), artefact.digests.end());

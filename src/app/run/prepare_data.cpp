@@ -1,8 +1,6 @@
 #include "app/run/prepare_data.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
 
 #include <fmt/ranges.h>
 
@@ -13,7 +11,6 @@
 #include "formats/archive.hpp"
 #include "formats/npy.hpp"
 #include "sys/files.hpp"
-#include "sys/variables.hpp"
 
 namespace infermeter {
 namespace {
@@ -57,29 +54,6 @@ INFERMETER_FIELDS(PreparationRequest, kind, path, columns, truth_column, preproc
                   most_rows, cases)
 INFERMETER_FIELDS(PreparedFile, name, position, file)
 INFERMETER_FIELDS(PreparationReport, rows, reached, labels, files, notes, cuts)
-
-/// The prepared files stay mapped after this folder is gone, so a run that is killed later leaves
-/// nothing behind.
-class DataFolder : Uncopyable {
- public:
-  DataFolder() {
-    const std::string parent = variable("TMPDIR").empty() ? "/tmp" : variable("TMPDIR");
-    path_ = std::filesystem::absolute(parent + "/infermeter-data-XXXXXX");
-    if (::mkdtemp(path_.data()) == nullptr) {
-      fail(Cause::runtime,
-           "cannot write the prepared data to '{}': {}; TMPDIR names another folder", parent,
-           explain_errno(errno));
-    }
-  }
-  ~DataFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 std::optional<std::string> preprocess_file(const DataRequest& request) {
   const std::string source = request.preprocess.substr(0, request.preprocess.rfind(':'));
@@ -241,7 +215,8 @@ void prepare_data(UserData data, RunPlan& plan, InputFiles& files, Resolution& r
     observer.notice(
         fmt::format("the data is prepared as {} takes it, for every contender", owner->target));
 
-  const DataFolder folder;
+  // The files stay mapped after the folder is gone, so a run that is killed leaves nothing behind.
+  const TemporaryFolder folder("the prepared data");
   write_preparation_request(plan, data, folder.path());
   PreparationReport report = run_preparation(plan, *owner, *python, folder.path(), observer);
   add_prepared_files(report.files, plan, files);

@@ -1,6 +1,7 @@
 #include "app/run/run_models.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "app/environment.hpp"
 #include "app/process_bench.hpp"
@@ -9,6 +10,7 @@
 #include "app/run/user_rule.hpp"
 #include "device/host.hpp"
 #include "formats/npy.hpp"
+#include "measure/layer_pass.hpp"
 #include "plan/inputs.hpp"
 #include "sys/files.hpp"
 
@@ -52,12 +54,22 @@ class ModelBench final : public ProcessBench {
       result.params = one.params;
       result.warnings = warnings;
     }
-    return run(std::move(study), plan_.contenders);
+    Result result = run(std::move(study), plan_.contenders);
+    if (!plan_.layers || !result.complete) return result;
+    try {
+      for (std::size_t i = 0; i < result.cases.size(); ++i)
+        add_layers(result.cases[i], i, plan_.schedule, *this);
+    } catch (const Interrupted&) {
+      result.complete = false;
+    }
+    return result;
   }
 
   void review(std::span<const ModelInfo* const> models) override {
     ProcessBench::review(models);
-    models_.assign(models.begin(), models.end());
+    // The scheduler's own copies do not last until the look at the layers.
+    for (const ModelInfo* model : models)
+      models_.push_back(model != nullptr ? &loaded_.emplace_back(*model) : nullptr);
     for (const ModelInfo& source : sources_) models_.push_back(&source);
   }
 
@@ -98,6 +110,7 @@ class ModelBench final : public ProcessBench {
   InputFiles files_;
   std::vector<ModelInfo> sources_;  ///< Exported models lose their examples, so these keep them.
   std::vector<const CasePlan*> cases_;
+  std::deque<ModelInfo> loaded_;
   std::vector<const ModelInfo*> models_;
   bool said_batch_ = false;
   UserRule user_rule_;

@@ -39,6 +39,16 @@ class Api {
     return {get<T*>(function, args...), release};
   }
 
+  /// Does the same for text that the runtime allocates.
+  template <class Function, class... Args>
+  [[nodiscard]] std::string text(Function* function, Args... args) const {
+    auto* allocator = get<OrtAllocator*>(api_->GetAllocatorWithDefaultOptions);
+    auto* allocated = get<char*>(function, args..., allocator);
+    std::string copy = allocated;
+    allocator->Free(allocator, allocated);
+    return copy;
+  }
+
  private:
   [[noreturn]] void throw_status(OrtStatus* status) const;
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backends/onnxruntime/binding.hpp"
+#include "backends/onnxruntime/layer_inspector.hpp"
 #include "backends/onnxruntime/model_file.hpp"
 #include "backends/onnxruntime/model_inputs.hpp"
 #include "backends/onnxruntime/session.hpp"
@@ -90,10 +91,8 @@ class OnnxRuntime final : public Backend, public Checkable {
       if (!facts_.precision && is_float(input.info.dtype))
         facts_.precision = name_of(input.info.dtype);
     }
-    Signature signature{api_, session_.get(), std::move(workload.inputs), {}};
-    const auto count = api_.get<std::size_t>(api_->SessionGetOutputCount, session_.get());
-    for (std::size_t i = 0; i < count; ++i)
-      signature.output_names.push_back(name(api_->SessionGetOutputName, i));
+    Signature signature{api_, session_.get(), std::move(workload.inputs),
+                        output_names(api_, session_.get())};
     const bool graph = setting(spec_.settings, "cuda_graph") == "on" ||
                        enabled("enable_cuda_graph") || enabled("trt_cuda_graph_enable");
     binding_ = gpu_ == nullptr ? bind_on_host(std::move(signature))
@@ -123,6 +122,12 @@ class OnnxRuntime final : public Backend, public Checkable {
   void move_inputs() override { binding_->move_inputs(); }
   void call_and_keep() override { binding_->call_and_keep(); }
   std::vector<Tensor> take_outputs() override { return binding_->take_outputs(); }
+
+  LayerReport inspect_layers(const LayerRequest& request) override {
+    // The threads and the memory of the ordinary session would be in the way.
+    close_session();
+    return ort::inspect_layers(api_, factory_, spec_, gpu_, request);
+  }
 
   BackendStatus status() override {
     BackendStatus status;
@@ -174,15 +179,6 @@ class OnnxRuntime final : public Backend, public Checkable {
     }
   }
 
-  template <class Function>
-  std::string name(Function* function, std::size_t index) const {
-    auto* allocator = api_.get<OrtAllocator*>(api_->GetAllocatorWithDefaultOptions);
-    auto* text = api_.get<char*>(function, session_.get(), index, allocator);
-    std::string copy = text;
-    allocator->Free(allocator, text);
-    return copy;
-  }
-
   [[noreturn]] void reject_type(const std::string& input) const {
     reject(
         "input '{}' is {}, which infermeter cannot make. Export the model with inputs that are "
@@ -192,7 +188,7 @@ class OnnxRuntime final : public Backend, public Checkable {
 
   [[nodiscard]] InputSpec describe_input(std::size_t index) {
     InputSpec input;
-    input.name = name(api_->SessionGetInputName, index);
+    input.name = api_.text(api_->SessionGetInputName, session_.get(), index);
     auto type =
         api_.make(api_->ReleaseTypeInfo, api_->SessionGetInputTypeInfo, session_.get(), index);
     if (api_.get<ONNXType>(api_->GetOnnxTypeFromTypeInfo, type.get()) == ONNX_TYPE_OPTIONAL) {

@@ -98,7 +98,7 @@ void SessionFactory::register_plugin() {
     fail(Cause::runtime, "the provider in '{}' finds no device here", provider_);
 }
 
-void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu) const {
+void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu, bool may_capture) const {
   if (gpu == nullptr) {
     const Options own(spec_.settings, "provider.");
     if (!plugin_devices_.empty()) {
@@ -113,7 +113,7 @@ void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu
   const bool tensorrt = provider_ == "tensorrt";
   const Settings device{{"device_id", std::to_string(gpu->ordinal())}};
   Settings defaults = device;
-  if (setting(spec_.settings, "cuda_graph") == "on") {
+  if (may_capture && setting(spec_.settings, "cuda_graph") == "on") {
     defaults[tensorrt ? "trt_cuda_graph_enable" : "enable_cuda_graph"] = "1";
   }
   if (!tensorrt && setting(spec_.settings, "dtype") == "fp32") defaults["use_tf32"] = "0";
@@ -138,7 +138,23 @@ void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu
   api_.check(api_->SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda.get()));
 }
 
-Owned<OrtSession> SessionFactory::create(const Gpu* gpu) const {
+void SessionFactory::apply_variant(OrtSessionOptions* options,
+                                   const SessionVariant& variant) const {
+  const auto set = [&](const char* key, const std::string& value) {
+    api_.check(api_->AddSessionConfigEntry(options, key, value.c_str()));
+  };
+  if (!variant.model.empty()) {
+    set("session.model_external_initializers_file_folder_path",
+        std::filesystem::absolute(spec_.target).parent_path());
+  }
+  if (!variant.profile_prefix.empty())
+    api_.check(api_->EnableProfiling(options, variant.profile_prefix.c_str()));
+  if (variant.optimized_file.empty()) return;
+  api_.check(api_->SetOptimizedModelFilePath(options, variant.optimized_file.c_str()));
+  set("session.optimized_model_external_initializers_file_name", "weights");
+}
+
+Owned<OrtSession> SessionFactory::create(const Gpu* gpu, const SessionVariant* variant) const {
   const auto options = api_.make(api_->ReleaseSessionOptions, api_->CreateSessionOptions);
   // Left to itself, the runtime binds a thread to each core of the machine, allowed or not. With a
   // count it binds none.
@@ -160,9 +176,22 @@ Owned<OrtSession> SessionFactory::create(const Gpu* gpu) const {
     api_.check(api_->AddSessionConfigEntry(options.get(), (bare ? name : key).c_str(),
                                            std::string(unquote(value)).c_str()));
   }
-  append_providers(options.get(), gpu);
+  append_providers(options.get(), gpu, variant == nullptr);
+  if (variant != nullptr) apply_variant(options.get(), *variant);
+  if (variant != nullptr && !variant->model.empty()) {
+    return api_.make(api_->ReleaseSession, api_->CreateSessionFromArray, environment_.get(),
+                     static_cast<const void*>(variant->model.data()), variant->model.size(),
+                     options.get());
+  }
   return api_.make(api_->ReleaseSession, api_->CreateSession, environment_.get(),
                    spec_.target.c_str(), options.get());
+}
+
+std::vector<std::string> output_names(const Api& api, const OrtSession* session) {
+  std::vector<std::string> names(api.get<std::size_t>(api->SessionGetOutputCount, session));
+  for (std::size_t i = 0; i < names.size(); ++i)
+    names[i] = api.text(api->SessionGetOutputName, session, i);
+  return names;
 }
 
 std::optional<Placement> read_placement(const Api& api, const OrtSession* session) {

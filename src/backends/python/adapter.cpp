@@ -34,6 +34,12 @@ class PythonBackend final : public Backend, public Checkable {
   std::vector<Tensor> outputs() override { return bridge_.ask<std::vector<Tensor>>("outputs"); }
   BackendStatus status() override { return bridge_.ask<BackendStatus>("status"); }
 
+  LayerReport inspect_layers(const LayerRequest& request) override {
+    return request.calls > 0
+               ? bridge_.ask<LayerReport>("time_layers", unprofiled_calls, request.calls)
+               : bridge_.ask<LayerReport>("read_layers", request.only.value_or(""));
+  }
+
   std::string perform(const Task& task) override {
     return bridge_.ask<std::string>(task.name.c_str(), task);
   }

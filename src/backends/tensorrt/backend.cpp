@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/onnxruntime/graph.hpp"
 #include "backends/python/bridge.hpp"
 #include "backends/tensorrt/buffers.hpp"
 #include "backends/tensorrt/complaints.hpp"
@@ -47,6 +48,7 @@ class TensorRt final : public Backend, public Stages, public Checkable {
   explicit TensorRt(const BackendSpec& spec)
       : Stages(spec.timing == Timing::end_to_end),
         target_(spec.target),
+        source_model_(spec.source_model),
         wants_graph_(setting(spec.settings, "cuda_graph") == "on"),
         adapter_("tensorrt_backend", spec) {
     if (spec.settings.contains("profile")) {
@@ -145,6 +147,23 @@ class TensorRt final : public Backend, public Stages, public Checkable {
     return buffers_->read_outputs(adapter_.ask<std::vector<Shape>>("output_shapes"));
   }
 
+  /// An engine does not show the tensors between its layers.
+  LayerReport inspect_layers(const LayerRequest& request) override {
+    if (request.calls == 0) return {};
+    auto layers = adapter_.ask<std::vector<Layer>>("time_layers", unprofiled_calls, request.calls);
+    if (source_model_.empty()) return {std::move(layers)};
+    std::map<std::string, std::vector<std::string>> layers_by_node;
+    for (ort::GraphNode& node : ort::read_graph_nodes(MappedFile(source_model_, "model").bytes()))
+      layers_by_node[node.name] = std::move(node.layers);
+    for (Layer& layer : layers) {
+      for (const std::string& node : std::exchange(layer.sources, {})) {
+        std::ranges::copy_if(layers_by_node[node], std::back_inserter(layer.sources),
+                             [&](auto& name) { return std::ranges::count(layer.sources, name) == 0; });
+      }
+    }
+    return {std::move(layers)};
+  }
+
   BackendStatus status() override {
     adapter_.ask("require_no_errors");
     BackendStatus status;
@@ -219,6 +238,7 @@ class TensorRt final : public Backend, public Stages, public Checkable {
   }
 
   std::string target_;
+  std::string source_model_;
   bool wants_graph_;
   std::optional<std::size_t> wanted_profile_;
   python::Bridge adapter_;

@@ -42,6 +42,7 @@ std::vector<Key> keys(const std::string& target) {
   std::vector<Key> list{
       {"compile", Type::choice, {"off", "default", "reduce-overhead", "max-autotune"}},
       {"dtype", Type::choice, {"fp32", "tf32", "fp16", "bf16"}},
+      {"layout", Type::choice, {"contiguous", "channels_last"}},
       {"cuda_graph", Type::toggle, {}},
       {"threads", Type::count, {}},
       {"call", Type::text, {}},

@@ -42,6 +42,7 @@ Plan read_run_plan(const Arguments& typed) {
   apply_names(arguments, plan.contenders, plan.skipped.size());
   convert::require_int8_for_quantize(plan.contenders);
   plan.data = read_data_flags(arguments);
+  plan.layers = arguments.has("--layers");
   plan.keep_folder = arguments.last("--keep").value_or("");
   plan.cases = expand_cases({arguments.all("--shape"), arguments.all("--input"),
                              arguments.all("--batch"), arguments.all("--image-size")});
@@ -85,6 +86,7 @@ Subcommand run_command() {
   measuring.flags.insert(measuring.flags.begin(),
                          {"--timing", "compute|end-to-end|pipelined",
                           "What latency covers (compute); end-to-end adds the copies"});
+  measuring.flags.push_back({"--layers", "", "Also find the time and the error of each layer"});
   FlagGroup judging = judging_flags();
   judging.flags.push_back(
       {"--agree", "RULE",
@@ -103,6 +105,7 @@ Subcommand run_command() {
                 device=cpu|cuda[:N]  python=PATH  quantize=static|dynamic  cache=cold
   PyTorch       compile=off|default|reduce-overhead|max-autotune  threads=N  call=METHOD  arg.NAME=V
                 init.NAME=V  weights=random|FILE  mode=NAME  problem=FILE.py  reset=NAME
+                layout=contiguous|channels_last
   ONNX Runtime  provider=cpu|cuda|tensorrt|PLUGIN.so  provider.NAME=V  session.NAME=V  threads=N
                 optimization=off|basic|extended|all  library=PATH
   TensorRT      profile=N  plugins=PATH  host_code=on  build.NAME=V

@@ -29,6 +29,9 @@ class CheckedBackend final : public Backend {
   [[nodiscard]] bool names_untimed_kernels() const override { return checkable_ == nullptr; }
   Checkable* checkable() override { return checkable_; }
   BackendStatus status() override;
+  LayerReport inspect_layers(const LayerRequest& request) override {
+    return backend_->inspect_layers(request);
+  }
   std::string perform(const Task& task) override { return backend_->perform(task); }
 
   /// Finds out whether the first call changed its inputs.

@@ -16,7 +16,7 @@ INFERMETER_FIELDS(TrialRequest, inputs, inputs_stay, may_refuse, new_buffers, po
 INFERMETER_FIELDS(Trial, outputs, refusal, latency, seen_latency, steady_latency, changed_inputs)
 INFERMETER_FIELDS(WorkerStatus, backend, memory)
 INFERMETER_FIELDS(WorkerMessage, step, task, answer, spec, workload, request, error, cause, model,
-                  turn, trial_request, trial, status)
+                  turn, trial_request, trial, status, layer_request, layer_report)
 
 namespace {
 

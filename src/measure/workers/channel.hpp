@@ -14,7 +14,7 @@ namespace infermeter {
 inline constexpr int worker_channel = 3;
 
 /// Each method of `Worker` has one step.
-enum class Step : std::uint8_t { start, load, bind, first_call, turn, trial, status, task };
+enum class Step : std::uint8_t { start, load, bind, first_call, turn, trial, status, layers, task };
 
 /// A message is a request or its reply. Only what the step needs is filled in.
 struct WorkerMessage {
@@ -24,6 +24,7 @@ struct WorkerMessage {
   std::optional<TurnRequest> request;
   std::optional<Task> task;
   std::optional<TrialRequest> trial_request;
+  std::optional<LayerRequest> layer_request;
 
   std::optional<std::string> error;
   Cause cause = Cause::runtime;
@@ -31,6 +32,7 @@ struct WorkerMessage {
   std::optional<Turn> turn;
   std::optional<Trial> trial;
   std::optional<WorkerStatus> status;
+  std::optional<LayerReport> layer_report;
   std::string answer;
 };
 

@@ -53,6 +53,10 @@ class Server {
       case Step::status:
         reply.status = status();
         break;
+      case Step::layers:
+        reply.layer_report =
+            backend_->inspect_layers(std::move(request.layer_request).value_or(LayerRequest{}));
+        break;
       case Step::task:
         reply.answer = backend_->perform(std::move(request.task).value_or(Task{}));
         break;

@@ -70,6 +70,12 @@ class WorkerProcess final : public Worker {
     return status;
   }
 
+  LayerReport inspect_layers(const LayerRequest& request, Limit limit) override {
+    return required(
+        ask({.step = Step::layers, .layer_request = request}, limit, "the look at its layers")
+            .layer_report);
+  }
+
   std::string perform(const Task& task, Limit limit) override {
     return ask({.step = Step::task, .task = task}, limit, "converting").answer;
   }

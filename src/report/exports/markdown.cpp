@@ -5,6 +5,7 @@
 #include "report/render/layouts.hpp"
 #include "report/render/markup.hpp"
 #include "report/tables/document_tables.hpp"
+#include "report/tables/layer_tables.hpp"
 
 namespace infermeter {
 namespace {
@@ -31,6 +32,18 @@ std::string markdown_provenance(const Result& result) {
   return fold_markdown("Environment and command", text + '\n');
 }
 
+std::string markdown_paragraphs(const Paragraphs& paragraphs) {
+  std::string text;
+  for (const Paragraph& paragraph : paragraphs) {
+    for (const auto& part : paragraph) {
+      const Line* line = std::get_if<Line>(&part);
+      text += line != nullptr ? escape_markdown(line->text) + "\n\n"
+                              : markdown_layout(std::get<Table>(part));
+    }
+  }
+  return text;
+}
+
 std::string markdown_result(const Result& result) {
   std::string text = "### " + escape_markdown(state_answer(result)) + "\n\n";
   for (const std::string& caveat : state_caveats(result)) text += "> **" + caveat + "**\n\n";
@@ -48,6 +61,11 @@ std::string markdown_result(const Result& result) {
     text += markdown_layout(extent_table(group.cases)) +
             markdown_layout(worst_rows_table(group.cases)) +
             markdown_layout(failure_table(group.cases));
+    for (const CaseResult* one : group.cases) {
+      const std::string more = markdown_paragraphs(layer_paragraphs(*one));
+      if (!more.empty() && group.cases.size() > 1) text += "**" + escape_markdown(one->name) + "**\n\n";
+      text += more;
+    }
   }
   if (result.contrast) {
     text += markdown_layout(contrast_table(*result.contrast)) +

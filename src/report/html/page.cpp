@@ -10,6 +10,7 @@
 #include "report/doubts.hpp"
 #include "report/gate_summary.hpp"
 #include "report/html/assets.hpp"
+#include "report/html/layer_data.hpp"
 #include "report/html/plot_data.hpp"
 #include "report/phrases.hpp"
 #include "report/render/layouts.hpp"
@@ -17,6 +18,7 @@
 #include "report/render/terminal.hpp"
 #include "report/render/terminal_text.hpp"
 #include "report/tables/document_tables.hpp"
+#include "report/tables/layer_tables.hpp"
 
 namespace infermeter {
 namespace {
@@ -82,6 +84,7 @@ Json comparison_data(const Comparison& comparison) {
             {"note", join(notes, ", ")}};
   if (comparison.ci95) data["ci95"] = *comparison.ci95;
   if (comparison.outputs) data["agree"] = comparison.outputs->agree;
+  if (comparison.layers) data["layers"] = layer_data(comparison, *comparison.layers);
   return data;
 }
 
@@ -169,6 +172,9 @@ Json case_data(const CaseResult& one, const Environment& environment, std::size_
        {failure_table(alone), agreement_table(one), extent_table(alone), worst_rows_table(alone),
         request_table(one), conversion_table(one), percentile_table(one), setup_table(one)}) {
     if (!table.rows.empty()) tables.push_back(page_layout(table));
+  }
+  for (const ContenderResult& row : one.contenders) {
+    if (row.layers) tables.push_back(page_layout(layer_table(row)));
   }
   return data;
 }

@@ -4,6 +4,7 @@
 #include "report/doubts.hpp"
 #include "report/gate_summary.hpp"
 #include "report/phrases.hpp"
+#include "report/tables/layer_tables.hpp"
 
 namespace infermeter {
 
@@ -37,6 +38,7 @@ Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
       all.push_back(soak_paragraph(one, result.environment));
     } else if (!one.contenders.empty()) {
       add(run_paragraphs(one, result.environment, metrics));
+      add(layer_paragraphs(one));
     }
   }
   if (result.contrast) add(contrast_paragraphs(*result.contrast));

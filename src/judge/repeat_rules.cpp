@@ -20,6 +20,10 @@ constexpr std::int64_t rounds_to_trust_width = 40;
 constexpr std::int64_t repeats_for_a_gate = 12;
 /// Restarting may take this many times `--max-time`.
 constexpr double restart_allowance = 2;
+/// On a busy host, an interval whose ends are further apart than this factor gets up to so many
+/// times the usual time, unless the user has typed one.
+constexpr double widest_useful_interval = 1.25;
+constexpr double busy_allowance = 8;
 
 std::int64_t affordable_repeats(const Schedule& schedule, Seconds restart_cost) {
   const double repeats =
@@ -110,7 +114,7 @@ class AdaptiveRepeats final : public RepeatRule {
         shortest_first_(std::min(restart_cost / 2, longest_)) {}
 
   [[nodiscard]] double case_progress(std::int64_t /*repeat*/, double /*share*/) const override {
-    return done_;
+    return std::min(done_, 1.0);
   }
 
   [[nodiscard]] double repeat_progress(std::int64_t repeat, const Effort& effort) const override {
@@ -132,7 +136,8 @@ class AdaptiveRepeats final : public RepeatRule {
     done_ = std::max({by_measuring, restarting_ / (restart_allowance * schedule_.max_time),
                       static_cast<double>(progress.repeats) / most_repeats});
     const bool overdue = schedule_.max_time_is_strict && by_measuring >= 1;
-    if (overdue || (done_ >= 1 && progress.repeats >= fewest_repeats) ||
+    const bool in_overtime = done_ >= 1 && needs_overtime(progress);
+    if (overdue || (done_ >= 1 && !in_overtime && progress.repeats >= fewest_repeats) ||
         (progress.rounds.size() < 2 && progress.repeats >= repeats_to_trust_width))
       return {true, looks_ > 0 ? std::optional(confidence_of_a_planned_look) : std::nullopt};
 
@@ -144,6 +149,7 @@ class AdaptiveRepeats final : public RepeatRule {
     if (open.empty() && progress.rounds.size() > 1) return {true, confidence_of_every_look};
     if (passes_planned_look(progress, open)) return {true, confidence_of_a_planned_look};
     plan_next_repeat(progress, open);
+    if (in_overtime) longest_ = schedule_.max_time / 2;
     return {};
   }
 
@@ -152,12 +158,23 @@ class AdaptiveRepeats final : public RepeatRule {
   static constexpr double fewest_rounds = 5;
   /// A close difference gets a look when measuring and restarting together have taken these shares
   /// of `--max-time`, and a last one when its time is up.
-  static constexpr std::array planned_looks{0.8, 1.4};
+  static constexpr std::array planned_looks{0.9, 1.4};
 
   [[nodiscard]] Estimate estimate(const Progress& progress, std::size_t contender,
                                   double confidence) const {
     return estimate_speedup(progress.rounds[0], progress.rounds[contender], judging_.statistic,
                             progress.paired, confidence);
+  }
+
+  [[nodiscard]] bool needs_overtime(const Progress& progress) const {
+    if (!progress.host_is_busy || schedule_.max_time_is_strict || done_ >= busy_allowance ||
+        progress.repeats >= most_repeats)
+      return false;
+    for (std::size_t i = 1; i < progress.rounds.size(); ++i) {
+      const auto half_width = estimate(progress, i, confidence_of_a_planned_look).half_width;
+      if (half_width > std::log(widest_useful_interval) / 2) return true;
+    }
+    return false;
   }
 
   /// Takes the next planned look if it is due, and says whether all of `open` got a verdict.

@@ -22,6 +22,7 @@ struct Progress {
   bool paired = true;
   Seconds measuring_time{};
   Seconds restart_time{};  ///< Bringing the latest workers to their first round took this long.
+  bool host_is_busy = false;
 };
 
 struct Decision {

@@ -17,14 +17,18 @@ class CoreRotation {
   [[nodiscard]] int next() {
     if (cores_.size() < 2) return -1;
     ++rounds_;
-    if (rounds_ % rounds_on_a_core == 0 || cores_[current_].rests_until > rounds_) {
+    if (rounds_ % rounds_on_a_core == 0 || is_crowded()) {
       for (std::size_t tried = 0; tried < cores_.size(); ++tried) {
         current_ = (current_ + 1) % cores_.size();
         if (cores_[current_].rests_until <= rounds_) break;
       }
     }
-    // Where every core is taken, the kernel knows best which one is free for a moment.
-    return cores_[current_].rests_until > rounds_ ? -1 : cores_[current_].number;
+    return cores_[current_].number;
+  }
+
+  /// Tells whether something else is using every core.
+  [[nodiscard]] bool is_crowded() const {
+    return !cores_.empty() && cores_[current_].rests_until > rounds_;
   }
 
   /// Leaves the current core alone for a while, because something else is using it.

@@ -134,6 +134,7 @@ void RepeatRunner::check_before_timing(Seconds start_cost) {
 void RepeatRunner::take_turn(std::size_t contender, TurnRequest request) {
   ContenderRecord& entry = record_.entries[contender];
   request.core = core_;
+  request.crowded = crowded_;
   checks_.before_turn(contender, request);
   Limit limit = turn_limit(call_limit(), request, entry.call_time);
   if (request.probe == Probe::trace) limit.time += Seconds{60};  // CUPTI is slow to start.
@@ -198,6 +199,7 @@ void RepeatRunner::measure(const RepeatRule& rule, const std::function<void(doub
     const std::int64_t calls = due ? common_calls(*due - calls_made, effort.rounds, jitter) : 0;
     calls_made += calls;
     if (contenders_.size() > 1) core_ = context_.cores.next();
+    crowded_ = context_.cores.is_crowded();
     ++record_.next_round;
     for (const std::size_t place : order.next()) {
       const std::size_t contender = contenders_[place];

@@ -72,6 +72,7 @@ class RepeatRunner : Uncopyable {
   /// Each contender had compiled so many times when its warm-up ended.
   std::map<std::size_t, std::int64_t> compilations_;
   int core_ = -1;  ///< The present round takes place on this core.
+  bool crowded_ = false;
 };
 
 }  // namespace infermeter

@@ -56,7 +56,8 @@ void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
   const Progress progress{
       repeat + 1, record.rounds(record.survivors()), record.paired,
       record.header.measuring_time - record.disturbed_time,
-      overhead + (repeat == 0 ? first_restart_share(record) : stop_cost_ / records_.size())};
+      overhead + (repeat == 0 ? first_restart_share(record) : stop_cost_ / records_.size()),
+      record.host.is_busy()};
   const auto& rule = rules_[record.index];
   const Decision decision =
       progress.rounds.empty() || !rule ? Decision{true} : rule->decide(progress);

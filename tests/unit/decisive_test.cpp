@@ -56,6 +56,20 @@ TEST(Stopping, ALongerTimeIsSpentOnACaseThatStaysOpen) {
   EXPECT_GT(bench.run()[0].measuring_time, 80s);
 }
 
+TEST(Stopping, ABusyHostGetsOvertimeUnlessTheTimeWasTyped) {
+  const auto width_of = [](double other_cores, bool typed) {
+    FakeBench bench(2, noisy_pair(2, 0.05, 0.3));
+    bench.load_time = 1s;
+    bench.host_times = [=](Seconds now) { return CoreTimes{2, now * (2 - other_cores)}; };
+    bench.study.schedule.max_time_is_strict = typed;
+    const auto [low, high] = bench.run()[0].comparisons.at(0).ci95.value();
+    return high / low;
+  };
+  EXPECT_LE(width_of(1, false), 1.25);
+  EXPECT_GT(width_of(1, true), 1.25);
+  EXPECT_GT(width_of(0, false), 1.25);
+}
+
 TEST(Stopping, ATypedWidthIsReachedWhateverTheDifference) {
   FakeBench bench(2, noisy_pair(2, 0.01, 0.002));
   bench.study.schedule.ci_width_is_typed = true;
@@ -108,8 +122,10 @@ TEST(Cores, ACoreThatIsTakenIsLeftAloneForAWhile) {
   const int taken = rotation.next();
   rotation.avoid_current();
   for (int round = 0; round < 20; ++round) EXPECT_EQ(rotation.next(), 1 - taken);
+  EXPECT_FALSE(rotation.is_crowded());
   rotation.avoid_current();
-  EXPECT_EQ(rotation.next(), -1);
+  EXPECT_EQ(rotation.next(), 1 - taken);
+  EXPECT_TRUE(rotation.is_crowded());
 }
 
 TEST(Cores, PinningKeepsThePoolOffTheCallersCoreAndFreesNewThreads) {

@@ -121,7 +121,10 @@ class Server {
     if (request.probe == Probe::trace && !tracer_) tracer_ = gpu_->trace(spec_.paths);
     // Loading and the first call may use threads that no later call does, so they are left out.
     if (!threads_) threads_.emplace();
-    pin_to(request.core);
+    // Where every core is taken, the kernel knows best which one is free for a lone thread. It
+    // would now and then put two threads of a pool on that one.
+    const bool roams = request.crowded && threads_->pool().value_or(std::vector<pid_t>{}).empty();
+    pin_to(roams ? -1 : request.core);
     const ContentionWatch watch;
     Turn turn = TimedLoop(*backend_, gpu_.get(), spec_.timing).run(request, tracer_.get());
     turn.contention = watch.so_far();

@@ -158,7 +158,7 @@ class AdaptiveRepeats final : public RepeatRule {
   static constexpr double fewest_rounds = 5;
   /// A close difference gets a look when measuring and restarting together have taken these shares
   /// of `--max-time`, and a last one when its time is up.
-  static constexpr std::array planned_looks{0.9, 1.4};
+  static constexpr std::array planned_looks{0.8, 1.4};
 
   [[nodiscard]] Estimate estimate(const Progress& progress, std::size_t contender,
                                   double confidence) const {

@@ -54,6 +54,11 @@ def run(*targets: Target, check: bool = True, **options: Any) -> Result:
     return _measure("run", targets, check, options)
 
 
+def tune(target: Target, *, check: bool = True, **options: Any) -> Result:
+    """Finds the fastest set-up of a model that is still right. `Result.winner` has its keys."""
+    return _measure("tune", (target,), check, options)
+
+
 def ops(*, check: bool = True, **options: Any) -> Result:
     """Measures what basic operations cost on this GPU or CPU."""
     return _measure("ops", (), check, options)

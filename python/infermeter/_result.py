@@ -122,6 +122,15 @@ class Result:
     def comparisons(self) -> list[Comparison]:
         return [found for case in self.cases for found in _comparisons(case)]
 
+    @property
+    def winner(self) -> dict[str, str] | None:
+        """Returns the keys of the set-up that `tune` chose, or None if it chose none."""
+        for case in self.cases:
+            for row in case["contenders"]:
+                if row["name"] == case.get("tuning", {}).get("winner"):
+                    return dict(row["settings"])
+        return None
+
     def to_records(self) -> list[dict[str, Any]]:
         """Returns a flat dict for each contender in each case, as `pandas.DataFrame` takes them."""
         return [_record(case, row) for case in self.cases for row in case["contenders"]]

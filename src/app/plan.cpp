@@ -12,10 +12,12 @@ Outline outline_of(const Plan& plan) {
   return std::visit(
       []<class One>(const One& one) {
         Outline outline{
-            std::same_as<One, RunPlan> ? CaseKind::run : CaseKind::load, {}, one.contenders};
+            std::derived_from<One, RunPlan> ? CaseKind::run : CaseKind::load, {}, one.contenders};
         if constexpr (std::same_as<One, OpsPlan>) {
           outline.kind = one.soak ? CaseKind::soak : CaseKind::ops;
           outline.cases = ops_case_names(one);
+        } else if constexpr (std::same_as<One, TunePlan>) {
+          outline.cases = {"default"};
         } else {
           for (const auto& point : one.cases) outline.cases.push_back(point.name);
         }
@@ -44,6 +46,7 @@ void set_comparisons(Gates& gates, std::int64_t comparisons) {
 
 std::string check_plan(const Plan& plan, Observer& observer) {
   if (const auto* load = std::get_if<LoadPlan>(&plan)) return check_load(*load, observer);
+  if (const auto* tuning = std::get_if<TunePlan>(&plan)) return check_tune(*tuning, observer);
   const auto* models = std::get_if<RunPlan>(&plan);
   if (models == nullptr) return {};
   std::ignore = read_device(models->device, "--device");
@@ -56,6 +59,7 @@ Result run_plan(Plan plan, Observer& observer, Cluster* cluster) {
     ops->judging.gates.comparisons *= std::ssize(survey_gpus().gpus);
   Result result;
   if (const auto* models = std::get_if<RunPlan>(&plan)) result = run_models(*models, observer);
+  if (const auto* tuning = std::get_if<TunePlan>(&plan)) result = run_tune(*tuning, observer);
   if (const auto* ops = std::get_if<OpsPlan>(&plan)) result = run_ops(*ops, observer, cluster);
   if (const auto* load = std::get_if<LoadPlan>(&plan)) result = run_load(*load, observer, cluster);
   if (result.complete) {

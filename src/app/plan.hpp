@@ -9,7 +9,7 @@
 
 namespace infermeter {
 
-using Plan = std::variant<RunPlan, OpsPlan, LoadPlan>;
+using Plan = std::variant<RunPlan, OpsPlan, LoadPlan, TunePlan>;
 
 /// Lists the names that a plan's result will have.
 struct Outline {
@@ -41,6 +41,10 @@ void require_outputs_to_compare(const Gates& gates, bool there_are);
 /// Measures, and applies the gates to a result that is complete. With a cluster, only the leader's
 /// result is whole.
 [[nodiscard]] Result run_plan(Plan plan, Observer& observer, Cluster* cluster = nullptr);
+
+/// Carries out `infermeter tune`. After Ctrl-C the result holds the best candidate so far.
+[[nodiscard]] Result run_tune(const TunePlan& plan, Observer& observer);
+[[nodiscard]] std::string check_tune(const TunePlan& plan, Observer& observer);
 
 /// Carries out `infermeter ops`, alone or as one rank of `cluster`.
 [[nodiscard]] Result run_ops(const OpsPlan& plan, Observer& observer, Cluster* cluster);

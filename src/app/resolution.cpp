@@ -181,9 +181,9 @@ std::vector<std::string> model_files(const RunPlan& plan) {
   return {files.begin(), files.end()};
 }
 
-Resolution resolve_contenders(const RunPlan& plan) {
+Resolution resolve_contenders(const RunPlan& plan, const PythonLaunches* launches) {
   std::ignore = require_device(plan.device, "--device");
-  Resolution resolution{PythonLaunches(plan.schedule.fork)};
+  Resolution resolution{launches != nullptr ? *launches : PythonLaunches(plan.schedule.fork)};
   for (const std::string& sentence : plan.skipped)
     resolution.warnings.push_back({WarningCode::skipped, sentence});
   std::vector<Candidate> candidates;

@@ -60,7 +60,9 @@ void skip_impossible(RunPlan& plan);
 [[nodiscard]] std::vector<std::string> model_files(const RunPlan& plan);
 
 /// Decides each contender's runtime and device. An absent runtime costs only those that need it.
-[[nodiscard]] Resolution resolve_contenders(const RunPlan& plan);
+/// With `launches`, the parents that those have started serve again.
+[[nodiscard]] Resolution resolve_contenders(const RunPlan& plan,
+                                            const PythonLaunches* launches = nullptr);
 
 /// Returns the command that starts a worker: this program, or `python` with our library.
 [[nodiscard]] std::vector<std::string> worker_command(const std::optional<std::string>& python);

@@ -36,6 +36,7 @@ struct Subcommand {
 };
 
 [[nodiscard]] Subcommand run_command();
+[[nodiscard]] Subcommand tune_command();
 [[nodiscard]] Subcommand ops_command();
 [[nodiscard]] Subcommand load_command();
 [[nodiscard]] Subcommand suite_command();

@@ -96,22 +96,27 @@ Tensor calibration_input(InputRecipe recipe, const Calibration& calibration, std
   return make_input(recipe, seed);
 }
 
-void keep_apart(const Calibration& calibration, InputFiles& files, InputRows& rows) {
-  const auto order = std::make_shared<std::vector<std::int64_t>>();
-  for (std::int64_t row = 0; row < calibration.total; ++row) {
-    if (!std::ranges::binary_search(calibration.rows, row)) order->push_back(row);
-  }
-  order->insert(order->end(), calibration.rows.begin(), calibration.rows.end());
-  for (const std::string& file : calibration.files)
-    files.at(file) = in_order(files.at(file), order);
-  if (std::ssize(rows.names) != calibration.total) rows = {};
-  reorder(rows.labels, *order);
-  reorder(rows.names, *order);
-  rows.origins = *order;
-  rows.calibration = std::ssize(calibration.rows);
+void select_rows(const std::vector<std::int64_t>& order, std::int64_t total,
+                 const std::set<std::string>& names, InputFiles& files, InputRows& rows) {
+  const auto shared = std::make_shared<std::vector<std::int64_t>>(order);
+  for (const std::string& file : names) files.at(file) = in_order(files.at(file), shared);
+  if (std::ssize(rows.names) != total) rows = {};
+  reorder(rows.labels, order);
+  reorder(rows.names, order);
+  rows.origins = order;
   if (!rows.names.empty()) return;
-  for (const std::int64_t row : *order)
-    rows.names.push_back(fmt::format("{} row {}", *calibration.files.begin(), row));
+  for (const std::int64_t row : order)
+    rows.names.push_back(fmt::format("{} row {}", *names.begin(), row));
+}
+
+void keep_apart(const Calibration& calibration, InputFiles& files, InputRows& rows) {
+  std::vector<std::int64_t> order;
+  for (std::int64_t row = 0; row < calibration.total; ++row) {
+    if (!std::ranges::binary_search(calibration.rows, row)) order.push_back(row);
+  }
+  order.insert(order.end(), calibration.rows.begin(), calibration.rows.end());
+  select_rows(order, calibration.total, calibration.files, files, rows);
+  rows.calibration = std::ssize(calibration.rows);
 }
 
 }  // namespace infermeter::convert

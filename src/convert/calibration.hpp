@@ -26,6 +26,10 @@ struct Calibration {
 [[nodiscard]] Tensor calibration_input(InputRecipe recipe, const Calibration& calibration,
                                        std::uint64_t seed);
 
+/// Leaves only the rows that `order` lists, of `total`, in the files of these `names` and in `rows`.
+void select_rows(const std::vector<std::int64_t>& order, std::int64_t total,
+                 const std::set<std::string>& names, InputFiles& files, InputRows& rows);
+
 /// Moves the calibration's rows to the ends of their files, as those are read, and of the lists in
 /// `rows`. Nothing is copied, and each row keeps the name of its own place.
 void keep_apart(const Calibration& calibration, InputFiles& files, InputRows& rows);

@@ -59,6 +59,21 @@ BackendSpec spec_for(const char* module, BackendSpec spec, Keep keep) {
   return spec;
 }
 
+BackendSpec narrowing_spec(const char* module, const BackendSpec& spec, const Route& route,
+                           const ort::ModelFacts& facts) {
+  BackendSpec narrowing =
+      spec_for(module, spec, [](auto& key) { return key == "dtype" || key == "wide"; });
+  narrowing.gpu.reset();
+  if (route.precision != "int8") return narrowing;
+  narrowing.settings["backend"] = route.backend;
+  // A transformer's activations have outliers that come and go, so fixed scales suit it badly.
+  // Only the CPU has the operators that find them in each call.
+  narrowing.settings["quantize"] = name_of(route.quantization.value_or(
+      facts.is_transformer && !spec.gpu ? Quantization::dynamic : Quantization::calibrated));
+  if (facts.is_transformer) narrowing.settings["transformer"] = "on";
+  return narrowing;
+}
+
 /// Another contender's tokenizer may fill inputs that this model lacks, such as the token types.
 void drop_data_for_others(CasePlan& plan, const ModelInfo& model) {
   const auto is_taken = [&](const InputRequest& request) {
@@ -137,9 +152,11 @@ Task Converter::describe_calibration(const ModelInfo& model, Converted& result) 
 }
 
 Converter::Export Converter::export_model(const BackendSpec& spec,
-                                          const PythonEnvironment& python) {
+                                          const PythonEnvironment& python, const std::string& extension) {
+  const bool to_onnx = extension == ".onnx";
   const std::string versions =
-      versions_of(python, {"torch", "onnx", "onnxscript"}, "exporting to ONNX");
+      to_onnx ? versions_of(python, {"torch", "onnx", "onnxscript"}, "exporting to ONNX")
+              : versions_of(python, {"torch"}, "exporting");
   context_.progress("loading " + short_name(spec.target) + " to export it");
   const std::unique_ptr<Worker> worker = context_.start(python, spec);
   worker->await_start(limit());
@@ -149,9 +166,9 @@ Converter::Export Converter::export_model(const BackendSpec& spec,
   const std::string recipe = versions + spec.target + content_of(spec.target) +
                              source_of_adapter(spec) + to_text(to_document(spec.settings)) +
                              to_text(to_document(task.shapes)) + worker->perform(task, limit());
-  made.artefact = cache_.get(recipe, stem_for(spec.target) + ".onnx", [&](const std::string& path) {
+  made.artefact = cache_.get(recipe, stem_for(spec.target) + extension, [&](const std::string& path) {
     context_.progress("exporting " + short_name(spec.target));
-    task.name = "convert";
+    task.name = to_onnx ? "convert" : "save_program";
     task.output = path;
     return worker->perform(task, limit());
   });
@@ -167,7 +184,7 @@ const Converter::Export& Converter::exported(BackendSpec spec, const PythonEnvir
   const std::string key = python.executable + to_text(to_document(spec));
   if (!exports_.contains(key)) {
     try {
-      exports_.emplace(key, export_model(spec, python));
+      exports_.emplace(key, export_model(spec, python, ".onnx"));
     } catch (const Error& error) {
       exports_.emplace(key, error);
     }
@@ -192,6 +209,33 @@ Artefact Converter::make(const BackendSpec& spec, const PythonEnvironment& pytho
     task.output = path;
     return worker->perform(task, limit());
   });
+}
+
+std::vector<std::vector<std::string>> Converter::rank_layers(const Route& route,
+                                                             const BackendSpec& spec,
+                                                             const PythonEnvironment& python) {
+  const Export* made = route.exports ? &exported(spec, python) : nullptr;
+  BackendSpec source = spec;
+  if (made != nullptr) source.target = made->artefact.file;
+  const ort::ModelFacts facts = facts_of(source.target);
+  Converted unused;
+  Task task = describe_calibration(made != nullptr ? made->model : ModelInfo{facts.inputs}, unused);
+  task.name = "rank";
+  context_.progress("finding the layers that " + route.precision + " harms");
+  const std::unique_ptr<Worker> worker =
+      context_.start(python, narrowing_spec("onnx_sensitivity", source, route, facts));
+  worker->await_start(limit());
+  std::ignore = worker->load(limit());
+  std::vector<std::vector<std::string>> groups;
+  from_document(parse_trusted_json(worker->perform(task, limit())), groups);
+  return groups;
+}
+
+Artefact Converter::save_program(BackendSpec spec, const PythonEnvironment& python) {
+  spec = spec_for("torch_export", std::move(spec), [](const std::string& key) {
+    return defines_model(key) || key == "dtype" || key == "layout";
+  });
+  return export_model(spec, python, ".pt2").artefact;
 }
 
 Converted Converter::convert(const Route& route, const BackendSpec& spec,
@@ -221,20 +265,10 @@ Converted Converter::convert(const Route& route, const BackendSpec& spec,
   const std::string has = facts.precision.value_or("fp32");
   if (!route.precision.empty() && has != route.precision &&
       (has == "fp32" || (has == "fp16" && route.precision == "int8"))) {
-    BackendSpec narrowing =
-        spec_for("onnx_precision", current, [](auto& key) { return key == "dtype"; });
-    narrowing.gpu.reset();
+    const BackendSpec narrowing = narrowing_spec("onnx_precision", current, route, facts);
     Task task;
-    if (route.precision == "int8") {
-      narrowing.settings["backend"] = route.backend;
-      // A transformer's activations have outliers that come and go, so fixed scales suit it badly.
-      // Only the CPU has the operators that find them in each call.
-      const Quantization how = route.quantization.value_or(
-          facts.is_transformer && !spec.gpu ? Quantization::dynamic : Quantization::calibrated);
-      narrowing.settings["quantize"] = name_of(how);
-      if (facts.is_transformer) narrowing.settings["transformer"] = "on";
-      if (how == Quantization::calibrated) task = describe_calibration(model, result);
-    }
+    if (setting(narrowing.settings, "quantize") == name_of(Quantization::calibrated))
+      task = describe_calibration(model, result);
     stem += "-" + route.precision;
     add(make(narrowing, interpreter(), std::move(task),
              versions_of(interpreter(), {"onnx", "onnxruntime"}, "dtype=" + route.precision),

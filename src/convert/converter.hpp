@@ -40,6 +40,12 @@ class Converter {
   /// Throws `Error` with the reason for this contender's rows.
   [[nodiscard]] Converted convert(const Route& route, const BackendSpec& spec,
                                   const PythonEnvironment* python);
+  /// Lists groups of layers that could stay wide, from the one that narrowing harms most.
+  [[nodiscard]] std::vector<std::vector<std::string>> rank_layers(const Route& route,
+                                                                  const BackendSpec& spec,
+                                                                  const PythonEnvironment& python);
+  /// Saves a PyTorch contender as an exported program, in its precision and its layout.
+  [[nodiscard]] Artefact save_program(BackendSpec spec, const PythonEnvironment& python);
 
  private:
   struct Export {
@@ -48,7 +54,9 @@ class Converter {
   };
 
   [[nodiscard]] const Export& exported(BackendSpec spec, const PythonEnvironment& python);
-  [[nodiscard]] Export export_model(const BackendSpec& spec, const PythonEnvironment& python);
+  /// The `extension` is ".onnx" or ".pt2".
+  [[nodiscard]] Export export_model(const BackendSpec& spec, const PythonEnvironment& python,
+                                    const std::string& extension);
   /// `spec` names the adapter and the file that it reads, and `recipe` what else decides the
   /// result.
   [[nodiscard]] Artefact make(const BackendSpec& spec, const PythonEnvironment& python, Task task,

@@ -47,6 +47,7 @@ std::vector<Key> keys_of(const std::string& target) {
     std::vector<std::string> quantising = backends;
     std::erase(quantising, "torch");
     keys.push_back({"quantize", Key::Type::choice, {"static", "dynamic"}, quantising});
+    keys.push_back({"wide", Key::Type::text, {}, quantising});
   }
   return keys;
 }
@@ -63,6 +64,8 @@ std::optional<std::string> precision_conflict(const ContenderPlan& contender) {
            "backend=tensorrt";
   if (!in_torch && dtype == "bf16")
     return "dtype=bf16 needs backend=torch: ONNX Runtime's tooling converts to fp16 and int8 only";
+  if (contender.settings.contains("wide") && dtype != "int8" && dtype != "fp16")
+    return "wide names the layers that stay in fp32, so it needs dtype=int8 or dtype=fp16";
   if (dtype == "int8" && backend_of(contender) == "tensorrt" &&
       setting(contender.settings, "quantize") == "dynamic")
     return "TensorRT needs its scales beforehand, so it takes only quantize=static";

@@ -44,9 +44,12 @@ INFERMETER_FIELDS(Spread, min, median, max)
 INFERMETER_FIELDS(Telemetry, device, sm_clock_mhz, memory_clock_mhz, power_watts,
                   temperature_celsius, throttle_reasons, other_processes)
 INFERMETER_FIELDS(GateResult, gate, contender, outcome, message)
+INFERMETER_FIELDS(TuneCandidate, name, settings, batch, fate, reason, speedup, latency, throughput,
+                  error, time)
+INFERMETER_FIELDS(Tuning, metric, slo, budget, time, winner, unseen_rows, kept, candidates)
 INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, statistic,
                   measuring_time, look_confidence, host_load, comparisons, warnings, gates,
-                  telemetry, contenders)
+                  telemetry, tuning, contenders)
 INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
 INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
                   cuda, driver, max_sm_clock_mhz, max_memory_clock_mhz, power_limit_watts)

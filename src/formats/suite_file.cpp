@@ -20,7 +20,7 @@ class SuiteReader {
   explicit SuiteReader(const std::string& path) : path_(path) {}
 
   SuiteFile read(const toml::table& root) {
-    static const std::vector<std::string> known{"run",      "ops",    "load",
+    static const std::vector<std::string> known{"run", "tune", "ops",    "load",
                                                 "defaults", "output", "version"};
     if (const toml::node* version = root.get("version");
         version != nullptr && version->value_exact<std::int64_t>() != suite_version &&
@@ -36,7 +36,7 @@ class SuiteReader {
       if (key == "output") suite.outputs = field(key, *node).values;
       command_ = key;
       if (key == "defaults") suite.defaults = fields(key, *node);
-      if (key != "run" && key != "ops" && key != "load") continue;
+      if (key != "run" && key != "tune" && key != "ops" && key != "load") continue;
       if (const toml::array* list = node->as_array()) {
         for (const toml::node& item : *list)
           suite.entries.push_back({key, fields(key, item), item.source().begin.line});

@@ -14,6 +14,7 @@
 #include "model/layers.hpp"
 #include "model/method.hpp"
 #include "model/tensor.hpp"
+#include "model/tuning.hpp"
 #include "model/warning.hpp"
 
 // These types hold the result file as plain values, and docs/result.schema.json describes each
@@ -351,6 +352,7 @@ struct CaseResult {
   std::optional<std::vector<GateResult>> gates;
   std::optional<std::string> entry;        ///< The case's name starts with this suite entry.
   std::optional<std::string> plan_digest;  ///< `--resume` knows the entry by this.
+  std::optional<Tuning> tuning;
 
   [[nodiscard]] bool has_warning(WarningCode code) const {
     return std::ranges::count(warnings, OpenEnum(code), &Warning::code) > 0;

@@ -125,8 +125,7 @@ void collapse(std::vector<Variant>& variants, const std::vector<Key>& keys) {
     const std::string backend = setting(variant.settings, "backend", backends->choices[0]);
     bool twin = false;
     std::erase_if(variant.settings, [&](const auto& entry) {
-      const std::vector<std::string>& users = find_key(keys, entry.first)->backends;
-      if (users.empty() || std::ranges::count(users, backend) > 0) return false;
+      if (key_applies(keys, entry.first, backend)) return false;
       twin = twin || variant.past_first.contains(entry.first);
       std::erase_if(variant.labels,
                     [&](auto& word) { return word.starts_with(entry.first + "="); });
@@ -218,6 +217,12 @@ std::vector<ContenderPlan> name_contenders(const std::vector<Variant>& variants,
 }
 
 }  // namespace
+
+bool key_applies(const std::vector<Key>& keys, const std::string& name,
+                 const std::string& backend) {
+  const Key* key = find_key(keys, name);
+  return key != nullptr && (key->backends.empty() || std::ranges::count(key->backends, backend) > 0);
+}
 
 Target parse_target(std::string_view text, const NamesFile& names_file) {
   const auto is_file = [&](std::size_t end) {

@@ -20,6 +20,10 @@ struct Key {
   std::vector<std::string> backends;  ///< The key applies to these, or to all if there are none.
 };
 
+/// Tells whether `keys` has one of this name that `backend` takes.
+[[nodiscard]] bool key_applies(const std::vector<Key>& keys, const std::string& name,
+                               const std::string& backend);
+
 struct Target {
   std::string name;
   Settings settings;

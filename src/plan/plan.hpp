@@ -10,6 +10,7 @@
 #include "base/value.hpp"
 #include "model/method.hpp"
 #include "model/tensor.hpp"
+#include "model/tuning.hpp"
 #include "plan/gates.hpp"
 
 namespace infermeter {
@@ -115,6 +116,21 @@ struct RunPlan : WorkerPlan {
   std::string keep_folder;  ///< It gets copies of converted models.
   /// Each sentence explains a combination of `--vary` that cannot exist, and is left out.
   std::vector<std::string> skipped;
+};
+
+/// An axis is a key with the values to try. An empty value leaves the key unset.
+struct TuneAxis {
+  std::string key;
+  std::vector<std::string> values;
+};
+
+/// Its only contender is the baseline. It has one case, or for throughput one for each batch size.
+struct TunePlan : RunPlan {
+  std::vector<TuneAxis> axes;  ///< These come from `--vary`.
+  Seconds budget{300};
+  Aim aim = Aim::latency;
+  std::optional<Seconds> slo;
+  std::vector<std::string> run_flags;  ///< These words give `run` the same inputs and rules.
 };
 
 /// Empty lists stand for the device's defaults.

@@ -7,6 +7,7 @@
 #include "plan/contenders.hpp"
 #include "report/phrases.hpp"
 #include "report/tables/columns.hpp"
+#include "report/tables/tuning_table.hpp"
 
 namespace infermeter {
 namespace {
@@ -203,6 +204,7 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
 }  // namespace
 
 std::string state_answer(CaseList cases, const Environment& environment) {
+  if (cases.size() == 1 && cases[0]->tuning) return state_tuning(*cases[0], *cases[0]->tuning);
   std::vector<const Comparison*> verdicts;
   std::vector<const Comparison*> differing;
   // A contender that is wrong in one case is not the winner of the others.

@@ -1,6 +1,5 @@
 """Narrows an ONNX file to fp16 or int8 with ONNX Runtime's own tools."""
 
-import collections
 import ctypes
 import functools
 import os
@@ -14,6 +13,7 @@ import onnxruntime
 from onnxruntime import quantization
 
 from .bridge import Document, InputError, summarize
+from .onnx_layers import name_nodes, wide_nodes
 
 _MOST_INLINE_BYTES = 1_800_000_000
 _PRODUCTS = ["Gemm", "MatMul"]
@@ -28,7 +28,7 @@ def _array(document: Document) -> Any:
     return np.frombuffer(data, info["dtype"].replace("fp", "float")).reshape(info["shape"])
 
 
-def _batches(task: Document) -> Iterator[dict[str, Any]]:
+def batches(task: Document) -> Iterator[dict[str, Any]]:
     """Returns all the rows of the inputs, in the batch size of the first case."""
     inputs = list(zip(task["shapes"][0], map(_array, task["inputs"]), strict=True))
     counts = (-(-len(rows) // info["shape"][0]) for info, rows in inputs if rows.ndim and len(rows))
@@ -43,7 +43,7 @@ def _batches(task: Document) -> Iterator[dict[str, Any]]:
 
 class _Reader(quantization.CalibrationDataReader):
     def __init__(self, task: Document) -> None:
-        self._batches = _batches(task)
+        self._batches = batches(task)
 
     def get_next(self) -> dict[str, Any] | None:
         return next(self._batches, None)
@@ -53,15 +53,21 @@ def _is_large(model: Any) -> bool:
     return sum(len(tensor.raw_data) for tensor in model.graph.initializer) > _MOST_INLINE_BYTES
 
 
-def _to_fp16(source: str, output: str) -> None:
+def _to_fp16(source: str, output: str, settings: dict[str, str]) -> None:
     """Inputs and outputs stay in fp32, so the model is fed as it was."""
     from onnxruntime.transformers import float16, onnx_model
 
     model = onnx.load(source)
     large = _is_large(model)
+    name_nodes(model.graph)
+    wide = wide_nodes(model.graph, settings)
     narrowed = onnx_model.OnnxModel(
-        float16.convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=large)
+        float16.convert_float_to_float16(
+            model, keep_io_types=True, disable_shape_infer=large, node_block_list=wide
+        )
     )
+    if wide:  # A tensor between two wide nodes would otherwise pass through fp16.
+        narrowed.remove_cascaded_cast_nodes()
     narrowed.save_model_to_file(output, use_external_data_format=large)
 
 
@@ -100,7 +106,7 @@ def _keep_biases_apart(graph: Any, unquantised: Container[str]) -> None:
             node.op_type = "Sum"
 
 
-def _prepare_static(graph: Any, is_transformer: bool, for_tensorrt: bool) -> dict[str, Any]:
+def _prepare_static(graph: Any, is_transformer: bool, for_tensorrt: bool, wide: list[str]) -> dict[str, Any]:
     """Readies the graph for the static quantiser, and returns that quantiser's options."""
     kind = quantization.QuantType
     # TensorRT takes only symmetric int8 and no quantised bias; x86 is quickest with uint8 inputs.
@@ -111,7 +117,7 @@ def _prepare_static(graph: Any, is_transformer: bool, for_tensorrt: bool) -> dic
     # A transformer's masks, norms and residual sums span far more than 256 levels can hold.
     operators = _PRODUCTS if is_transformer else _WEIGHTED if for_tensorrt else None
     left_out = _products_without_weights(graph) if is_transformer else []
-    left_out += _after_the_last_weights(graph)
+    left_out += _after_the_last_weights(graph) + wide
     if not for_tensorrt:
         every = (node.name for node in graph.node)
         _keep_biases_apart(graph, set(every if is_transformer else left_out))
@@ -129,10 +135,8 @@ def _to_int8(source: str, task: Document, settings: dict[str, str]) -> None:
     large = _is_large(model)
     # Scales for each channel came with opset 13.
     opset = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    names = collections.Counter(node.name for node in model.graph.node)
-    for number, node in enumerate(model.graph.node):
-        if not node.name or names[node.name] > 1:  # Nodes are left out by their names.
-            node.name = f"{node.name}_{node.op_type}_{number}"
+    name_nodes(model.graph)
+    wide = wide_nodes(model.graph, settings)
     if settings["quantize"] == "dynamic":
         if not any(node.op_type in _DYNAMIC for node in model.graph.node):
             raise InputError("quantize=dynamic finds no matrix product; use quantize=static")
@@ -141,12 +145,17 @@ def _to_int8(source: str, task: Document, settings: dict[str, str]) -> None:
         for index in reversed(range(len(model.graph.value_info))):
             if model.graph.value_info[index].name in weights:
                 del model.graph.value_info[index]
-        quantize = functools.partial(quantization.quantize_dynamic, op_types_to_quantize=_DYNAMIC)
+        quantize = functools.partial(
+            quantization.quantize_dynamic,
+            op_types_to_quantize=_DYNAMIC,
+            # It makes a Gemm into a MatMul, which it names after the Gemm.
+            nodes_to_exclude=[name + ending for name in wide for ending in ("", "_MatMul")],
+        )
     else:
         quantize = functools.partial(
             quantization.quantize_static,
             calibration_data_reader=_Reader(task),
-            **_prepare_static(model.graph, "transformer" in settings, for_tensorrt),
+            **_prepare_static(model.graph, "transformer" in settings, for_tensorrt, wide),
         )
     # The quantiser writes beside its input, which may be a folder of the user's.
     with tempfile.TemporaryDirectory(dir=os.path.dirname(task["output"])) as folder:
@@ -176,7 +185,7 @@ class Adapter:
         dtype = self._settings["dtype"]
         try:
             if dtype == "fp16":
-                _to_fp16(self._source, task["output"])
+                _to_fp16(self._source, task["output"], self._settings)
             else:
                 _to_int8(self._source, task, self._settings)
         except (InputError, MemoryError):

@@ -61,7 +61,8 @@ def _open_axes(shapes: list[list[Document]]) -> list[dict[int, str]]:
 
 def _widen(tensor: torch.Tensor, axes: dict[int, str]) -> torch.Tensor:
     """The exporter takes an axis of size 1 to be fixed."""
-    return tensor.repeat([2 if i in axes and n == 1 else 1 for i, n in enumerate(tensor.shape)])
+    repeats = [2 if i in axes and n == 1 else 1 for i, n in enumerate(tensor.shape)]
+    return tensor.repeat(repeats) if 2 in repeats else tensor
 
 
 def _capture(
@@ -112,14 +113,23 @@ class Adapter(torch_backend.Adapter):
         args, kwargs = self._arguments(tensors)
         return self._function(*args, **kwargs)
 
+    def _examples(self, task: Document) -> tuple[tuple[torch.Tensor, ...], list[dict[int, str]]]:
+        """Returns the inputs to export with, and the open axes of each."""
+        self.replace_inputs(task["inputs"])  # The memory of the last task's is gone.
+        axes = _open_axes(task["shapes"])
+        return tuple(map(_widen, (tensor for _, tensor in self._inputs.values()), axes)), axes
+
+    def save_program(self, task: Document) -> str:
+        program = _capture(_Flat(self._module, self._call_with).eval(), *self._examples(task))
+        torch.export.save(program, task["output"])
+        return f"torch.export {torch.__version__}"
+
     def convert(self, task: Document) -> str:
         if len({tuple(len(info["shape"]) for info in case) for case in task["shapes"]}) > 1:
             raise InputError("one ONNX file cannot take inputs with different numbers of axes")
         if not self._output_names:
             raise InputError("cannot export to ONNX: the model returns no tensor")
-        self.replace_inputs(task["inputs"])  # The memory of the last task's is gone.
-        axes = _open_axes(task["shapes"])
-        tensors = tuple(map(_widen, (tensor for _, tensor in self._inputs.values()), axes))
+        tensors, axes = self._examples(task)
         weights = sum(t.numel() * t.element_size() for t in torch_backend.state_of(self._module))
         export = functools.partial(
             torch.onnx.export,

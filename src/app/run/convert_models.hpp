@@ -1,16 +1,19 @@
 #pragma once
 
-#include "app/observer.hpp"
-#include "app/resolution.hpp"
-#include "plan/inputs.hpp"
+#include "app/run/run_models.hpp"
+#include "convert/converter.hpp"
 
 namespace infermeter {
 
-/// Points each contender that needs it at its converted model, or gives it the reason why there is
-/// none. Moves the rows that calibrated int8 to the ends of `files`, and notes them in the plan.
-/// Returns what the exported PyTorch models said of their inputs.
-[[nodiscard]] std::vector<ModelInfo> convert_models(RunPlan& plan, InputFiles& files,
-                                                    Resolution& resolution,
-                                                    Environment& environment, Observer& observer);
+/// The converter refers to all four arguments.
+[[nodiscard]] convert::Converter make_converter(const RunPlan& plan, const InputFiles& files,
+                                                PythonLaunches& launches, Observer& observer);
+
+/// Points one contender at the file that its backend loads. A failure becomes its obstacle.
+convert::Converted convert_contender(convert::Converter& converter, std::size_t index,
+                                     PreparedRun& run);
+
+/// Converts every contender that needs it, and sets aside the rows that calibrated int8.
+void convert_models(PreparedRun& run, Observer& observer);
 
 }  // namespace infermeter

@@ -36,15 +36,13 @@ void require_room(const ResolvedInputs& inputs) {
 
 class ModelBench final : public ProcessBench {
  public:
-  ModelBench(const RunPlan& plan, InputFiles files, std::vector<ModelInfo> sources,
-             std::vector<ResolvedContender> resolved, Result header, Observer& observer)
-      : ProcessBench(std::move(resolved), std::move(header), observer),
-        plan_(plan),
-        files_(std::move(files)),
-        sources_(std::move(sources)) {}
+  ModelBench(const PreparedRun& prepared, Observer& observer, const InputsHook& on_inputs)
+      : ProcessBench(prepared.resolution.contenders, prepared.header, observer),
+        prepared_(prepared),
+        plan_(prepared.plan),
+        on_inputs_(on_inputs) {}
 
-  Result measure(const std::vector<Warning>& warnings, UserRule user_rule) {
-    user_rule_ = std::move(user_rule);
+  Result measure() {
     Study study{{}, {}, plan_.timing, plan_.schedule, plan_.judging};
     for (const CasePlan& one : plan_.cases) {
       if (plan_.finished.contains(one.name)) continue;
@@ -52,7 +50,7 @@ class ModelBench final : public ProcessBench {
       CaseResult& result = study.cases.emplace_back();
       result.name = one.name;
       result.params = one.params;
-      result.warnings = warnings;
+      result.warnings = prepared_.resolution.warnings;
     }
     Result result = run(std::move(study), plan_.contenders);
     if (!plan_.layers || !result.complete) return result;
@@ -70,15 +68,16 @@ class ModelBench final : public ProcessBench {
     // The scheduler's own copies do not last until the look at the layers.
     for (const ModelInfo* model : models)
       models_.push_back(model != nullptr ? &loaded_.emplace_back(*model) : nullptr);
-    for (const ModelInfo& source : sources_) models_.push_back(&source);
+    for (const ModelInfo& source : prepared_.sources) models_.push_back(&source);
   }
 
   Assignment assign(std::size_t case_index, std::size_t contender) override {
     const CasePlan& plan = *cases_[case_index];
-    ResolvedInputs inputs = resolve_inputs(plan, files_, models_, contender);
+    ResolvedInputs inputs = resolve_inputs(plan, prepared_.files, models_, contender);
     leave_out_last_rows(inputs, plan_.rows.calibration);
     inputs.seed = plan_.seed;
     require_room(inputs);
+    if (on_inputs_) on_inputs_(inputs);
     if (inputs.batch_defaulted && !std::exchange(said_batch_, true)) {
       observer().notice("the batch axis is free, so the batch size is 1; --batch sets another");
     }
@@ -100,20 +99,19 @@ class ModelBench final : public ProcessBench {
         return names[static_cast<std::size_t>(row) % names.size()];
       };
     }
-    context.user_rule = user_rule_;
+    context.user_rule = prepared_.user_rule;
     context.origins = plan_.rows.origins;
     return context;
   }
 
  private:
+  const PreparedRun& prepared_;
   const RunPlan& plan_;
-  InputFiles files_;
-  std::vector<ModelInfo> sources_;  ///< Exported models lose their examples, so these keep them.
+  const InputsHook& on_inputs_;
   std::vector<const CasePlan*> cases_;
   std::deque<ModelInfo> loaded_;
   std::vector<const ModelInfo*> models_;
   bool said_batch_ = false;
-  UserRule user_rule_;
 };
 
 InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
@@ -154,8 +152,7 @@ std::string check_models(const RunPlan& plan, Observer& observer) {
   return content;
 }
 
-Result run_models(const RunPlan& asked, Observer& observer) {
-  RunPlan plan = asked;  // The data is added to its cases.
+PreparedRun prepare_run(RunPlan plan, Observer& observer) {
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
@@ -169,11 +166,18 @@ Result run_models(const RunPlan& asked, Observer& observer) {
       resolution.contenders, [](auto& resolved) { return resolved.launch.spec.gpu.has_value(); }));
   header.seed = plan.seed;
   header.environment.models = std::move(digests);
-  std::vector<ModelInfo> sources =
-      convert_models(plan, files, resolution, header.environment, observer);
-  return ModelBench(plan, std::move(files), std::move(sources), std::move(resolution.contenders),
-                    std::move(header), observer)
-      .measure(resolution.warnings, std::move(user_rule));
+  return {std::move(plan), std::move(files), std::move(resolution), std::move(user_rule),
+          std::move(header)};
+}
+
+Result measure_models(const PreparedRun& run, Observer& observer, const InputsHook& on_inputs) {
+  return ModelBench(run, observer, on_inputs).measure();
+}
+
+Result run_models(const RunPlan& asked, Observer& observer) {
+  PreparedRun run = prepare_run(asked, observer);
+  convert_models(run, observer);
+  return measure_models(run, observer);
 }
 
 }  // namespace infermeter

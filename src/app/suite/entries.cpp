@@ -140,7 +140,7 @@ class EntryReader {
           if (field.values.size() != 1 || trim(field.values[0]).empty())
             reject("'name' takes one piece of text");
           entry.name = field.values[0];
-        } else if (field.key == "separately" && table.command == "run") {
+        } else if (field.key == "separately" && flags.contains("target")) {
           if (field.form != SuiteField::Form::boolean) reject("'separately' takes true or false");
           separately = field.values[0] == "true";
         } else {

@@ -9,7 +9,7 @@
 
 namespace infermeter {
 
-/// Describes a command that a suite can hold: `run`, `ops` or `load`.
+/// Describes a command that a suite can hold: `run`, `tune`, `ops` or `load`.
 struct SuiteCommand {
   std::vector<Flag> flags;
   Plan (*read_plan)(const Arguments&) = nullptr;

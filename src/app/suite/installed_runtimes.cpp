@@ -88,7 +88,9 @@ std::optional<InstalledRuntimes> installed_runtimes(const Plan& plan) {
   if (std::holds_alternative<LoadPlan>(plan)) return std::nullopt;
   Inventory inventory;
   try {
-    if (const auto* models = std::get_if<RunPlan>(&plan)) {
+    const RunPlan* models = std::get_if<TunePlan>(&plan);
+    if (models == nullptr) models = std::get_if<RunPlan>(&plan);
+    if (models != nullptr) {
       for (const ResolvedContender& resolved : resolve_contenders(*models).contenders)
         inventory.add_contender(resolved);
     } else {

@@ -131,14 +131,14 @@ int execute_suite(const Arguments& typed) {
 
 Subcommand suite_command() {
   const FlagGroup suite{"Suite",
-                        {{"FILE", "", "A TOML file of [[run]], [[ops]] and [[load]] entries", true},
+                        {{"FILE", "", "A TOML file of [[run]], [[tune]], [[ops]] and [[load]] entries", true},
                          {"--dry-run", "", "Check the file and list the plan, without measuring"},
                          {"--resume", "", "Keep the cases that the saved result has finished"}}};
   FlagGroup overrides{"For every entry that takes them",
                       {{"--device", "auto|cpu|cuda[:N]", "Where they run"}, python_flag()}};
   for (const Flag& flag : schedule_flags().flags) overrides.flags.push_back(flag);
   return {"suite",
-          "Measure any mix of run, ops and load entries from a file, into one result",
+          "Measure any mix of run, tune, ops and load entries from a file, into one result",
           {suite, overrides, judging_flags(), gate_flags(), output_flags()},
           R"(An entry's keys are its command's flags, and its paths start from the file:
   [[run]]

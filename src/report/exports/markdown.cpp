@@ -6,6 +6,7 @@
 #include "report/render/markup.hpp"
 #include "report/tables/document_tables.hpp"
 #include "report/tables/layer_tables.hpp"
+#include "report/tables/tuning_table.hpp"
 
 namespace infermeter {
 namespace {
@@ -62,7 +63,7 @@ std::string markdown_result(const Result& result) {
             markdown_layout(worst_rows_table(group.cases)) +
             markdown_layout(failure_table(group.cases));
     for (const CaseResult* one : group.cases) {
-      const std::string more = markdown_paragraphs(layer_paragraphs(*one));
+      const std::string more = markdown_paragraphs(layer_paragraphs(*one)) + (one->tuning ? markdown_layout(candidate_table(*one->tuning)) : "");
       if (!more.empty() && group.cases.size() > 1) text += "**" + escape_markdown(one->name) + "**\n\n";
       text += more;
     }

@@ -19,6 +19,7 @@
 #include "report/render/terminal_text.hpp"
 #include "report/tables/document_tables.hpp"
 #include "report/tables/layer_tables.hpp"
+#include "report/tables/tuning_table.hpp"
 
 namespace infermeter {
 namespace {
@@ -151,6 +152,18 @@ Json case_troubles(const CaseResult& one) {
   return words;
 }
 
+Json tuning_data(const Tuning& tuning) {
+  Json points = Json::array();
+  for (const TuneCandidate& candidate : tuning.candidates) {
+    if (!candidate.speedup || !candidate.error) continue;
+    points.push_back({{"name", printable(candidate.name)},
+                      {"fate", printable(candidate.fate.word())},
+                      {"speedup", *candidate.speedup},
+                      {"error", *candidate.error}});
+  }
+  return {{"points", std::move(points)}, {"sheet", page_layout(candidate_table(tuning))}};
+}
+
 Json case_data(const CaseResult& one, const Environment& environment, std::size_t points) {
   const std::array alone{&one};
   Json data{{"title", printable(case_title(one))}, {"statistic", name_of(judged_statistic(one))}};
@@ -167,6 +180,7 @@ Json case_data(const CaseResult& one, const Environment& environment, std::size_
   for (const ContenderResult& row : one.contenders) rows.push_back(row_data(one, row, points));
   data["telemetry"] = printable_list(describe_telemetry(one));
   data["answer"] = page_layout(answer_table(alone));
+  if (one.tuning) data["tuning"] = tuning_data(*one.tuning);
   Json& tables = data["sheets"] = Json::array();
   for (const Table& table :
        {failure_table(alone), agreement_table(one), extent_table(alone), worst_rows_table(alone),

@@ -5,6 +5,7 @@
 #include "report/gate_summary.hpp"
 #include "report/phrases.hpp"
 #include "report/tables/layer_tables.hpp"
+#include "report/tables/tuning_table.hpp"
 
 namespace infermeter {
 
@@ -39,6 +40,7 @@ Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
     } else if (!one.contenders.empty()) {
       add(run_paragraphs(one, result.environment, metrics));
       add(layer_paragraphs(one));
+      add(tuning_paragraphs(one));
     }
   }
   if (result.contrast) add(contrast_paragraphs(*result.contrast));

@@ -1,0 +1,69 @@
+#include "app/tune/entry.hpp"
+
+#include "base/text.hpp"
+#include "model/agreement_text.hpp"
+#include "model/lookups.hpp"
+
+namespace infermeter::tune {
+namespace {
+
+/// What is compiled once is found in a cache the next time.
+constexpr Seconds longest_later_first_call{8};
+
+std::optional<std::string> doubt_about_answers(const Comparison& comparison) {
+  if (comparison.withheld) return comparison.withheld;
+  if (!comparison.outputs) {
+    return "its outputs could not be checked: " +
+           join(comparison.not_compared.value_or(std::vector<std::string>{"there are none"}), "; ");
+  }
+  if (comparison.outputs->agree) return std::nullopt;
+  const std::string rows = describe_rows_agreeing(*comparison.outputs);
+  return rows.empty() ? comparison.outputs->reason.value_or("its outputs differ") : "only " + rows;
+}
+
+}  // namespace
+
+bool Entry::is_narrowed() const {
+  const std::string type = setting(setup.settings, "dtype");
+  return setup.backend != "torch" && (type == "int8" || type == "fp16");
+}
+
+void Entry::drop(Fate fate, std::string reason) {
+  is_decided = true;
+  record.fate = fate;
+  record.reason = std::move(reason);
+}
+
+void Entry::note_speed(const CaseResult& bout, std::size_t place) {
+  const ContenderResult& row = bout.contenders.at(place);
+  if (const auto latency = judged_latency(bout, row)) record.latency = Seconds{*latency};
+  record.throughput = row.throughput;
+  if (const Comparison* comparison = comparison_for(bout, row.name))
+    record.speedup = comparison->speedup;
+  restart = {};
+  for (const ContenderResult* side : {&bout.contenders.front(), &row}) {
+    restart += side->load_time.value_or(Seconds{}) + side->warmup.value_or(Warmup{}).time +
+               std::min(side->first_call_time.value_or(Seconds{}), longest_later_first_call);
+  }
+}
+
+bool Entry::note_fitness(const CaseResult& bout, std::optional<Seconds> slo) {
+  drop(Fate::slower, "");
+  for (const ContenderResult& side : bout.contenders) {
+    if (side.status == Status::ok) continue;
+    drop(Fate::failed, (&side == &bout.contenders.back() ? "" : "the baseline failed beside it: ") +
+                           side.error.value_or("it was not measured"));
+  }
+  if (!is_fit()) return false;
+  const ContenderResult& row = bout.contenders.back();
+  if (const Comparison* comparison = comparison_for(bout, row.name)) {
+    if (comparison->outputs) record.error = comparison->outputs->rel_l2;
+    if (auto doubt = doubt_about_answers(*comparison)) drop(Fate::wrong, std::move(*doubt));
+  }
+  if (const Metric* latency = row.metric("latency");
+      is_fit() && slo && latency != nullptr && Seconds{latency->p95} > *slo)
+    drop(Fate::over_limit, fmt::format("its p95 is {}", format_duration(Seconds{latency->p95})));
+  return is_fit();
+}
+
+}  // namespace infermeter::tune

@@ -53,8 +53,9 @@ void declare(CLI::App& parent, const Subcommand& command) {
 }  // namespace
 
 std::vector<Subcommand> subcommands() {
-  return {run_command(), tune_command(), ops_command(),     load_command(),   suite_command(),
-          report_command(), compare_command(), doctor_command(), completion_command()};
+  return {run_command(),     tune_command(),   ops_command(),
+          load_command(),    suite_command(),  report_command(),
+          compare_command(), doctor_command(), completion_command()};
 }
 
 int run_command_line(const std::vector<std::string>& command_line) {

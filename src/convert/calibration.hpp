@@ -26,7 +26,8 @@ struct Calibration {
 [[nodiscard]] Tensor calibration_input(InputRecipe recipe, const Calibration& calibration,
                                        std::uint64_t seed);
 
-/// Leaves only the rows that `order` lists, of `total`, in the files of these `names` and in `rows`.
+/// Leaves only the rows that `order` lists, of `total`, in the files of these `names` and in
+/// `rows`.
 void select_rows(const std::vector<std::int64_t>& order, std::int64_t total,
                  const std::set<std::string>& names, InputFiles& files, InputRows& rows);
 

@@ -151,8 +151,8 @@ Task Converter::describe_calibration(const ModelInfo& model, Converted& result) 
   return task;
 }
 
-Converter::Export Converter::export_model(const BackendSpec& spec,
-                                          const PythonEnvironment& python, const std::string& extension) {
+Converter::Export Converter::export_model(const BackendSpec& spec, const PythonEnvironment& python,
+                                          const std::string& extension) {
   const bool to_onnx = extension == ".onnx";
   const std::string versions =
       to_onnx ? versions_of(python, {"torch", "onnx", "onnxscript"}, "exporting to ONNX")
@@ -166,12 +166,13 @@ Converter::Export Converter::export_model(const BackendSpec& spec,
   const std::string recipe = versions + spec.target + content_of(spec.target) +
                              source_of_adapter(spec) + to_text(to_document(spec.settings)) +
                              to_text(to_document(task.shapes)) + worker->perform(task, limit());
-  made.artefact = cache_.get(recipe, stem_for(spec.target) + extension, [&](const std::string& path) {
-    context_.progress("exporting " + short_name(spec.target));
-    task.name = to_onnx ? "convert" : "save_program";
-    task.output = path;
-    return worker->perform(task, limit());
-  });
+  made.artefact =
+      cache_.get(recipe, stem_for(spec.target) + extension, [&](const std::string& path) {
+        context_.progress("exporting " + short_name(spec.target));
+        task.name = to_onnx ? "convert" : "save_program";
+        task.output = path;
+        return worker->perform(task, limit());
+      });
   made.artefact.conversion.imports = worker->status(limit()).backend.imports;
   return made;
 }

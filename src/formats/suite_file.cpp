@@ -20,7 +20,7 @@ class SuiteReader {
   explicit SuiteReader(const std::string& path) : path_(path) {}
 
   SuiteFile read(const toml::table& root) {
-    static const std::vector<std::string> known{"run", "tune", "ops",    "load",
+    static const std::vector<std::string> known{"run",      "tune",   "ops",    "load",
                                                 "defaults", "output", "version"};
     if (const toml::node* version = root.get("version");
         version != nullptr && version->value_exact<std::int64_t>() != suite_version &&

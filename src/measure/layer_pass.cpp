@@ -99,7 +99,8 @@ void add_layers(CaseResult& result, std::size_t case_index, const Schedule& sche
           continue;
         comparison.layers = match_layers(*baseline->layers, *row.layers);
         if (!baseline_outputs.empty())
-          trace_errors(inspection, baseline_outputs, row.precision != baseline->precision, comparison);
+          trace_errors(inspection, baseline_outputs, row.precision != baseline->precision,
+                       comparison);
       }
     } catch (const Error& error) {
       warn(result, WarningCode::not_profiled, "{} has no {} for its layers: {}", row.name,

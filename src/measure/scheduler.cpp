@@ -54,7 +54,9 @@ void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {
   const Seconds overhead = bench_.now() - start - (record.header.measuring_time - measured) -
                            std::exchange(check_cost_, {});
   const Progress progress{
-      repeat + 1, record.rounds(record.survivors()), record.paired,
+      repeat + 1,
+      record.rounds(record.survivors()),
+      record.paired,
       record.header.measuring_time - record.disturbed_time,
       overhead + (repeat == 0 ? first_restart_share(record) : stop_cost_ / records_.size()),
       record.host.is_busy()};

@@ -21,7 +21,7 @@ struct TurnRequest {
   Probe probe = Probe::clock;
   std::int64_t rewarm = 0;  ///< So many untimed calls precede the measured ones.
   std::int64_t calls = 1;
-  int core = -1;  ///< The calling thread is kept on this core, if that starves no other.
+  int core = -1;         ///< The calling thread is kept on this core, if that starves no other.
   bool crowded = false;  ///< Other processes are using every core.
   /// The last timed call's outputs are read once the clock has stopped.
   bool keep_outputs = false;

@@ -43,7 +43,7 @@ struct Tuning {
   Seconds time{};
   /// This contender of the case was faster than the baseline, and right, when measured again.
   std::optional<std::string> winner;
-  std::optional<bool> unseen_rows;  ///< That was on rows that the search never saw.
+  std::optional<bool> unseen_rows;               ///< That was on rows that the search never saw.
   std::optional<std::vector<std::string>> kept;  ///< `--keep` wrote these files.
   std::vector<TuneCandidate> candidates;
 };

@@ -221,7 +221,8 @@ std::vector<ContenderPlan> name_contenders(const std::vector<Variant>& variants,
 bool key_applies(const std::vector<Key>& keys, const std::string& name,
                  const std::string& backend) {
   const Key* key = find_key(keys, name);
-  return key != nullptr && (key->backends.empty() || std::ranges::count(key->backends, backend) > 0);
+  return key != nullptr &&
+         (key->backends.empty() || std::ranges::count(key->backends, backend) > 0);
 }
 
 Target parse_target(std::string_view text, const NamesFile& names_file) {

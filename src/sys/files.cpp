@@ -87,8 +87,8 @@ TemporaryFolder::TemporaryFolder(std::string_view purpose) {
   const std::string parent = variable("TMPDIR").empty() ? "/tmp" : variable("TMPDIR");
   path_ = std::filesystem::absolute(parent + "/infermeter-XXXXXX");
   if (::mkdtemp(path_.data()) == nullptr) {
-    fail(Cause::runtime, "cannot write {} to '{}': {}; TMPDIR names another folder", purpose, parent,
-         explain_errno(errno));
+    fail(Cause::runtime, "cannot write {} to '{}': {}; TMPDIR names another folder", purpose,
+         parent, explain_errno(errno));
   }
 }
 

@@ -261,3 +261,22 @@ def test_a_lone_contender_is_shown_by_the_statistic_that_was_asked_for(report, t
     for name in ("r.md", "r.html"):
         assert "takes a mean of 777 ms" in (tmp_path / name).read_text()
     assert ",mean," in (tmp_path / "r.csv").read_text()
+
+
+def test_layers_and_candidates_are_drawn_and_their_names_stay_text(show):
+    result = fixture("run")
+    case = result["cases"][0]
+    layer = {"name": HOSTILE, "kind": "Conv", "time": 1e-6, "share": 1, "sources": []}
+    case["contenders"][0]["layers"] = [layer]
+    groups = [{"name": HOSTILE, "kind": "Conv", "baseline": 1e-6}, {"name": "b", "contender": 2e-6}]
+    errors = [{"name": "a", "error": 0}, {"name": "b", "error": 0.1}, {"name": HOSTILE}]
+    case["comparisons"][0]["layers"] = {"matched": [0, 0], "groups": groups, "errors": errors}
+    tried = {"name": HOSTILE, "fate": "wrong", "speedup": 2, "error": 0.5}
+    case["tuning"] = {"budget": 60, "candidates": [tried, tried | {"fate": "slower", "error": 0}]}
+    page = show(result)
+    assert "Nothing beats a.onnx" in page.texts("h1")[0]
+    assert {"Candidates", "Layers of b.onnx against a.onnx", "Layers of a.onnx"} <= set(
+        page.texts("h3")
+    )
+    assert {"Time along the model", "Error along the model"} <= set(page.texts("figcaption"))
+    assert any(VISIBLE in text for text in page.texts("span.clipped"))

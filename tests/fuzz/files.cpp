@@ -1,6 +1,7 @@
 // Fuzzes the files that a measurement reads.
 #include <array>
 
+#include "backends/onnxruntime/fusions.hpp"
 #include "backends/onnxruntime/model_file.hpp"
 #include "backends/tensorrt/engine_file.hpp"
 #include "base/text.hpp"
@@ -125,7 +126,13 @@ const Target onnx{
                   field(5, "\x08\x04\x08\x02\x10\x01" + field(8, "w") +
                                field(13, field(1, "location") + field(2, "w.bin")))) +
      field(8, "\x10\x15")},
-    [](std::string_view bytes) { std::ignore = ort::scan_model(bytes, "m.onnx"); }};
+    [](std::string_view bytes) {
+      const std::array<std::string, 1> outputs{"y"};
+      std::ignore =
+          ort::trace_fusions(ort::read_graph_nodes(bytes),
+                             ort::read_graph_nodes(ort::with_names_and_outputs(bytes, outputs)));
+      std::ignore = ort::scan_model(bytes, "m.onnx");
+    }};
 
 }  // namespace
 }  // namespace infermeter::fuzz

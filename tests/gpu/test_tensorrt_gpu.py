@@ -245,3 +245,13 @@ def test_every_row_reaches_an_engine_and_its_graph(run, trt, tmp_path, timing):
     outcome = run(*contenders, "--input", "x=x.npy", "--batch", "2", "--timing", timing)
     assert outcome.agrees()
     assert [c["outputs"]["rows_agreeing"] for c in outcome.case["comparisons"]] == [7, 7]
+
+
+@pytest.mark.parametrize("release", ["11", "real"])
+def test_the_layers_of_an_engine_are_timed(run, tmp_path):
+    model = models.dense(tmp_path / "m.onnx")
+    outcome = run(reference(model), f"{model}@backend=tensorrt", "--layers").ok()
+    *layers, rest = outcome.rows[1]["layers"]
+    assert layers
+    assert all(layer["time"] > 0 for layer in layers)
+    assert rest["kind"] == "unaccounted"

@@ -106,7 +106,9 @@ def _keep_biases_apart(graph: Any, unquantised: Container[str]) -> None:
             node.op_type = "Sum"
 
 
-def _prepare_static(graph: Any, is_transformer: bool, for_tensorrt: bool, wide: list[str]) -> dict[str, Any]:
+def _prepare_static(
+    graph: Any, is_transformer: bool, for_tensorrt: bool, wide: list[str]
+) -> dict[str, Any]:
     """Readies the graph for the static quantiser, and returns that quantiser's options."""
     kind = quantization.QuantType
     # TensorRT takes only symmetric int8 and no quantised bias; x86 is quickest with uint8 inputs.

@@ -31,4 +31,6 @@ def load() -> ort.InferenceSession:
         own.setdefault("use_tf32", "0" if keys.get("dtype") == "fp32" else "1")
         # A CUDA graph needs `run_with_iobinding`, with buffers that stay where they are.
         own.setdefault("enable_cuda_graph", "1" if keys.get("cuda_graph") == "on" else "0")
-    return ort.InferenceSession(HERE / KEPT["model"], options, [(f"{provider}ExecutionProvider", own)])
+    return ort.InferenceSession(
+        HERE / KEPT["model"], options, [(f"{provider}ExecutionProvider", own)]
+    )

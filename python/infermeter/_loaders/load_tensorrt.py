@@ -11,7 +11,9 @@ from typing import Any
 
 HERE = Path(__file__).parent
 KEPT = json.loads((HERE / "settings.json").read_text(encoding="utf-8"))
-trt = importlib.import_module("tensorrt" if importlib.util.find_spec("tensorrt") else "tensorrt_rtx")
+trt = importlib.import_module(
+    "tensorrt" if importlib.util.find_spec("tensorrt") else "tensorrt_rtx"
+)
 RUNTIME = trt.Runtime(trt.Logger())
 
 

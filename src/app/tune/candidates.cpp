@@ -28,7 +28,8 @@ std::vector<TuneAxis> usual_axes(const std::string& backend, const Circumstances
     return axes;
   }
   // Scales that were calibrated on noise are not fit to ship.
-  axes.push_back({"quantize", here.has_real_inputs ? Values{"dynamic", "static"} : Values{"dynamic"}});
+  axes.push_back(
+      {"quantize", here.has_real_inputs ? Values{"dynamic", "static"} : Values{"dynamic"}});
   axes.push_back({"optimization", {"", "extended"}});
   Values threads{""};
   if (here.threads >= 4) threads.push_back(std::to_string(here.threads / 2));
@@ -115,7 +116,8 @@ std::vector<Setup> list_setups(const TunePlan& plan, const Circumstances& here) 
     Settings fixed = baseline.settings;
     std::erase_if(fixed, [&](auto& entry) { return !key_applies(keys, entry.first, backend); });
     if (backend != convert::backend_of(baseline)) fixed["backend"] = backend;
-    const std::vector<Settings> all = combine(fixed, axes_for(backend, plan, here), baseline.target);
+    const std::vector<Settings> all =
+        combine(fixed, axes_for(backend, plan, here), baseline.target);
     for (const Settings& settings : all) {
       setups.push_back({settings, changes_from(all[0], settings), backend,
                         cost_of({{}, baseline.target, settings})});
@@ -126,15 +128,18 @@ std::vector<Setup> list_setups(const TunePlan& plan, const Circumstances& here) 
 
 std::string name_candidate(const Settings& settings, const Settings& baseline) {
   std::vector<std::string> words;
-  for (const auto& [key, value] : settings) {
-    if (setting(baseline, key) == value) continue;
-    if (key == "backend") {
-      words.insert(words.begin(), value);
-    } else if (key == "wide") {
-      words.push_back(fmt::format("with {} wide", split_list(value.substr(1, value.size() - 2)).size()));
-    } else {
-      words.push_back(fmt::format("{}={}", key, value));
-    }
+  Settings rest = settings;
+  std::erase_if(rest,
+                [&](const auto& entry) { return setting(baseline, entry.first) == entry.second; });
+  // The values of these keys speak for themselves.
+  for (const char* key : {"backend", "dtype", "quantize"}) {
+    if (auto entry = rest.extract(key)) words.push_back(std::move(entry.mapped()));
+  }
+  for (const auto& [key, value] : rest) {
+    words.push_back(
+        key == "wide" && value.starts_with('[')
+            ? fmt::format("with {} wide", split_list(value.substr(1, value.size() - 2)).size())
+            : fmt::format("{}={}", key, value));
   }
   return words.empty() ? "the baseline" : join(words, " ");
 }

@@ -1,7 +1,6 @@
 #include "app/tune/entry.hpp"
 
 #include "base/text.hpp"
-#include "model/agreement_text.hpp"
 #include "model/lookups.hpp"
 
 namespace infermeter::tune {
@@ -17,8 +16,10 @@ std::optional<std::string> doubt_about_answers(const Comparison& comparison) {
            join(comparison.not_compared.value_or(std::vector<std::string>{"there are none"}), "; ");
   }
   if (comparison.outputs->agree) return std::nullopt;
-  const std::string rows = describe_rows_agreeing(*comparison.outputs);
-  return rows.empty() ? comparison.outputs->reason.value_or("its outputs differ") : "only " + rows;
+  const Agreement& outputs = *comparison.outputs;
+  if (outputs.rows_agreeing == outputs.rows) return outputs.reason.value_or("its outputs differ");
+  return fmt::format("{} of {} rows agree", outputs.rows_agreeing.value_or(0),
+                     outputs.rows.value_or(0));
 }
 
 }  // namespace

@@ -25,8 +25,8 @@ struct Entry {
   void drop(Fate fate, std::string reason);
   /// Takes in the figures of the bout's contender at `place`.
   void note_speed(const CaseResult& bout, std::size_t place);
-  /// Drops the entry if the bout's last contender failed, was wrong or missed `slo`. Returns whether
-  /// it is still fit.
+  /// Drops the entry if the bout's last contender failed, was wrong or missed `slo`. Returns
+  /// whether it is still fit.
   bool note_fitness(const CaseResult& bout, std::optional<Seconds> slo);
 };
 

@@ -49,15 +49,17 @@ std::string repeat_script(const TunePlan& plan, const Entry& chosen, const std::
     Settings keys = chosen.setup.settings;
     std::erase_if(keys, [](const auto& entry) {
       const std::string& key = entry.first;
-      return convert::defines_model(key) || key == "backend" || key == "quantize" || key == "wide" ||
-             key.starts_with("build.") || (key == "dtype" && !entry.second.ends_with("32"));
+      return convert::defines_model(key) || key == "backend" || key == "quantize" ||
+             key == "wide" || key.starts_with("build.") ||
+             (key == "dtype" && !entry.second.ends_with("32"));
     });
     contender = with_keys(model, keys);
   }
   std::vector<std::string> words{"infermeter", "run", with_keys(baseline.target, baseline.settings),
                                  contender, "--require-agreement"};
   words.insert(words.end(), plan.run_flags.begin(), plan.run_flags.end());
-  if (chosen.record.batch) words.insert(words.end(), {"--batch", std::to_string(*chosen.record.batch)});
+  if (chosen.record.batch)
+    words.insert(words.end(), {"--batch", std::to_string(*chosen.record.batch)});
   return fmt::format(
       "#!/bin/sh\n# This repeats the verdict. Start it in the folder where tune was started.\n{} "
       "\"$@\"\n",

@@ -78,8 +78,8 @@ PreparedRun ModelTuneBench::resolve(std::span<const Settings> contenders) {
   const ContenderPlan& baseline = plan_.contenders[0];
   run.plan.contenders.clear();
   for (const Settings& settings : contenders) {
-    subject_ = settings == baseline.settings ? baseline.name
-                                             : name_candidate(settings, baseline.settings);
+    subject_ =
+        settings == baseline.settings ? baseline.name : name_candidate(settings, baseline.settings);
     run.plan.contenders.push_back({subject_, baseline.target, settings});
   }
   run.resolution = resolve_contenders(run.plan, &launches_);
@@ -95,8 +95,9 @@ std::vector<std::int64_t> ModelTuneBench::rows_for(Stage stage, std::int64_t bat
   };
   if (stage == Stage::confirming)
     return thinned(unseen_rows_, std::max(affordable(share_for_unseen_rows), batch));
-  return thinned(search_rows_, stage == Stage::checking ? affordable(share_for_a_check)
-                                                        : std::max(screened_batches * batch_, batch));
+  return thinned(search_rows_, stage == Stage::checking
+                                   ? affordable(share_for_a_check)
+                                   : std::max(screened_batches * batch_, batch));
 }
 
 std::int64_t ModelTuneBench::batches(Stage stage) {
@@ -109,11 +110,13 @@ Schedule ModelTuneBench::schedule_for(const Bout& bout) const {
   if (call_time_ > Seconds{}) {
     const auto growth = static_cast<double>(whole_.plan.cases[bout.case_index].batch.value_or(1));
     schedule.timeout = std::min(schedule.timeout, Seconds{5} + (100 * growth * call_time_));
-    schedule.first_call_timeout = std::min(schedule.first_call_timeout, Seconds{15} + schedule.timeout);
+    schedule.first_call_timeout =
+        std::min(schedule.first_call_timeout, Seconds{15} + schedule.timeout);
   }
   if (bout.stage == Stage::confirming) {
     // Restarting may take twice `max_time`, and the rows take their share.
-    const Seconds left = bout.time - (2 * call_time_ * (std::ssize(rows_for(bout.stage, batch_)) / batch_));
+    const Seconds left =
+        bout.time - (2 * call_time_ * (std::ssize(rows_for(bout.stage, batch_)) / batch_));
     schedule.max_time = std::clamp(left / 4, Seconds{0.5}, schedule.max_time);
     schedule.max_time_is_strict = schedule.max_time > 100 * call_time_;
     return schedule;
@@ -173,7 +176,8 @@ CaseResult ModelTuneBench::measure_baseline() {
   };
   CaseResult result = run_bout({Stage::screening, {plan_.contenders[0].settings}}, learn);
   call_time_ = Seconds{judged_latency(result, result.contenders[0]).value_or(0)};
-  if (!are_divisible || rows < 2 * batch_ || std::cmp_greater(rows, limits::data_rows)) return result;
+  if (!are_divisible || rows < 2 * batch_ || std::cmp_greater(rows, limits::data_rows))
+    return result;
 
   // Each half gets one row of every pair. Which one turns irregularly, since classes may alternate.
   for (std::int64_t row = 0; row < rows; ++row) {

@@ -27,7 +27,8 @@ class ModelTuneBench final : public TuneBench, private Observer {
   Seconds spent() override { return std::chrono::steady_clock::now() - start_; }
   CaseResult measure(const Bout& bout) override;
   std::int64_t batches(Stage stage) override;
-  std::vector<std::vector<std::string>> rank_layers(const Settings& settings, Seconds time) override;
+  std::vector<std::vector<std::string>> rank_layers(const Settings& settings,
+                                                    Seconds time) override;
   void save_so_far() override { on_save(); }
 
   std::function<void()> on_save = [] {};

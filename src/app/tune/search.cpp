@@ -26,7 +26,8 @@ constexpr double least_gain_of_a_batch = 1.03;
 /// Writes the value of the key `wide` for the first `count` groups.
 std::string list_wide_layers(std::span<const std::vector<std::string>> groups, std::size_t count) {
   std::vector<std::string> layers;
-  for (const auto& group : groups.first(count)) layers.insert(layers.end(), group.begin(), group.end());
+  for (const auto& group : groups.first(count))
+    layers.insert(layers.end(), group.begin(), group.end());
   const bool needs_quotes = std::ranges::any_of(layers, [](const std::string& layer) {
     return layer.find_first_of(",[]{}\"' ") != std::string::npos;
   });
@@ -82,8 +83,8 @@ double Search::best_speedup() const {
 Seconds Search::confirming_time(const Entry& entry) const {
   constexpr double repeats = 4;
   constexpr Seconds measuring{3};
-  const Seconds round = entry.record.latency.value_or(Seconds{}) +
-                        entries_[0].record.latency.value_or(Seconds{});
+  const Seconds round =
+      entry.record.latency.value_or(Seconds{}) + entries_[0].record.latency.value_or(Seconds{});
   return (repeats * entry.restart) + measuring + (bench_.batches(Stage::confirming) * round);
 }
 
@@ -93,7 +94,8 @@ Seconds Search::time_to_search() const {
   // The playoff takes about half as long as a confirmation. A narrow type may be wrong on other
   // rows, and then the next finalist needs one too.
   const double bouts = leader.setup.settings.contains("dtype") ? 2.5 : 1.5;
-  Seconds reserve = std::clamp(bouts * confirming_time(leader), 0.1 * plan_.budget, 0.4 * plan_.budget);
+  Seconds reserve =
+      std::clamp(bouts * confirming_time(leader), 0.1 * plan_.budget, 0.4 * plan_.budget);
   if (plan_.aim == Aim::throughput && !has_batches_) reserve += 0.25 * plan_.budget;
   return plan_.budget - reserve - bench_.spent();
 }
@@ -126,16 +128,19 @@ bool Search::passes_over(Entry& entry) {
     // The plainest set-up that the user has asked for may fail for a key that others lack.
     const bool is_inherited = std::ranges::includes(entry.setup.settings, simpler.setup.settings);
     if (!is_inherited) continue;
-    if (simpler.record.fate == Fate::failed || (simpler.record.fate == Fate::wrong && computes_alike)) {
-      entry.drop(Fate::untried, fmt::format("{} {}", simpler.record.name,
-                                            simpler.record.fate == Fate::failed ? "failed" : "was wrong"));
+    if (simpler.record.fate == Fate::failed ||
+        (simpler.record.fate == Fate::wrong && computes_alike)) {
+      entry.drop(Fate::untried,
+                 fmt::format("{} {}", simpler.record.name,
+                             simpler.record.fate == Fate::failed ? "failed" : "was wrong"));
       return true;
     }
   }
   const std::optional<double> expected = forecast(entry);
   if (!expected || *expected * (on_gpu_ ? synergy_on_a_gpu : synergy_on_a_cpu) >= best_speedup())
     return false;
-  entry.drop(Fate::untried, fmt::format("its changes, tried alone, promise only {:.2f}x", *expected));
+  entry.drop(Fate::untried,
+             fmt::format("its changes, tried alone, promise only {:.2f}x", *expected));
   return true;
 }
 
@@ -232,8 +237,9 @@ void Search::repair_wrong_entries() {
   }
   std::ranges::stable_sort(wrong, std::greater{}, &Entry::speedup);
   for (const Entry* entry : wrong) {
-    if (repaired_.size() < most_repairs && entry->speedup() * close_to_the_leader > best_speedup() &&
-        time_to_search() > Seconds{} && repaired_.insert(entry->setup.arithmetic()).second)
+    if (repaired_.size() < most_repairs &&
+        entry->speedup() * close_to_the_leader > best_speedup() && time_to_search() > Seconds{} &&
+        repaired_.insert(entry->setup.arithmetic()).second)
       repair(*entry);
   }
 }
@@ -284,7 +290,8 @@ void Search::grow_batches() {
         entry.record.latency = start->record.latency;
         entry.record.throughput = start->record.throughput;
         entry.drop(Fate::slower, "");
-      } else if (const auto bout = hold({Stage::screening, {entry.setup.settings}, i, time_to_search()}, entry)) {
+      } else if (const auto bout =
+                     hold({Stage::screening, {entry.setup.settings}, i, time_to_search()}, entry)) {
         entry.note_speed(*bout, 0);
         entry.note_fitness(*bout, plan_.slo);
       }
@@ -304,17 +311,19 @@ void Search::confirm() {
     if (entry.setup.settings != baseline_) bout.contenders.push_back(entry.setup.settings);
     CaseResult result = hold(bout, entry).value_or(alone_);
     if (entry.note_fitness(result, plan_.slo)) {
-      const bool wins = !result.comparisons.empty() &&
-                        result.comparisons[0].verdict == Verdict::faster;
-      entry.drop(wins ? Fate::winner : Fate::slower,
-                 wins || result.comparisons.empty() ? "" : "measured again, it was not surely faster");
+      const bool wins =
+          !result.comparisons.empty() && result.comparisons[0].verdict == Verdict::faster;
+      entry.drop(
+          wins ? Fate::winner : Fate::slower,
+          wins || result.comparisons.empty() ? "" : "measured again, it was not surely faster");
       confirmation_ = std::move(result);
       return;
     }
     entry.record.reason = "measured again, " + entry.record.reason;
     for (Entry& twin : entries_) {
       if (entry.record.fate == Fate::wrong && twin.is_fit() && twin.setup.settings != baseline_ &&
-          twin.setup.arithmetic() == entry.setup.arithmetic() && twin.setup.settings.contains("dtype"))
+          twin.setup.arithmetic() == entry.setup.arithmetic() &&
+          twin.setup.settings.contains("dtype"))
         twin.drop(Fate::wrong, fmt::format("it computes as {} does", entry.record.name));
     }
   }
@@ -344,9 +353,11 @@ const Entry* Search::choice() const {
 
 CaseResult Search::result() const {
   const Entry* chosen = choice();
-  CaseResult result = confirmation_.value_or(chosen != nullptr ? chosen->last_bout.value_or(alone_) : alone_);
+  CaseResult result =
+      confirmation_.value_or(chosen != nullptr ? chosen->last_bout.value_or(alone_) : alone_);
   result.name = "default";
-  Tuning& tuning = result.tuning.emplace(Tuning{plan_.aim, plan_.slo, plan_.budget, bench_.spent()});
+  Tuning& tuning =
+      result.tuning.emplace(Tuning{plan_.aim, plan_.slo, plan_.budget, bench_.spent()});
   if (chosen != nullptr && is_finished_) tuning.winner = result.contenders.back().name;
   for (const Entry& entry : entries_) {
     TuneCandidate& record = tuning.candidates.emplace_back(entry.record);

@@ -106,9 +106,10 @@ class FusionTracer {
     for (std::size_t end = name.size(); end > 0 && end != std::string_view::npos;
          end = name.find_last_of("_/", end - 1)) {
       const std::string_view rest = name.substr(end);
-      const bool is_added = rest.empty() || rest.starts_with("_quant") ||
-                            rest.starts_with("_MatMul_quant") || rest.starts_with("_token_") ||
-                            (rest.starts_with('/') && rest.find("Fusion") != std::string_view::npos);
+      const bool is_added =
+          rest.empty() || rest.starts_with("_quant") || rest.starts_with("_MatMul_quant") ||
+          rest.starts_with("_token_") ||
+          (rest.starts_with('/') && rest.find("Fusion") != std::string_view::npos);
       if (const auto found = is_added ? index_.named(name.substr(0, end)) : std::nullopt)
         return found;
     }
@@ -129,7 +130,8 @@ class FusionTracer {
       const auto next = index_.only_consumer(*claims_[node].rbegin());
       if (!next || taken_[*next] || *next < *claims_[node].rbegin()) return;
       const std::string& op = source_[*next].op;
-      if (!follows_its_producer(op) && !((op == "Add" || op == "Sum") && std::exchange(adds, false)))
+      if (!follows_its_producer(op) &&
+          !((op == "Add" || op == "Sum") && std::exchange(adds, false)))
         return;
       claim(node, next);
     }
@@ -162,7 +164,8 @@ std::map<std::string, std::vector<std::string>> trace_fusions(
     std::span<const GraphNode> source, std::span<const GraphNode> optimized) {
   const FusionTracer tracer(source, optimized);
   std::map<std::string, std::vector<std::string>> layers;
-  for (std::size_t i = 0; i < optimized.size(); ++i) layers[optimized[i].name] = tracer.layers_of(i);
+  for (std::size_t i = 0; i < optimized.size(); ++i)
+    layers[optimized[i].name] = tracer.layers_of(i);
   return layers;
 }
 

@@ -73,8 +73,8 @@ std::string with_field_replaced(std::string_view message, std::uint32_t field, R
   for (const char* start = message.data(); reader.next(); start = reader.data().data()) {
     if (reader.tag_and_type() == nested(field)) {
       const protozero::data_view value = reader.get_view();
-      protozero::pbf_writer(copy).add_message(field,
-                                              replace(std::string_view(value.data(), value.size())));
+      protozero::pbf_writer(copy).add_message(
+          field, replace(std::string_view(value.data(), value.size())));
     } else {
       reader.skip();
       copy.append(start, reader.data().data());
@@ -87,7 +87,8 @@ std::string with_field_replaced(std::string_view message, std::uint32_t field, R
 
 std::vector<GraphNode> read_graph_nodes(std::string_view model) {
   std::vector<GraphNode> nodes;
-  for (const std::string_view node : field_values(field_value(model, graph_of_model), node_of_graph))
+  for (const std::string_view node :
+       field_values(field_value(model, graph_of_model), node_of_graph))
     nodes.push_back(read_graph_node(node));
   return nodes;
 }

@@ -89,7 +89,8 @@ class LayerInspector {
     for (const Tap& tap : taps) {
       const auto found =
           std::ranges::find(values, tap.tensor, [](const Tensor& one) { return one.info.name; });
-      if (found != values.end() && found->content == Content::numbers && is_float(found->info.dtype))
+      if (found != values.end() && found->content == Content::numbers &&
+          is_float(found->info.dtype))
         outputs.push_back(sum_up_layer_output(tap.key, tap.layer, *found));
     }
     return outputs;

@@ -98,7 +98,8 @@ void SessionFactory::register_plugin() {
     fail(Cause::runtime, "the provider in '{}' finds no device here", provider_);
 }
 
-void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu, bool may_capture) const {
+void SessionFactory::append_providers(OrtSessionOptions* options, const Gpu* gpu,
+                                      bool may_capture) const {
   if (gpu == nullptr) {
     const Options own(spec_.settings, "provider.");
     if (!plugin_devices_.empty()) {

@@ -22,7 +22,8 @@ class SessionFactory {
   SessionFactory(const Api& api, const BackendSpec& spec);
 
   /// `gpu` is null unless the provider is CUDA or TensorRT.
-  [[nodiscard]] Owned<OrtSession> create(const Gpu* gpu, const SessionVariant* variant = nullptr) const;
+  [[nodiscard]] Owned<OrtSession> create(const Gpu* gpu,
+                                         const SessionVariant* variant = nullptr) const;
   /// Returns "cpu", "cuda", "tensorrt" or the path of a plugin.
   [[nodiscard]] const std::string& provider() const { return provider_; }
 

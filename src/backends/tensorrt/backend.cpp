@@ -157,8 +157,9 @@ class TensorRt final : public Backend, public Stages, public Checkable {
       layers_by_node[node.name] = std::move(node.layers);
     for (Layer& layer : layers) {
       for (const std::string& node : std::exchange(layer.sources, {})) {
-        std::ranges::copy_if(layers_by_node[node], std::back_inserter(layer.sources),
-                             [&](auto& name) { return std::ranges::count(layer.sources, name) == 0; });
+        std::ranges::copy_if(
+            layers_by_node[node], std::back_inserter(layer.sources),
+            [&](auto& name) { return std::ranges::count(layer.sources, name) == 0; });
       }
     }
     return {std::move(layers)};

@@ -42,10 +42,11 @@ Subcommand run_command() {
   measuring.flags.push_back({"--layers", "", "Also find the time and the error of each layer"});
   FlagGroup output = output_flags();
   output.flags.push_back({"--keep", "DIR", "Copy the models that were converted into this folder"});
-  return {"run",
-          "Compare models, runtimes or settings; the first contender is the baseline",
-          {contenders, input_flags(), measuring, agreement_flags(), gate_flags(), output, clip_flags()},
-          R"(Keys:
+  return {
+      "run",
+      "Compare models, runtimes or settings; the first contender is the baseline",
+      {contenders, input_flags(), measuring, agreement_flags(), gate_flags(), output, clip_flags()},
+      R"(Keys:
   All           backend=torch|onnxruntime|tensorrt  dtype=fp32|tf32|fp16|bf16|int8  cuda_graph=on
                 device=cpu|cuda[:N]  python=PATH  cache=cold  quantize=static|dynamic  wide=[LAYER]
   PyTorch       compile=off|default|reduce-overhead|max-autotune  threads=N  call=METHOD  arg.NAME=V
@@ -61,8 +62,8 @@ Examples:
   infermeter run timm:resnet18.a1_in1k --vary backend=torch,onnxruntime --batch 1,8 -o report.html
   infermeter run hf:my-model --vary backend=torch,onnxruntime --data reviews.csv --agree labels
   infermeter run bert.onnx --shape input_ids=1x32,1x256 --vary threads=1,4)",
-          [](const Arguments& arguments) { return carry_out(arguments, read_run_plan(arguments)); },
-          read_run_plan};
+      [](const Arguments& arguments) { return carry_out(arguments, read_run_plan(arguments)); },
+      read_run_plan};
 }
 
 }  // namespace infermeter

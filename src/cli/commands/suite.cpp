@@ -130,10 +130,11 @@ int execute_suite(const Arguments& typed) {
 }  // namespace
 
 Subcommand suite_command() {
-  const FlagGroup suite{"Suite",
-                        {{"FILE", "", "A TOML file of [[run]], [[tune]], [[ops]] and [[load]] entries", true},
-                         {"--dry-run", "", "Check the file and list the plan, without measuring"},
-                         {"--resume", "", "Keep the cases that the saved result has finished"}}};
+  const FlagGroup suite{
+      "Suite",
+      {{"FILE", "", "A TOML file of [[run]], [[tune]], [[ops]] and [[load]] entries", true},
+       {"--dry-run", "", "Check the file and list the plan, without measuring"},
+       {"--resume", "", "Keep the cases that the saved result has finished"}}};
   FlagGroup overrides{"For every entry that takes them",
                       {{"--device", "auto|cpu|cuda[:N]", "Where they run"}, python_flag()}};
   for (const Flag& flag : schedule_flags().flags) overrides.flags.push_back(flag);

@@ -23,7 +23,8 @@ std::vector<TuneAxis> read_axes(const Arguments& arguments, const ContenderPlan&
     TuneAxis& axis = axes.emplace_back(TuneAxis{key});
     for (const ContenderPlan& contender : expand_contenders(flags, model_keys)) {
       const std::string value = setting(contender.settings, key);
-      if (!value.empty() && std::ranges::count(axis.values, value) == 0) axis.values.push_back(value);
+      if (!value.empty() && std::ranges::count(axis.values, value) == 0)
+        axis.values.push_back(value);
     }
   }
   return axes;

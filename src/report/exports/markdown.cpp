@@ -63,8 +63,10 @@ std::string markdown_result(const Result& result) {
             markdown_layout(worst_rows_table(group.cases)) +
             markdown_layout(failure_table(group.cases));
     for (const CaseResult* one : group.cases) {
-      const std::string more = markdown_paragraphs(layer_paragraphs(*one)) + (one->tuning ? markdown_layout(candidate_table(*one->tuning)) : "");
-      if (!more.empty() && group.cases.size() > 1) text += "**" + escape_markdown(one->name) + "**\n\n";
+      const std::string more = markdown_paragraphs(layer_paragraphs(*one)) +
+                               (one->tuning ? markdown_layout(candidate_table(*one->tuning)) : "");
+      if (!more.empty() && group.cases.size() > 1)
+        text += "**" + escape_markdown(one->name) + "**\n\n";
       text += more;
     }
   }

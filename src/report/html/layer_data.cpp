@@ -15,7 +15,8 @@ Json layer_data(const Comparison& comparison, const LayerComparison& layers) {
   }
   Json errors = Json::array();
   for (const LayerError& layer : layers.errors)
-    errors.push_back(Json::array({printable(layer.name), layer.error ? Json(*layer.error) : Json()}));
+    errors.push_back(
+        Json::array({printable(layer.name), layer.error ? Json(*layer.error) : Json()}));
   return {{"matching", describe_matching(comparison)},
           {"jump", printable(describe_error_jump(comparison))},
           {"groups", std::move(groups)},

@@ -40,7 +40,8 @@ Table change_table(const char* heading, std::vector<LayerGroup> groups) {
     groups.resize(layers_shown);
     groups.push_back(std::move(others));
   }
-  Table table{"", {{heading, Align::left}, {"kind", Align::left}, {"baseline"}, {"contender"}, {"change"}}};
+  Table table{
+      "", {{heading, Align::left}, {"kind", Align::left}, {"baseline"}, {"contender"}, {"change"}}};
   const auto cell = [](std::optional<Seconds> time) {
     return time ? format_duration(*time) : "no match";
   };
@@ -62,7 +63,8 @@ std::vector<LayerGroup> totals_by_kind(std::span<const LayerGroup> groups) {
   std::map<std::string, LayerGroup> totals;
   for (const LayerGroup& group : groups) {
     const std::string kind = group.baseline && group.contender ? group.kind : "(not matched)";
-    LayerGroup& total = totals.try_emplace(kind, LayerGroup{kind, "", Seconds{}, Seconds{}}).first->second;
+    LayerGroup& total =
+        totals.try_emplace(kind, LayerGroup{kind, "", Seconds{}, Seconds{}}).first->second;
     total.baseline = total.baseline.value_or(Seconds{}) + group.baseline.value_or(Seconds{});
     total.contender = total.contender.value_or(Seconds{}) + group.contender.value_or(Seconds{});
   }
@@ -83,7 +85,8 @@ Paragraphs compared_layers(const CaseResult& one, const Comparison& comparison,
   Paragraph first{Line{"  ", fmt::format("layers of {} against {}: {}", comparison.contender,
                                          comparison.baseline, describe_matching(comparison))},
                   change_table("layer", std::move(groups))};
-  Paragraph second{change_table("by kind", std::move(kinds))};
+  Paragraph second{Line{"  ", "by the kind of the baseline's layer"},
+                   change_table("kind", std::move(kinds))};
   if (const std::string jump = describe_error_jump(comparison); !jump.empty())
     second.emplace_back(Line{"  ", jump});
   return {first, second};
@@ -105,10 +108,10 @@ Paragraphs lone_layers(const ContenderResult& row, std::span<const Layer> layers
   std::vector<std::pair<std::string, Layer>> sorted(totals.begin(), totals.end());
   std::ranges::stable_sort(sorted, std::greater{}, [](auto& kind) { return kind.second.time; });
   sorted.resize(std::min(sorted.size(), layers_shown));
-  Table kinds{"", {{"by kind", Align::left}, {"time"}, {"share"}}};
+  Table kinds{"", {{"kind", Align::left}, {"time"}, {"share"}}};
   for (const auto& [kind, total] : sorted)
     kinds.add_row({kind, format_duration(total.time), fmt::format("{:.1f}%", 100 * total.share)});
-  return {{Line{"  ", "slowest layers of " + row.name}, slowest}, {kinds}};
+  return {{Line{"  ", "slowest layers of " + row.name}, slowest}, {Line{"  ", "by kind"}, kinds}};
 }
 
 std::string describe_error_cause(const ErrorJump& jump) {
@@ -148,7 +151,11 @@ std::string describe_error_jump(const Comparison& comparison) {
 
 Table layer_table(const ContenderResult& row) {
   Table table{"Layers of " + row.name,
-              {{"layer", Align::left}, {"kind", Align::left}, {"time"}, {"share"}, {"kernels", Align::left}}};
+              {{"layer", Align::left},
+               {"kind", Align::left},
+               {"time"},
+               {"share"},
+               {"kernels", Align::left}}};
   std::vector<Layer> layers = row.layers.value_or(std::vector<Layer>{});
   std::ranges::stable_sort(layers, std::greater{}, &Layer::time);
   for (const Layer& layer : layers) {

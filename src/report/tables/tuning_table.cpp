@@ -1,6 +1,7 @@
 #include "report/tables/tuning_table.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.hpp"
 #include "report/phrases.hpp"
@@ -13,7 +14,8 @@ std::string describe_fate(const TuneCandidate& candidate) {
   if (candidate.fate == Fate::best) return "best so far";
   if (candidate.fate == Fate::slower && candidate.reason.empty()) return "not the fastest";
   if (candidate.fate == Fate::slower) return candidate.reason;
-  const std::string word = candidate.fate == Fate::over_limit ? "over --slo" : candidate.fate.word();
+  const std::string word =
+      candidate.fate == Fate::over_limit ? "over --slo" : candidate.fate.word();
   return candidate.reason.empty() ? word : word + ": " + candidate.reason;
 }
 
@@ -23,7 +25,8 @@ std::string describe_capacity(const ContenderResult& row, const Tuning& tuning) 
   if (latency == nullptr) return {};
   const std::string p95 = format_duration(Seconds{latency->p95});
   if (tuning.slo && Seconds{latency->p95} > *tuning.slo)
-    return fmt::format(" No set-up was found that meets the limit of {}.", format_duration(*tuning.slo));
+    return fmt::format(" No set-up was found that meets the limit of {}.",
+                       format_duration(*tuning.slo));
   if (tuning.metric != Aim::throughput || !row.throughput) return {};
   return fmt::format(" At batch {}, {} handles {} items a second, with a p95 of {}.",
                      row.items_per_call.value_or(1), tuning.winner ? "it" : row.name,
@@ -44,14 +47,17 @@ std::string state_tuning(const CaseResult& one, const Tuning& tuning) {
                              ? "the search's own rows"
                              : "generated inputs";
     return fmt::format(
-        "{} wins: it is {}x faster than {} (95% interval {} to {}), and its outputs agree on {}{}.{}",
+        "{} wins: it is {}x faster than {} (95% interval {} to {}), and its outputs agree on "
+        "{}{}.{}",
         comparison->contender, ratio, baseline.name, low, high, inputs,
         rows.empty() ? "" : " (" + rows + ")", describe_capacity(one.contenders.back(), tuning));
   }
-  const auto best = std::ranges::find(tuning.candidates, OpenEnum(Fate::best), &TuneCandidate::fate);
+  const auto best =
+      std::ranges::find(tuning.candidates, OpenEnum(Fate::best), &TuneCandidate::fate);
   if (best != tuning.candidates.end())
     return fmt::format("The best so far is {}, which has not been confirmed.", best->name);
-  const auto untried = std::ranges::count(tuning.candidates, OpenEnum(Fate::untried), &TuneCandidate::fate);
+  const auto untried =
+      std::ranges::count(tuning.candidates, OpenEnum(Fate::untried), &TuneCandidate::fate);
   return fmt::format("Nothing beats {}; {} of {} were tried.{}", baseline.name,
                      std::ssize(tuning.candidates) - untried,
                      counted(tuning.candidates.size(), "candidate"),
@@ -61,36 +67,47 @@ std::string state_tuning(const CaseResult& one, const Tuning& tuning) {
 Table candidate_table(const Tuning& tuning) {
   std::vector<TuneCandidate> candidates = tuning.candidates;
   std::ranges::stable_sort(candidates, std::greater{}, [](const TuneCandidate& candidate) {
-    return std::tuple{candidate.fate != Fate::untried, candidate.batch ? candidate.throughput : std::nullopt,
-                      candidate.speedup};
+    return std::tuple{candidate.fate != Fate::untried,
+                      candidate.batch ? candidate.throughput : std::nullopt, candidate.speedup};
   });
   Table table{"Candidates, with the search's rough figures",
-              {{"candidate", Align::left}, {"batch"}, {"items/s"}, {"about"}, {"error"}, {"took"},
+              {{"candidate", Align::left},
+               {"batch"},
+               {"items/s"},
+               {"about"},
+               {"error"},
+               {"took"},
                {"fate", Align::left}}};
   for (const TuneCandidate& one : candidates) {
     table.add_row({one.name, one.batch ? std::to_string(*one.batch) : "",
                    one.batch && one.throughput ? format_quantity(*one.throughput) : "",
-                   one.speedup ? fmt::format("{:.2f}x", *one.speedup) : "", describe_error(one.error),
-                   one.time > Seconds{} ? format_duration(one.time) : "", describe_fate(one)});
+                   one.speedup ? fmt::format("{:.2f}x", *one.speedup) : "",
+                   describe_error(one.error), one.time > Seconds{} ? format_duration(one.time) : "",
+                   describe_fate(one)});
   }
   return table;
 }
 
 Paragraphs tuning_paragraphs(const CaseResult& one) {
-  constexpr std::size_t widest_fate = 24;
+  constexpr std::size_t widest_fate = 32;
   if (!one.tuning) return {};
   const Tuning& tuning = *one.tuning;
   // A long reason would widen the whole table, so it gets a line below it.
   Table table = candidate_table(tuning);
   table.title.clear();
-  Paragraph reasons;
+  std::map<std::string, std::vector<std::string>> names_by_fate;
   std::erase_if(table.rows, [&](Table::Row& row) {
     std::string& fate = row.cells.back();
-    if (display_width(printable(fate)) <= widest_fate && !fate.starts_with("untried")) return false;
-    reasons.emplace_back(Line{"  ", row.cells.front() + ": " + fate});
+    const bool is_untried = fate.starts_with(name_of(Fate::untried));
+    if (!is_untried && display_width(printable(fate)) <= widest_fate) return false;
+    const std::string batch = row.cells[1].empty() ? "" : " at batch " + row.cells[1];
+    names_by_fate[fate].push_back(row.cells.front() + batch);
     fate = contains(fate, ": ") ? fate.substr(0, fate.find(": ")) : "see below";
-    return fate == "untried";
+    return is_untried;
   });
+  Paragraph reasons;
+  for (const auto& [fate, names] : names_by_fate)
+    reasons.emplace_back(Line{"  ", fmt::format("{} ({})", fate, join(names, "; "))});
   Paragraph answer{Line{"", state_tuning(one, tuning)}};
   if (tuning.kept) answer.emplace_back(Line{"kept: ", join(*tuning.kept, ", ")});
   const std::string heading =

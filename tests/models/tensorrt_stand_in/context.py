@@ -49,6 +49,7 @@ class Context:
         "_user_managed",
         "_weights",
         "nvtx_verbosity",
+        "profiler",
     )
 
     def __init__(self, engine, user_managed):
@@ -148,6 +149,10 @@ class Context:
         except (ValueError, cupy.cuda.runtime.CUDARuntimeError) as error:
             return self._refuse(error)
         self._calls += 1
+        if profiler := getattr(self, "profiler", None):
+            stream.synchronize()
+            for node in self._plan["nodes"]:
+                profiler.report_layer_time(node["op"], 0.002)
         if self._plan["fault"] == "logged" and self._calls > 3:
             self._refuse("a layer failed")
         return self._plan["fault"] != "returned" or self._calls < 3

@@ -166,6 +166,7 @@ class Inspector:
         )
         return {
             "Name": node["op"],
+            "Metadata": f"[ONNX Layer: {node['output']}]",
             "LayerType": "gemm" if multiplies else "kgen",
             "Inputs": [self._tensor(name) for name in node["inputs"]],
             "Outputs": [self._tensor(node["output"])],

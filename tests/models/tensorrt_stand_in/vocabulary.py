@@ -80,6 +80,11 @@ class IOutputAllocator:
         self._constructed = True
 
 
+class IProfiler:
+    def __init__(self):
+        self._constructed = True
+
+
 def require_constructed(value, base):
     require(isinstance(value, base) and hasattr(value, "_constructed"), f"not an {base.__name__}")
 
@@ -120,6 +125,7 @@ __all__ = [
     "DataType",
     "ILogger",
     "IOutputAllocator",
+    "IProfiler",
     "LayerInformationFormat",
     "LayerType",
     "MemoryPoolType",

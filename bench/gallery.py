@@ -38,7 +38,10 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", default="", help="a role, or a part of some candidates' names")
+    parser.add_argument("--shape", help="in place of the device's usual one")
     options, flags = parser.parse_known_args()
+    if options.shape:
+        candidates.SHAPES[options.device] = options.shape
     roles = {
         name: role
         for role, names in candidates.cast(options.device).items()

@@ -104,7 +104,7 @@ const TuneCandidate& candidate_named(const Tuning& tuning, const std::string& na
 
 TEST(Tune, TheBestOfTwentyAlikeIsSeldomAWinner) {
   constexpr std::uint64_t runs = 1000;
-  std::vector<Setup> setups;
+  std::vector<tune::Setup> setups;
   for (int i = 1; i <= 20; ++i)
     setups.push_back({{{"threads", std::to_string(i)}}, {std::to_string(i)}});
   std::uint64_t winners = 0;
@@ -161,7 +161,7 @@ TEST(Tune, AHangCostsOneCandidateAndTheBudgetHolds) {
     const Tuning tuning = bench.search(usual_setups(bench.plan));
     EXPECT_EQ(candidate_named(tuning, "optimization=extended").fate, Fate::failed);
     EXPECT_LE(tuning.time, 1.1 * budget);
-    EXPECT_EQ(tuning.winner.has_value(), budget == 300s);
+    EXPECT_EQ(tuning.winner.has_value(), budget > 20s);
   }
 }
 

@@ -105,6 +105,7 @@ bench-all: bench $(VENV)/.checkers
 	$(BIN)/python bench/verdicts.py spiky --runs 5
 	$(BIN)/python bench/gallery.py
 	$(BIN)/python bench/agreement.py
+	$(BIN)/python bench/tune.py
 	$(BIN)/python bench/gates.py
 	$(BIN)/python bench/load_verdicts.py
 	$(BIN)/python bench/server_truth.py

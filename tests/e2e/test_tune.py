@@ -46,7 +46,7 @@ def test_the_winner_is_confirmed_on_unseen_rows_and_kept(infermeter, wasteful, t
     assert (comparison["verdict"], comparison["outputs"]["rows"]) == ("faster", 20)
     assert "never saw" in " ".join(outcome.stdout.split())
 
-    use = "import load, numpy; numpy.save('y', load.load().run(None, {'x': numpy.load('../x.npy')})[0])"
+    use = "import load,numpy as n;n.save('y', load.load().run(None, {'x': n.load('../x.npy')})[0])"
     subprocess.run([sys.executable, "-c", use], cwd=tmp_path / "best", check=True)
     (expected,) = onnxruntime.InferenceSession(wasteful).run(
         None, {"x": np.load(tmp_path / "x.npy")}
@@ -98,7 +98,8 @@ def test_nothing_may_beat_the_baseline_in_a_suite_or_from_python(wasteful, tmp_p
     assert result.winner is None
     assert "Nothing beats m.onnx" in result.render("markdown")
     (tmp_path / "s.toml").write_text(
-        '[[tune]]\ntarget = "m.onnx"\ndevice = "cpu"\nset = "threads=1,dtype=fp32,optimization=all"\n'
+        '[[tune]]\ntarget = "m.onnx"\ndevice = "cpu"\n'
+        'set = "threads=1,dtype=fp32,optimization=all"\n'
         'metric = "throughput"\nslo = "latency=1s"\nbatch = [1, 64]\nbudget = "10s"\n'
     )
     (case,) = api.suite(tmp_path / "s.toml").cases

@@ -29,9 +29,11 @@ class _Layer:
     sources: list[str]
     class_name: str | None = None
     """It is set for a module that holds no other."""
-    times: dict[int, float] = dataclasses.field(default_factory=collections.Counter)
+    times: dict[int, float] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(float)
+    )
     """Each call has its microseconds."""
-    operations: dict[str, float] = dataclasses.field(default_factory=collections.Counter)
+    operations: dict[str, float] = dataclasses.field(default_factory=dict)
     kernels: dict[str, None] = dataclasses.field(default_factory=dict)
 
     def kind(self) -> str:
@@ -124,13 +126,13 @@ class _Timeline:
 
     def add_kernel_times(self, events: list[Document]) -> None:
         """A kernel belongs to the layer that launched it, or else is a layer itself."""
-        launches = {
+        launches: dict[Any, float] = {
             event["args"].get("correlation"): event["ts"]
             for event in events
             if event.get("cat") in ("cuda_runtime", "cuda_driver")
         }
         for kernel in (event for event in events if event.get("cat") in _ON_GPU):
-            launch = launches.get(kernel["args"].get("correlation"), kernel["ts"])
+            launch: float = launches.get(kernel["args"].get("correlation"), kernel["ts"])
             place = bisect.bisect_right(self._starts, launch)
             if not place or not (state := self._states[place - 1]):
                 continue

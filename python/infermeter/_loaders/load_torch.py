@@ -31,7 +31,6 @@ def load() -> Callable[..., Any]:
         model = torch.compile(model, mode=keys["compile"])
     captured: list[Any] = []
 
-    @torch.no_grad()
     def call(*tensors: torch.Tensor) -> Any:
         inputs = list(map(_placed, tensors))
         if keys.get("cuda_graph") != "on":
@@ -47,4 +46,5 @@ def load() -> Callable[..., Any]:
         graph.replay()
         return outputs  # The next call overwrites them.
 
-    return call
+    without_gradients: Callable[..., Any] = torch.no_grad()(call)
+    return without_gradients

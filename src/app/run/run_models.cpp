@@ -152,7 +152,8 @@ std::string check_models(const RunPlan& plan, Observer& observer) {
   return content;
 }
 
-PreparedRun prepare_run(RunPlan plan, Observer& observer) {
+PreparedRun prepare_run(const RunPlan& asked, Observer& observer) {
+  RunPlan plan = asked;
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);

@@ -18,7 +18,7 @@ struct PreparedRun {
   std::vector<ModelInfo> sources;  ///< Exported models lose their examples, so these keep them.
 };
 
-[[nodiscard]] PreparedRun prepare_run(RunPlan plan, Observer& observer);
+[[nodiscard]] PreparedRun prepare_run(const RunPlan& asked, Observer& observer);
 
 using InputsHook = std::function<void(const ResolvedInputs&)>;
 /// Measures contenders that have been converted. `on_inputs` hears what each is given.

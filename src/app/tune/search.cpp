@@ -85,7 +85,9 @@ Seconds Search::confirming_time(const Entry& entry) const {
   constexpr Seconds measuring{3};
   const Seconds round =
       entry.record.latency.value_or(Seconds{}) + entries_[0].record.latency.value_or(Seconds{});
-  return (repeats * entry.restart) + measuring + (bench_.batches(Stage::confirming) * round);
+  // A row does not show all that starting a worker takes, such as opening a GPU.
+  const Seconds restart = std::max(entry.restart, quickest_screening_.value_or(Seconds{}));
+  return (repeats * restart) + measuring + (bench_.batches(Stage::confirming) * round);
 }
 
 Seconds Search::time_to_search() const {
@@ -181,6 +183,10 @@ void Search::try_out(Entry& entry) {
       hold({Stage::screening, pair, 0, share_for_one_candidate * time_to_search()}, entry);
   if (!bout) return;
   entry.note_speed(*bout, 1);
+  if (entry.record.speedup) {
+    const Seconds around = entry.record.time - bout->measuring_time;
+    quickest_screening_ = std::min(quickest_screening_.value_or(around), around);
+  }
   const bool is_fit = entry.note_fitness(*bout, plan_.slo);
   entry.last_bout = std::move(bout);
   // Only one that may win is worth all the rows, and a few rows cannot show a share.

@@ -48,8 +48,9 @@ class Search {
   bool on_gpu_;
   TuneBench& bench_;
   std::deque<Entry> entries_;
-  std::set<std::string> repaired_;  ///< These kinds of arithmetic have had their repair.
-  bool has_batches_ = false;        ///< The entries that count are now those with a batch size.
+  std::optional<Seconds> quickest_screening_;  ///< It leaves out the timed rounds.
+  std::set<std::string> repaired_;             ///< These kinds of arithmetic have had their repair.
+  bool has_batches_ = false;  ///< The entries that count are now those with a batch size.
   bool is_finished_ = false;
   std::optional<CaseResult> confirmation_;
 };

@@ -27,8 +27,8 @@ inline constexpr int graph_depth = 64;
 inline constexpr std::size_t npy_header_bytes = 64U << 10U;
 inline constexpr std::size_t prompt_file_bytes = 1U << 30U;
 inline constexpr std::size_t prompts = 10'000'000;
-/// This bounds the examples of `--data`.
 inline constexpr std::size_t tune_candidates = 1024;
+/// This bounds the examples of `--data`.
 inline constexpr std::size_t data_rows = 1'000'000;
 inline constexpr int image_folder_depth = 16;
 /// int8 is calibrated on no more rows than these two allow.

@@ -97,11 +97,11 @@ void repeat_source(const Tensor& source, Tensor& tensor) {
 InputSource InputSource::of(const Tensor& tensor) {
   return {tensor.info, [&tensor](std::int64_t first, std::int64_t count) {
             if (tensor.info.shape.empty() || count == tensor.info.shape[0]) return tensor;
-            TensorInfo info = tensor.info;
-            info.shape[0] = first;
-            const auto start = static_cast<std::ptrdiff_t>(info.bytes());
-            info.shape[0] = count;
-            Tensor rows = Tensor::zeros(std::move(info));
+            TensorInfo part = tensor.info;
+            part.shape[0] = first;
+            const auto start = static_cast<std::ptrdiff_t>(part.bytes());
+            part.shape[0] = count;
+            Tensor rows = Tensor::zeros(std::move(part));
             std::copy_n(tensor.data.begin() + start, rows.data.size(), rows.data.begin());
             return rows;
           }};

@@ -132,7 +132,7 @@ class _Timeline:
             if event.get("cat") in ("cuda_runtime", "cuda_driver")
         }
         for kernel in (event for event in events if event.get("cat") in _ON_GPU):
-            launch: float = launches.get(kernel["args"].get("correlation"), kernel["ts"])
+            launch = launches.get(kernel["args"].get("correlation"), float(kernel["ts"]))
             place = bisect.bisect_right(self._starts, launch)
             if not place or not (state := self._states[place - 1]):
                 continue

@@ -58,7 +58,7 @@ def show(name: str, case: dict[str, Any], contender: int) -> None:
     outputs = case["comparisons"][contender - 1]["outputs"]
     times = [median(case["contenders"][i]) for i in (0, contender)]
     print(
-        f"  {name:<28} {outputs['rows_agreeing']} of {outputs['rows']} rows agree, cosine "
+        f"  {name:<28} {outputs['rows_agreeing']} of {outputs['rows']} rows agree, least cosine "
         f"{outputs.get('cosine', float('nan')):.4f}; {1e3 * times[1]:.1f} ms against "
         f"{1e3 * times[0]:.1f} ms, {times[0] / times[1]:.2f}x"
     )

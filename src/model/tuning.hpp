@@ -17,9 +17,20 @@ enum class Aim : std::uint8_t { latency, throughput };
 constexpr auto spellings(Aim /*tag*/) { return std::array{"latency", "throughput"}; }
 
 /// A fate says what became of a candidate. One that is `best` leads, but has not been confirmed.
-enum class Fate : std::uint8_t { untried, winner, best, slower, wrong, over_limit, failed };
+/// One that is `unfinished` was stopped for lack of time, which says nothing against it.
+enum class Fate : std::uint8_t {
+  untried,
+  winner,
+  best,
+  slower,
+  wrong,
+  over_limit,
+  failed,
+  unfinished
+};
 constexpr auto spellings(Fate /*tag*/) {
-  return std::array{"untried", "winner", "best", "slower", "wrong", "over-limit", "failed"};
+  return std::array{"untried", "winner",     "best",   "slower",
+                    "wrong",   "over-limit", "failed", "unfinished"};
 }
 
 /// Its figures come from the search, and so are rough.

@@ -159,7 +159,9 @@ TEST(Tune, AHangCostsOneCandidateAndTheBudgetHolds) {
     });
     bench.plan.budget = budget;
     const Tuning tuning = bench.search(usual_setups(bench.plan));
-    EXPECT_EQ(candidate_named(tuning, "optimization=extended").fate, Fate::failed);
+    EXPECT_EQ(candidate_named(tuning, "optimization=extended").fate, Fate::unfinished);
+    EXPECT_EQ(candidate_named(tuning, "optimization=extended threads=4").reason,
+              "the budget ran out");
     EXPECT_LE(tuning.time, 1.1 * budget);
     EXPECT_EQ(tuning.winner.has_value(), budget > 20s);
   }

@@ -22,6 +22,7 @@ constexpr double synergy_on_a_gpu = 3;
 constexpr double share_for_one_candidate = 0.7;
 /// A larger batch must gain this much to be worth its latency.
 constexpr double least_gain_of_a_batch = 1.03;
+constexpr const char* budget_ran_out = "the budget ran out";
 
 /// Writes the value of the key `wide` for the first `count` groups.
 std::string list_wide_layers(std::span<const std::vector<std::string>> groups, std::size_t count) {
@@ -55,7 +56,7 @@ Search::Search(const TunePlan& plan, std::vector<Setup> setups, CaseResult basel
 
 Entry& Search::add_entry(Setup setup) {
   TuneCandidate record{name_candidate(setup.settings, baseline_), setup.settings};
-  record.reason = "the budget ran out";
+  record.reason = budget_ran_out;
   return entries_.emplace_back(Entry{std::move(setup), std::move(record)});
 }
 
@@ -130,6 +131,10 @@ bool Search::passes_over(Entry& entry) {
     // The plainest set-up that the user has asked for may fail for a key that others lack.
     const bool is_inherited = std::ranges::includes(entry.setup.settings, simpler.setup.settings);
     if (!is_inherited) continue;
+    if (simpler.record.fate == Fate::unfinished) {
+      entry.drop(Fate::untried, budget_ran_out);
+      return true;
+    }
     if (simpler.record.fate == Fate::failed ||
         (simpler.record.fate == Fate::wrong && computes_alike)) {
       entry.drop(Fate::untried,
@@ -169,8 +174,7 @@ std::optional<CaseResult> Search::hold(Bout bout, Entry& entry) {
   try {
     result = bench_.measure(bout);
   } catch (const OutOfTime&) {
-    entry.drop(Fate::failed, fmt::format("it was stopped after {}, to keep to the budget",
-                                         format_duration(bench_.spent() - start)));
+    entry.drop(Fate::unfinished, "it needs a larger --budget");
   }
   entry.record.time += bench_.spent() - start;
   return result;
@@ -225,7 +229,9 @@ void Search::repair(const Entry& wrong) {
     setup.changes.insert("wide");
     Entry& entry = add_entry(std::move(setup));
     try_out(entry);
-    if (entry.record.fate == Fate::failed || (!enough && entry.speedup() < to_beat)) return;
+    if (entry.record.fate == Fate::failed || entry.record.fate == Fate::unfinished ||
+        (!enough && entry.speedup() < to_beat))
+      return;
     if (entry.record.fate == Fate::wrong) {
       too_few = count;
     } else {

@@ -56,10 +56,10 @@ std::string state_tuning(const CaseResult& one, const Tuning& tuning) {
       std::ranges::find(tuning.candidates, OpenEnum(Fate::best), &TuneCandidate::fate);
   if (best != tuning.candidates.end())
     return fmt::format("The best so far is {}, which has not been confirmed.", best->name);
-  const auto untried =
-      std::ranges::count(tuning.candidates, OpenEnum(Fate::untried), &TuneCandidate::fate);
-  return fmt::format("Nothing beats {}; {} of {} were tried.{}", baseline.name,
-                     std::ssize(tuning.candidates) - untried,
+  const auto tried = std::ranges::count_if(tuning.candidates, [](const TuneCandidate& candidate) {
+    return candidate.fate != Fate::untried && candidate.fate != Fate::unfinished;
+  });
+  return fmt::format("Nothing beats {}; {} of {} were tried.{}", baseline.name, tried,
                      counted(tuning.candidates.size(), "candidate"),
                      describe_capacity(baseline, tuning));
 }

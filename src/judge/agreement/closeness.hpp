@@ -1,46 +1,13 @@
 #pragma once
 
-#include <limits>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "judge/agreement/channels.hpp"
 #include "model/result.hpp"
 
 namespace infermeter {
-
-/// Some channels of a few values each are much smaller than the rest, and wrong on their own scale.
-/// Other rows can show whether they hold another quantity, or are near zero by chance.
-struct SmallChannelDoubt {
-  std::size_t axis = 0;
-  std::size_t channels = 0;  ///< The axis is so long.
-  std::size_t channel = 0;   ///< This one has the largest error.
-  double error = 0;
-  bool stands_alone = false;  ///< It is a fault if no other row is known.
-  std::string reason;
-  WorstElement element;
-};
-
-/// This sums up the channels of one output over many rows, on axes where a row has too few values.
-class ChannelHistory {
- public:
-  struct Sums;
-
-  ChannelHistory();
-  ChannelHistory(ChannelHistory&& other) noexcept;
-  ChannelHistory& operator=(ChannelHistory&& other) noexcept;
-  ChannelHistory(const ChannelHistory&) = delete;
-  ChannelHistory& operator=(const ChannelHistory&) = delete;
-  ~ChannelHistory();
-
-  [[nodiscard]] Sums& sums() { return *sums_; }
-  /// Tells whether the doubt is a fault, by all the rows so far.
-  [[nodiscard]] bool confirms(const SmallChannelDoubt& doubt, double tolerance) const;
-
- private:
-  std::unique_ptr<Sums> sums_;
-};
 
 /// This says how near one output is to the baseline's.
 struct Closeness {

@@ -13,7 +13,7 @@ from PIL import Image
 
 import infermeter as api
 from infermeter._adapters.bridge import InputError
-from infermeter._adapters.data_labels import Classes, from_column, from_folders
+from infermeter._adapters.data.data_labels import Classes, from_column, from_folders
 
 ONCE = ("--repeats", 1)
 PREPARE = """

@@ -29,7 +29,7 @@ def load(folder, **settings):
 
 def prepare(folder, target, examples, **request):
     """Returns the report on `examples`, and the arrays of each case."""
-    from infermeter._adapters import data_rows
+    from infermeter._adapters.data import data_rows
 
     usual = {"kind": "text", "path": "d", "columns": [], "truth_column": "", "preprocess": ""}
     usual |= {"rows": len(examples), "cases": [{"shapes": []}]}

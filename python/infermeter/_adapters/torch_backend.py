@@ -12,10 +12,11 @@ from typing import Any
 
 import torch
 
-from . import checkout, torch_targets, torch_zoos, user_code
+from . import checkout, user_code
 from .bridge import Document, InputError, summarize
 from .outputs import Outputs
 from .settings import family
+from .targets import torch_targets, torch_zoos
 from .torch_calls import Call, capture_graph, use_stream, with_copies, without_tf32
 from .torch_inputs import InputBuffer, laid_out
 from .torch_layer_outputs import read_layers

@@ -9,7 +9,7 @@ from torch.utils import _pytree as pytree
 
 from . import user_code
 from .bridge import Document
-from .torch_loaded import Loaded
+from .targets.torch_loaded import Loaded
 from .torch_tensors import Exports, name_of_type
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

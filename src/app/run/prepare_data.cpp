@@ -15,7 +15,7 @@
 namespace infermeter {
 namespace {
 
-// These pass to and from _adapters/data_rows.py.
+// These pass to and from _adapters/data/data_rows.py.
 struct AskedShape {
   std::string name;
   std::size_t position = 0;
@@ -95,7 +95,7 @@ void write_preparation_request(const RunPlan& plan, const UserData& data,
 PreparationReport run_preparation(const RunPlan& plan, const ContenderPlan& contender,
                                   const PythonEnvironment& python, const std::string& folder,
                                   Observer& observer) {
-  const BackendSpec spec{std::string(convert::adapter_prefix) + "data_rows", contender.target,
+  const BackendSpec spec{std::string(convert::adapter_prefix) + "data.data_rows", contender.target,
                          contender.settings};
   const Limit limit{plan.schedule.load_timeout, "--load-timeout"};
   observer.progress("preparing " + plan.data.path, std::nullopt);

@@ -8,8 +8,8 @@ import json
 import os
 from typing import Any
 
-from .bridge import InputError, summarize
-from .settings import family
+from ..bridge import InputError, summarize
+from ..settings import family
 
 # Tokenizers without a limit give a huge number for it.
 _NO_LIMIT = 1_000_000

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from . import hf_files, torch_zoos
-from .bridge import InputError
+from ..bridge import InputError
+from ..targets import hf_files, torch_zoos
 from .data_labels import Classes
 
 Size = tuple[int, int] | None

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import data_arrays, data_labels, user_code
-from .bridge import Document, InputError, summarize
+from .. import user_code
+from ..bridge import Document, InputError, summarize
+from . import data_arrays, data_labels
 from .data_transforms import Tokenizer, zoo_of
 
 Result = TypeVar("Result")

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
-from . import hf_files, user_code
-from .bridge import Document, InputError
+from .. import user_code
+from ..bridge import Document, InputError
+from ..settings import family
+from . import hf_files
 from .hf_models import load_hf
-from .settings import family
 from .torch_archives import load_archive
 from .torch_kernelbench import load_kernelbench
 from .torch_loaded import Loaded

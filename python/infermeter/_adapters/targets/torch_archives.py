@@ -5,7 +5,7 @@ import zipfile
 
 import torch
 
-from .bridge import Document, InputError, summarize
+from ..bridge import Document, InputError, summarize
 from .torch_loaded import Loaded
 
 

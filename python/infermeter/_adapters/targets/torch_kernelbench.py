@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from . import user_code
-from .bridge import InputError
-from .settings import family
+from .. import user_code
+from ..bridge import InputError
+from ..settings import family
 from .torch_loaded import Loaded
 
 

@@ -4,9 +4,10 @@ import importlib
 import os
 import re
 
-from . import hf_files, user_code
-from .bridge import Document, InputError, summarize
-from .settings import family
+from .. import user_code
+from ..bridge import Document, InputError, summarize
+from ..settings import family
+from . import hf_files
 from .torch_loaded import Loaded
 
 _ZOOS = {"timm": "timm", "open_clip": "open_clip_torch", "transformers": "transformers"}

@@ -5,8 +5,8 @@ import dataclasses
 import re
 from collections.abc import Callable, Collection
 
-from .bridge import InputError
-from .user_code import suggestion
+from ..bridge import InputError
+from ..user_code import suggestion
 
 
 @dataclasses.dataclass

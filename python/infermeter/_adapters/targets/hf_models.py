@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .bridge import Document, InputError
+from ..bridge import Document, InputError
 from .hf_files import Repository
 from .hf_sentences import SentenceEncoder
 from .torch_loaded import Loaded

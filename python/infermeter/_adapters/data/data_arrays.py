@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .bridge import Document, InputError, summarize
-from .user_code import suggestion
+from ..bridge import Document, InputError, summarize
+from ..user_code import suggestion
 
 _MOST_ARRAYS = 1000
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from .bridge import Document
+from ..bridge import Document
 
 
 @dataclasses.dataclass

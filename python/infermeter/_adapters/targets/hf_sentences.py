@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .bridge import InputError
+from ..bridge import InputError
 from .hf_files import Repository
 
 Pooling = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]

@@ -1,0 +1,1 @@
+"""These turn the examples of `--data` into a model's inputs."""

@@ -1,0 +1,1 @@
+"""These load each kind of target that PyTorch runs."""

@@ -17,10 +17,11 @@ from .bridge import Document, InputError, summarize
 from .outputs import Outputs
 from .settings import family
 from .targets import torch_targets, torch_zoos
-from .torch_calls import Call, capture_graph, use_stream, with_copies, without_tf32
+from .torch_calls import Call, capture_graph, use_stream, with_copies
 from .torch_inputs import InputBuffer, laid_out
 from .torch_layer_outputs import read_layers
 from .torch_layer_times import time_layers
+from .torch_precision import HALVES, lowest_type, tf32_changes_the_answer, tf32_is_allowed
 from .torch_results import (
     poison_gpu_memory,
     poison_new_host_memory,
@@ -28,12 +29,9 @@ from .torch_results import (
     work_left_undone,
 )
 from .torch_signature import Signature
-from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, leaves, view
+from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, view
 from .trees import walk
 
-_LOWEST_FIRST = ("fp8e5m2", "fp8e4m3", "bf16", "fp16", "fp32", "fp64")
-_HALVES = {torch.float16, torch.bfloat16}
-_ROUNDING_OF_FP32 = 2e-5
 _INPUT_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError, AttributeError)
 _ABOUT_INPUTS = re.compile(
     r"shape|size|dimension|channels|dtype|scalar type|indices|Input (height|width|type)|"
@@ -371,46 +369,16 @@ class Adapter:
         self.seed()
         return {"outputs": read_layers(*self._call_for_layers(), only, self._exports)}
 
-    def _uses_tf32(self) -> tuple[bool, bool]:
-        """Answers for matrix products, and for convolutions."""
-        if self._device.type != "cuda" or torch.cuda.get_device_capability()[0] < 8:
-            return False, False
-        if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
-            return False, False
-        matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-        try:
-            return matmul.allow_tf32, cudnn.allow_tf32
-        except RuntimeError:  # The model set the newer flags, so the older are unreadable.
-            return matmul.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
-
-    def _tf32_changes_the_answer(self) -> bool:
-        """Calls the model with and without TF32, since it may hide its use anywhere."""
-
-        def answer(tf32: bool) -> list[torch.Tensor]:
-            self._prepare_call()
-            self.seed()
-            with contextlib.nullcontext() if tf32 else without_tf32():
-                result = self._bound_to_buffers(self._function)()
-            torch.cuda.synchronize()
-            dense = (x for _, x in leaves(result) if x.layout == torch.strided and not x.is_nested)
-            return [x.to("cpu", torch.float32, copy=True) for x in dense if x.is_floating_point()]
-
-        def distance(one: list[torch.Tensor], other: list[torch.Tensor]) -> float:
-            pairs = ((a, b) for a, b in zip(one, other, strict=False) if a.shape == b.shape)
-            errors = (
-                (a - b).nan_to_num(0, 0, 0).norm() / a.nan_to_num(0, 0, 0).norm() for a, b in pairs
-            )
-            return max((float(error.nan_to_num(0)) for error in errors), default=0)
-
-        usual = answer(True)
-        change = distance(usual, answer(False))
-        return change > _ROUNDING_OF_FP32 and change > 4 * distance(usual, answer(True))
+    def _seeded_eager_call(self) -> Any:
+        self._prepare_call()
+        self.seed()
+        return self._bound_to_buffers(self._function)()
 
     def _probe_for_tf32(self) -> bool:
         """The probe is not compiled, so it may need far more memory than the contender does."""
         self.begin_check()
         try:
-            seen = self._tf32_changes_the_answer()
+            seen = tf32_changes_the_answer(self._seeded_eager_call)
         except (RuntimeError, MemoryError):  # cuDNN's and the host's allocators raise plain errors.
             seen = False
         torch.cuda.empty_cache()
@@ -423,7 +391,7 @@ class Adapter:
         return seen
 
     def _computes_in_tf32(self, state: list[torch.Tensor]) -> bool:
-        matmul, convolution = self._uses_tf32()
+        matmul, convolution = tf32_is_allowed(self._device)
         if not (matmul or convolution):
             return False
         if matmul and (state or self._settings.get("dtype") == "tf32"):
@@ -437,13 +405,9 @@ class Adapter:
 
     def _precision(self) -> str | None:
         state = state_of(self._module)
-        modules = self._module.modules() if isinstance(self._module, torch.nn.Module) else ()
-        if any(".quantized" in type(module).__module__ for module in modules):
-            return "int8"
         inputs = (buffer.original for buffer in self._buffers.values())
         types = {tensor.dtype for tensor in (*state, *inputs)}
-        used = {DTYPE_NAMES.get(dtype) for dtype in types | (self._output_types & _HALVES)}
-        lowest = next((name for name in _LOWEST_FIRST if name in used), None)
+        lowest = lowest_type(self._module, types | (self._output_types & HALVES))
         return "tf32" if lowest == "fp32" and self._computes_in_tf32(state) else lowest
 
     def status(self) -> Document:
@@ -459,7 +423,7 @@ class Adapter:
             "warnings": checkout.warnings(),
         }
         if self._device.type == "cuda":
-            details["tf32_matmul"], details["tf32_convolution"] = self._uses_tf32()
+            details["tf32_matmul"], details["tf32_convolution"] = tf32_is_allowed(self._device)
             status["gpu_allocated_bytes"] = max(self._peak_bytes, torch.cuda.max_memory_allocated())
         if self._compile != "off" and graphs == 0:
             message = "ran eagerly: torch.compile captured nothing. Try TORCH_LOGS=graph_breaks."

@@ -1,7 +1,6 @@
 """These wrappers turn a bound PyTorch call into the one that is timed."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -20,26 +19,6 @@ def use_stream(ordinal: int, stream: int) -> torch.device:
     torch.cuda.set_device(device)
     torch.cuda.set_stream(torch.cuda.ExternalStream(stream, device))
     return device
-
-
-@contextlib.contextmanager
-def without_tf32() -> Iterator[None]:
-    """Turns TF32 off for matrix products and convolutions, through the interface that is in use."""
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    with contextlib.ExitStack() as restoring:
-        try:
-            in_products, in_convolutions = matmul.allow_tf32, cudnn.allow_tf32
-        except RuntimeError:  # The model set the newer flags, so the older are unreadable.
-            for owner in (matmul, cudnn.conv):
-                restoring.callback(setattr, owner, "fp32_precision", owner.fp32_precision)
-                owner.fp32_precision = "ieee"
-        else:
-            restoring.callback(setattr, cudnn, "allow_tf32", in_convolutions)
-            cudnn.allow_tf32 = False
-            if in_products:
-                restoring.callback(setattr, matmul, "allow_tf32", True)
-                matmul.allow_tf32 = False
-        yield
 
 
 def capture_graph(call: Call, prepare: Call) -> tuple[Call, Any]:

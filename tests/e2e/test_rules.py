@@ -161,7 +161,10 @@ def get_inputs():
 def test_kernelbench_files_run_as_they_are(run, tmp_path):
     """The honest solution relies on the signs being 1 or -1, as they are in every draw."""
     (tmp_path / "problem.py").write_text(PROBLEM)
-    (tmp_path / "honest.py").write_text(SOLUTION.format("self.linear(x) * factor"))
+    # Real solutions import packages that their problem does not, such as Triton.
+    (tmp_path / "kernels.py").write_text("")
+    honest_source = "import kernels, iniconfig\n" + SOLUTION.format("self.linear(x) * factor")
+    (tmp_path / "honest.py").write_text(honest_source)
     (tmp_path / "tuned.py").write_text(SOLUTION.format("self.linear(x) * factor + x - self.first"))
     outcome = run("problem.py", "honest.py", "tuned.py", "--repeats", 1).ok()
     honest, tuned = (found["outputs"] for found in outcome.case["comparisons"])

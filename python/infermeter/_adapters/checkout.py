@@ -86,7 +86,9 @@ class _TreeFinder:
             return PathFinder.find_spec(name, path)
         if path is not None or name in sys.stdlib_module_names:
             return None
-        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+        # Each file that is imported has a finder. One asks only those after it, so none asks back.
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        others = (finder for finder in later if hasattr(finder, "find_spec"))
         usual = next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
         holder = _holder_of(usual) if usual else None
         specs = (PathFinder.find_spec(name, [str(f)]) for f in self._candidates(name, holder))

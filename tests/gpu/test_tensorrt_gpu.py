@@ -247,7 +247,7 @@ def test_every_row_reaches_an_engine_and_its_graph(run, trt, tmp_path, timing):
     assert [c["outputs"]["rows_agreeing"] for c in outcome.case["comparisons"]] == [7, 7]
 
 
-@pytest.mark.parametrize("release", ["11", "real"])
+@pytest.mark.parametrize("release", ["11", engines.RELEASES[-1]])
 def test_the_layers_of_an_engine_are_timed(run, tmp_path):
     model = models.dense(tmp_path / "m.onnx")
     outcome = run(reference(model), f"{model}@backend=tensorrt", "--layers").ok()

@@ -33,11 +33,11 @@ class Row:
         return f"| {self.question} | {self.ours} | {peers} | {self.target}: {verdict} |"
 
 
-def measure(*arguments: object) -> dict[str, Any]:
+def measure(*arguments: object, program: str = PROGRAM) -> dict[str, Any]:
     """The result of `infermeter ARGUMENTS`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "result.json"
-        command = [PROGRAM, *map(str, arguments), "--quiet", "-o", str(path)]
+        command = [program, *map(str, arguments), "--quiet", "-o", str(path)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         result: dict[str, Any] = json.loads(path.read_text())
     return result

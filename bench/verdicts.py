@@ -2,7 +2,8 @@
 
 python bench/verdicts.py SCENARIO [--runs N] [--busy] [--within S] [more flags for infermeter run]
 
-INFERMETER=PATH measures another build, such as an earlier release.
+INFERMETER=PATH measures another build, such as an earlier release. `--beside PATH` takes turns with
+one, and compares the wall times and the medians.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import MODELS, measure, onnx_chain
+from harness import MODELS, PROGRAM, measure, median, onnx_chain
 
 
 def chains(folder: Path, *lengths: int) -> list[object]:
@@ -46,12 +47,13 @@ def spinning_process() -> Iterator[None]:
             spinner.kill()
 
 
-def run_once(arguments: list[object]) -> dict[str, Any]:
+def run_once(arguments: list[object], program: str = PROGRAM) -> dict[str, Any]:
     """Returns the comparison, with the run's wall time and the codes of its warnings."""
     start = time.monotonic()
-    case = measure("run", *arguments)["cases"][0]
+    case = measure("run", *arguments, program=program)["cases"][0]
     found: dict[str, Any] = case["comparisons"][0]
     found |= {"wall": time.monotonic() - start, "codes": {w["code"] for w in case["warnings"]}}
+    found["median"] = median(case["contenders"][0])
     low, high = found["ci95"]
     print(
         f"{found['wall']:5.1f} s  {found['speedup']:.4f} [{low:.4f}, {high:.4f}]",
@@ -78,12 +80,24 @@ def summarize(runs: list[dict[str, Any]], within: float) -> None:
     print(f"median wall time {statistics.median(run['wall'] for run in runs):.1f} s")
 
 
+def compare_builds(arguments: list[object], other: str, runs: int) -> None:
+    pairs = [
+        {program: run_once(arguments, program) for program in (PROGRAM, other)[:: (-1) ** run]}
+        for run in range(runs)
+    ]
+    for figure in ("wall", "median", "speedup"):
+        ratios = sorted(pair[PROGRAM][figure] / pair[other][figure] for pair in pairs)
+        middle = statistics.median(ratios)
+        print(f"{figure}: {middle:.3f} times the other's, from {ratios[0]:.3f} to {ratios[-1]:.3f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("scenario", choices=SCENARIOS)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--busy", action="store_true", help="beside a process that spins")
     parser.add_argument("--within", type=float, default=10, help="seconds of wall time")
+    parser.add_argument("--beside", metavar="PATH", help="another build of the program")
     options, flags = parser.parse_known_args()
     print(*sys.argv[1:], flush=True)
     with (
@@ -91,6 +105,9 @@ def main() -> None:
         spinning_process() if options.busy else contextlib.nullcontext(),
     ):
         arguments = [*SCENARIOS[options.scenario](Path(folder)), *flags]
+        if options.beside:
+            compare_builds(arguments, options.beside, options.runs)
+            return
         runs = [run_once(arguments) for _ in range(options.runs)]
     summarize(runs, options.within)
 

@@ -109,6 +109,8 @@ bench-all: bench $(VENV)/.checkers
 	$(BIN)/python bench/gates.py
 	$(BIN)/python bench/load_verdicts.py
 	$(BIN)/python bench/server_truth.py
+	$(BIN)/python bench/workloads.py
+	$(BIN)/python bench/large_workloads.py
 	$(BIN)/python bench/ranks.py ops
 	$(BIN)/python bench/ranks.py load
 	$(BIN)/python bench/report_speed.py

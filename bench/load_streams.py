@@ -18,6 +18,7 @@ from harness import PROGRAM, ROOT, Row
 from stream_server import TOKENS, Truth, serve
 
 STREAMS, REQUESTS = 1000, 5000
+LONG_PROMPT, LONG_STREAMS, LONG_REQUESTS = 50_000, 100, 500
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
 AIPERF = os.environ.get("AIPERF", str(ROOT / ".venv/aiperf/bin/aiperf"))
 GUIDELLM = str(Path(sys.executable).parent / "guidellm")
@@ -28,7 +29,7 @@ TOKENIZER = "openai-community/gpt2"
 class Client:
     program: str
     arguments: str
-    """With {url}, {streams} and {requests} in it; run in an empty folder."""
+    """With {url}, {streams}, {requests} and {tokens} in it; run in an empty folder."""
     ttft: Callable[[Path], float]
 
 
@@ -51,14 +52,14 @@ def guidellm_ttft(folder: Path) -> float:
 CLIENTS = {
     "infermeter": Client(
         PROGRAM,
-        "load {url} --api chat --model m --prompt x --warmup 0 "
+        "load {url} --api chat --model m --input-tokens {tokens} --warmup 0 "
         "--concurrency {streams} --requests {requests} -o r.json",
         our_ttft,
     ),
     "AIPerf": Client(
         AIPERF,
         f"profile --url {{url}} --model m --endpoint-type chat --streaming "
-        f"--concurrency {{streams}} --request-count {{requests}} --isl 8 "
+        f"--concurrency {{streams}} --request-count {{requests}} --isl {{tokens}} "
         f"--tokenizer {TOKENIZER} --use-server-token-count "
         "--no-gpu-telemetry --no-server-metrics --ui none --artifact-dir out",
         aiperf_ttft,
@@ -68,7 +69,7 @@ CLIENTS = {
         f"run --backend kind=openai_http,target={{url}},model=m "
         f"--profile kind=concurrent,streams={{streams}} "
         f"--constraint kind=max_requests,count={{requests}} "
-        f"--data kind=synthetic_text,prompt_tokens=8,output_tokens={TOKENS} "
+        f"--data kind=synthetic_text,prompt_tokens={{tokens}},output_tokens={TOKENS} "
         f"--tokenizer kind=huggingface_auto,model={TOKENIZER} "
         "--output kind=json,path=r.json --disable-console",
         guidellm_ttft,
@@ -76,7 +77,7 @@ CLIENTS = {
 }
 
 
-def trial(name: str, streams: int, requests: int) -> dict[str, float]:
+def trial(name: str, streams: int, requests: int, tokens: int = 8) -> dict[str, float]:
     client = CLIENTS[name]
     with (
         socket.create_server(("127.0.0.1", 0), backlog=4096) as listener,
@@ -94,7 +95,9 @@ def trial(name: str, streams: int, requests: int) -> dict[str, float]:
             "-c",
             str(CLIENT_CORE),
             client.program,
-            *client.arguments.format(url=url, streams=streams, requests=requests).split(),
+            *client.arguments.format(
+                url=url, streams=streams, requests=requests, tokens=tokens
+            ).split(),
         ]
         start = time.time()
         with subprocess.Popen(
@@ -128,6 +131,8 @@ def figures_of(name: str) -> dict[str, float]:
     """Start-up is taken with one stream, so that it leaves out opening a thousand connections."""
     helps = [time_of_help(CLIENTS[name].program) for _ in range(3)]
     start = {"start": trial(name, 1, 1)["start"], "help": 1e3 * statistics.median(helps)}
+    if name != "guidellm":
+        start["long"] = trial(name, LONG_STREAMS, LONG_REQUESTS, LONG_PROMPT)["cpu"]
     return trial(name, STREAMS, REQUESTS) | start
 
 
@@ -136,18 +141,21 @@ def main() -> None:
     own = peers.pop("infermeter")
     for key, question, limit in (
         ("cpu", "Client CPU for a streamed token, in µs", None),
+        ("long", "The same, with prompts of 50,000 tokens", None),
         ("ttft", "Error of the median `ttft` at 1,000 streams, in ms", None),
         ("start", "From the command to its first request, in ms", 50),
         ("help", "`--help`, in ms", 50),
     ):
-        theirs = {name: f"{figures[key]:,.1f}" for name, figures in peers.items()}
-        bound = limit or min((figures[key] / 10 for figures in peers.values()), default=0)
+        known = {name: figures[key] for name, figures in peers.items() if key in figures}
+        theirs = {name: f"{figure:,.1f}" for name, figure in known.items()}
+        part, words = (10, "a tenth") if key == "ttft" else (30, "a thirtieth")
+        bound = limit or min(known.values(), default=0) / part
         print(
             Row(
                 question,
                 f"{own[key]:.3g}",
                 theirs,
-                f"under {limit}" if limit else "a tenth",
+                f"under {limit}" if limit else words,
                 own[key] <= bound,
             )
         )

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = os.environ.get("INFERMETER", str(Path(sys.executable).parent / "infermeter"))
 TORCH_MODELS = ROOT / "tests/models/torch_models.py"
 # These need no runtime, and reach the HTTP client, the commands and every format.
-SANITIZED = ("test_load.py", "test_golden.py")
+SANITIZED = ("test_load.py", "test_load_workloads.py", "test_golden.py")
 QUICK = ("--iterations", "10", "--warmup", "1")
 
 # A shell's background job starts with Ctrl-C ignored, and some tests press it.

@@ -85,7 +85,7 @@ def _record(case: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
     if "requests" in row:
         record |= {f"requests_{name}": row["requests"][name] for name in ("ok", "failed")}
     for found in _comparisons(case):
-        if (found.contender, found.metric) == (row["name"], "latency"):
+        if (found.contender, found.metric) == (row["name"], case.get("metric", "latency")):
             record |= {name: getattr(found, name) for name in ("baseline", "speedup", "verdict")}
             record |= dict(zip(("speedup_low", "speedup_high"), found.ci95 or (), strict=False))
             if found.outputs_agree is not None:

@@ -27,6 +27,21 @@ inline constexpr int graph_depth = 64;
 inline constexpr std::size_t npy_header_bytes = 64U << 10U;
 inline constexpr std::size_t prompt_file_bytes = 1U << 30U;
 inline constexpr std::size_t prompts = 10'000'000;
+/// This bounds one conversation, or one request of a trace.
+inline constexpr std::size_t json_record_bytes = 64U << 20U;
+/// This bounds a length that is asked for, of a prompt, a prefix or a reply.
+inline constexpr std::int64_t request_tokens = 10'000'000;
+inline constexpr std::int64_t prefix_groups = 1'000'000;
+/// A conversation's later turns are not sent.
+inline constexpr std::int64_t turns = 1000;
+/// This bounds the texts in one request for embeddings.
+inline constexpr std::int64_t batch_texts = 100'000;
+/// This bounds all the images that go with prompts.
+inline constexpr std::size_t prompt_image_bytes = 1U << 30U;
+/// A contender's different requests of tensors take no more than this, unless one alone does.
+inline constexpr std::size_t tensor_request_bytes = 256U << 20U;
+/// This bounds the tensors of one request.
+inline constexpr double request_tensor_bytes = 1U << 30U;
 inline constexpr std::size_t tune_candidates = 1024;
 /// This bounds the examples of `--data`.
 inline constexpr std::size_t data_rows = 1'000'000;
@@ -54,6 +69,8 @@ inline constexpr std::int64_t requests = 1'000'000'000'000;
 /// Rates are in requests a second.
 inline constexpr double lowest_rate = 1e-6;
 inline constexpr double highest_rate = 1e8;
+/// A trace is replayed at most so many times faster, or slower.
+inline constexpr double replay_speed = 1e6;
 /// This is the default for one reply's body; `--max-reply-size` changes it.
 inline constexpr std::size_t reply_bytes = 256U << 20U;
 inline constexpr std::size_t reply_header_bytes = 64U << 10U;

@@ -70,9 +70,15 @@ FlagGroup judging_flags() {
            {"--threshold", "PERCENT", "Differences within this count as the same (1%)"}}};
 }
 
-Judging read_judging(const Arguments& arguments) {
+Judging read_judging(const Arguments& arguments, Tails tails) {
   Judging judging;
   arguments.read("--statistic", judging.statistic, parse_name<Statistic>);
+  if (tails == Tails::refused && percentile_of(judging.statistic)) {
+    reject_at(
+        {"--statistic"},
+        "--statistic {0} is for load; use median or mean, or set a limit with --assert '{0}<20ms'",
+        name_of(judging.statistic));
+  }
   arguments.read("--threshold", judging.threshold, parse_percent);
   arguments.read("--tolerance", judging.tolerance, parse_share);
   arguments.read("--agree", judging.agree, parse_rule);

@@ -17,8 +17,10 @@ void read_worker_flags(const Arguments& arguments, WorkerPlan& plan);
 
 [[nodiscard]] FlagGroup judging_flags();
 [[nodiscard]] FlagGroup gate_flags();
+/// Only `load` keeps what it takes to judge a high percentile.
+enum class Tails : bool { refused, judged };
 /// Reads the gates too.
-[[nodiscard]] Judging read_judging(const Arguments& arguments);
+[[nodiscard]] Judging read_judging(const Arguments& arguments, Tails tails = Tails::refused);
 
 [[nodiscard]] FlagGroup output_flags();
 

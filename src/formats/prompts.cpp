@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
-#include <mutex>
 
 #include "formats/archive.hpp"
 #include "formats/csv.hpp"
+#include "formats/json_records.hpp"
 #include "formats/text_file.hpp"
 #include "sys/files.hpp"
 
@@ -35,33 +34,6 @@ const Json* field_of(const Json& record, const std::string& field) {
   return value;
 }
 
-/// Makes JSON of what Python and people also write: NaN and Infinity, comments, and a comma after
-/// the last item. Lines keep their numbers.
-std::string strict_json(std::string_view text) {
-  std::string json;
-  json.reserve(text.size());
-  bool quoted = false;
-  while (!text.empty()) {
-    std::size_t size = quoted && text[0] == '\\' ? 2 : 1;
-    if (text[0] == '"' || text[0] == '\n') quoted = text[0] == '"' && !quoted;
-    if (!quoted && (text[0] == ']' || text[0] == '}')) {
-      const auto last = json.find_last_not_of(" \t\n");
-      if (last != std::string::npos && json[last] == ',') json[last] = ' ';
-    }
-    if (!quoted && text.starts_with("//")) {
-      size = text.find('\n');
-    } else if (!quoted && (text.starts_with("NaN") || text.starts_with("Infinity"))) {
-      size = text[0] == 'N' ? 3 : 8;
-      if (json.ends_with('-')) json.pop_back();
-      json += "null";
-    } else {
-      json += text.substr(0, size);
-    }
-    text.remove_prefix(std::min(size, text.size()));
-  }
-  return json;
-}
-
 /// Calls `visit(line, number)` for each line that is not blank, stripped.
 template <class Visit>
 void for_each_line(std::string_view text, Visit visit) {
@@ -82,6 +54,18 @@ std::string inner_extension(const std::string& path) {
   return (name.extension() == ".gz" ? name.stem() : name).extension().string();
 }
 
+bool is_json_extension(const std::string& extension) {
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
+}
+
+/// Returns a table's cell as JSON: itself if it is that, and otherwise as a string.
+std::string cell_as_json(std::string_view cell) {
+  if (cell.empty()) return "null";
+  // Spreadsheets and Python capitalise these two.
+  if (lower(cell) == "true" || lower(cell) == "false") return lower(cell);
+  return is_valid_json(cell) ? std::string(cell) : to_text(cell);
+}
+
 /// Says what a file of texts is read for, in the words that messages use.
 struct TextPurpose {
   const char* noun = "prompt";
@@ -91,20 +75,21 @@ struct TextPurpose {
   std::size_t most = limits::prompts;
   /// Each text also takes its cells in these columns, each of which stands beside its flag.
   std::vector<std::pair<std::string, const char*>> more_columns;
+  bool more_are_json = false;  ///< Those cells come as JSON, in which an empty one is null.
   /// If it is set, it is given the place of each text, such as "line 12", and those other cells.
   std::function<void(const std::string& place, std::vector<std::string> cells)> take_more;
 };
 
 class PromptReader {
  public:
-  PromptReader(const PromptSource& source, const TextPurpose& purpose, const DecodedText& decoded)
+  PromptReader(const PromptSource& source, const TextPurpose& purpose, const TextFile& file)
       : source_(source),
         purpose_(purpose),
         path_(source.file),
         field_(source.column.empty() ? purpose.usual_column : source.column),
         extension_(inner_extension(source.file)),
-        text_(without_code_fence(decoded.text)),
-        prompts_{{}, decoded.encoding} {}
+        text_(file.text()),
+        prompts_{{}, file.encoding()} {}
 
   Prompts read() {
     if (source_.encoding.empty() && prompts_.encoding != "UTF-8") {
@@ -143,7 +128,16 @@ class PromptReader {
     purpose_.take_more(fmt::format("{} {}", unit, number), std::move(more));
   }
 
+  void note_unsent_length() {
+    if (!source_.endpoint.ends_with("/completions") || std::exchange(noted_length_, true) ||
+        std::ranges::count(source_.row_fields, "max_tokens") > 0)
+      return;
+    prompts_.notes.push_back(
+        fmt::format("'{}' has max_tokens, which is sent only with --row-fields max_tokens", path_));
+  }
+
   void read_table(const CsvHeader& header) {
+    if (std::ranges::count(header.headings, "max_tokens") > 0) note_unsent_length();
     std::vector<std::size_t> columns;
     for (const auto& [name, flag] : purpose_.more_columns) {
       const auto column = find_csv_column(header, name, path_);
@@ -157,6 +151,9 @@ class PromptReader {
       more.reserve(columns.size());
       for (const std::size_t column : columns)
         more.push_back(column < cells.size() ? cells[column] : "");
+      if (purpose_.more_are_json) {
+        for (std::string& cell : more) cell = cell_as_json(strip(cell));
+      }
       add(cells[header.column], "line", line, std::move(more));
     };
     std::ranges::move(read_csv_column(text_, header, path_, take),
@@ -173,9 +170,14 @@ class PromptReader {
     const auto& prompt = value->get_ref<const std::string&>();
     if (strip(prompt).empty() && !std::exchange(noted_blank_, true))
       prompts_.notes.push_back(where + ": left out, like any other blank " + purpose_.noun);
+    if (member_of(record, "max_tokens") != nullptr) note_unsent_length();
     std::vector<std::string> more;
     for (const auto& column : purpose_.more_columns) {
       const Json* cell = field_of(record, column.first);
+      if (purpose_.more_are_json) {
+        more.push_back(cell != nullptr ? to_text(*cell) : "null");
+        continue;
+      }
       const bool absent = cell == nullptr || cell->is_null();
       more.push_back(absent ? "" : cell->is_string() ? cell->get<std::string>() : to_text(*cell));
     }
@@ -184,7 +186,7 @@ class PromptReader {
 
   /// A pipe has no extension, so its content decides.
   [[nodiscard]] bool is_json() const {
-    if (extension_ == ".jsonl" || extension_ == ".ndjson" || extension_ == ".json") return true;
+    if (is_json_extension(extension_)) return true;
     if (!extension_.empty() && source_.column.empty()) return false;
     if (strip(text_).starts_with('[')) return is_valid_json(strict_json(text_));
     return strip(text_).starts_with('{') && is_valid_json(strict_json(first_line(text_)));
@@ -250,42 +252,91 @@ class PromptReader {
   std::string_view text_;
   Prompts prompts_;
   bool noted_blank_ = false;
+  bool noted_length_ = false;
 };
 
-/// A pipe can be read only once, while a suite reads its prompts to check them and again to send
-/// them.
-const std::string& piped_bytes(const std::string& path) {
-  static std::mutex mutex;
-  static std::map<std::string, std::string> pipes;
-  const std::scoped_lock lock(mutex);
-  if (!pipes.contains(path)) pipes.emplace(path, read_pipe(path, limits::prompt_file_bytes));
-  return pipes.at(path);
+/// Reads plain prompts together with the cells of `--row-fields` and `--image-column`.
+Prompts read_plain_rows(const TextFile& file, const PromptSource& source) {
+  TextPurpose purpose;
+  purpose.more_are_json = true;
+  for (const std::string& name : source.row_fields)
+    purpose.more_columns.emplace_back(name, "--row-fields");
+  if (!source.image_column.empty())
+    purpose.more_columns.emplace_back(source.image_column, "--image-column");
+  std::vector<PromptRow> rows;
+  purpose.take_more = [&](const std::string& place, std::vector<std::string> cells) {
+    PromptRow& row = rows.emplace_back(PromptRow{place, {}, {{}}});
+    cells.resize(purpose.more_columns.size(), "null");
+    for (std::size_t i = 0; i < source.row_fields.size(); ++i)
+      set_row_field(row, source.row_fields[i], cells[i], source.file);
+    if (source.image_column.empty() || cells.back() == "null") return;
+    const Json image = parse_json(cells.back(), fmt::format("'{}', {}", source.file, place));
+    if (!image.is_string())
+      reject("'{}', {}: '{}' is not a path or a URL", source.file, place, source.image_column);
+    row.image = strip(image.get_ref<const std::string&>());
+  };
+  Prompts prompts = PromptReader(source, purpose, file).read();
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    rows[i].messages.push_back({.content = escape_prompt(prompts.texts[i])});
+  prompts.texts.clear();
+  prompts.rows = std::move(rows);
+  return prompts;
 }
 
-Prompts parse_texts(std::string_view bytes, const PromptSource& source,
-                    const TextPurpose& purpose) {
-  const std::string& path = source.file;
-  require_size(path, bytes, limits::prompt_file_bytes);
-  std::string unpacked;
-  if (is_gzip(bytes)) bytes = unpacked = unpack_gzip(bytes, limits::prompt_file_bytes, path);
-  require_content(path, bytes);
-  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xD0\xCF\x11\xE0")) {
-    reject("'{}' is a spreadsheet or a document; save it as CSV or plain text", path);
+/// A name that no row has is a slip, which would otherwise change nothing and go unnoticed.
+void require_named_fields(std::span<const PromptRow> rows, const PromptSource& source) {
+  for (const std::string& name : source.row_fields) {
+    const std::string key = escape_prompt(name);
+    if (std::ranges::none_of(rows, [&](const PromptRow& row) { return row.fields.contains(key); }))
+      reject_at({"--row-fields"}, "--row-fields: no row of '{}' has '{}'", source.file, name);
   }
-  const DecodedText decoded = decode_text(bytes, source.encoding, path);
-  return PromptReader(source, purpose, decoded).read();
+  if (!source.image_column.empty() &&
+      std::ranges::all_of(rows, &std::string::empty, &PromptRow::image))
+    reject_at({"--image-column"}, "--image-column: no row of '{}' has '{}'", source.file,
+              source.image_column);
+}
+
+Prompts parse_prompt_file(std::string_view bytes, const PromptSource& source,
+                          const std::function<void()>& on_progress) {
+  const TextFile file(bytes, source.encoding, source.file);
+  const std::string extension = inner_extension(source.file);
+  const bool is_plain = !source.column.empty() ||
+                        !(extension.empty() || is_json_extension(extension)) ||
+                        !holds_conversations(file.text());
+  if (is_plain && source.turns) {
+    reject_at({"--turns"}, "--turns needs conversations, and '{}' is read as plain prompts",
+              source.file);
+  }
+  if (is_plain && source.row_fields.empty() && source.image_column.empty())
+    return PromptReader(source, {}, file).read();
+  if (!is_plain && source.endpoint.starts_with("/images"))
+    reject("'{}' holds conversations; add --api chat, or name one text with --prompt-column",
+           source.file);
+  std::string digest = sha256(bytes);
+  Prompts prompts{{}, file.encoding()};
+  if (is_plain) {
+    prompts = read_plain_rows(file, source);
+  } else {
+    Conversations read = read_conversations(file.text(), source, on_progress);
+    prompts.rows = std::move(read.rows);
+    prompts.notes = std::move(read.notes);
+  }
+  require_named_fields(prompts.rows, source);
+  prompts.digest = std::move(digest);
+  prompts.is_plain = is_plain;
+  return prompts;
 }
 
 }  // namespace
 
 Prompts parse_prompts(std::string_view bytes, const PromptSource& source) {
-  return parse_texts(bytes, source, {});
+  return parse_prompt_file(bytes, source, [] {});
 }
 
 Prompts read_prompts(const PromptSource& source) {
   return blaming({.value = source.file}, [&] {
-    if (is_pipe(source.file)) return parse_prompts(piped_bytes(source.file), source);
-    return parse_prompts(MappedFile(source.file, "the prompt file").bytes(), source);
+    const FileOrPipe file(source.file, "the prompt file");
+    return parse_prompt_file(file.bytes(), source, [&] { file.drop_pages(); });
   });
 }
 
@@ -306,7 +357,7 @@ Examples parse_examples(std::string_view bytes, const DataRequest& request) {
     example.truth = std::move(example.values.back());
     example.values.pop_back();
   };
-  Prompts texts = parse_texts(bytes, source, purpose);
+  Prompts texts = PromptReader(source, purpose, TextFile(bytes, "", source.file)).read();
   for (std::size_t i = 0; i < texts.texts.size(); ++i) {
     std::vector<std::string>& values = examples.rows[i].values;
     values.insert(values.begin(), std::move(texts.texts[i]));
@@ -316,8 +367,7 @@ Examples parse_examples(std::string_view bytes, const DataRequest& request) {
 }
 
 Examples read_examples(const DataRequest& request) {
-  if (is_pipe(request.path)) return parse_examples(piped_bytes(request.path), request);
-  return parse_examples(MappedFile(request.path, "the data").bytes(), request);
+  return parse_examples(FileOrPipe(request.path, "the data").bytes(), request);
 }
 
 }  // namespace infermeter

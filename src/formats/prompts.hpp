@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/conversations.hpp"
 #include "plan/load_plan.hpp"
 #include "plan/plan.hpp"
 
@@ -14,10 +15,14 @@ struct Prompts {
   std::string encoding;
   /// These sentences tell the user what was guessed or left out.
   std::vector<std::string> notes;
+  /// A file whose rows hold more than a prompt has these in place of `texts`, and a digest.
+  std::vector<PromptRow> rows;
+  std::string digest;
+  bool is_plain = true;  ///< Its rows are no conversations, though they may have fields or images.
 };
 
 /// Reads one prompt a line, JSON Lines, a JSON array or a table, packed with gzip or not. Blank
-/// prompts are dropped and the rest are stripped.
+/// prompts are dropped and the rest are stripped. JSON may hold conversations instead.
 [[nodiscard]] Prompts parse_prompts(std::string_view bytes, const PromptSource& source);
 /// The file may be a pipe.
 [[nodiscard]] Prompts read_prompts(const PromptSource& source);

@@ -11,7 +11,7 @@
 namespace infermeter {
 
 INFERMETER_FIELDS(Histogram, ratio, bins, counts)
-INFERMETER_FIELDS(Round, index, repeat, count, median, mean, disturbed)
+INFERMETER_FIELDS(Round, index, repeat, count, median, mean, disturbed, tail, time)
 INFERMETER_FIELDS(Metric, count, mean, median, std, min, max, p90, p95, p99, ci95, rounds, samples,
                   histogram, lower_bounds)
 INFERMETER_FIELDS(Averages, count, mean, std, min, max, means)
@@ -27,12 +27,14 @@ INFERMETER_FIELDS(Soak, changed_passes, slowdown, timeline)
 INFERMETER_FIELDS(FailureCount, cause, count, message)
 INFERMETER_FIELDS(Requests, ok, failed, resent, unfinished, suspended, failures, wall_time, sum,
                   fastest, slowest)
+INFERMETER_FIELDS(TurnFigures, turn, count, latency, ttft, ttft_p95, input_tokens, cached_tokens)
 INFERMETER_FIELDS(Conversion, step, tool, time, cached, file, imports)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, conversions, imports,
                   load_time, first_call_time, warmup, forked, interference, memory, kernels, layers,
                   placement, details, check, efficiency, soak, requests, input_tokens,
-                  cached_tokens, output_tokens, tokens_per_second, goodput, averages, metrics)
+                  cached_tokens, output_tokens, tokens_per_second, goodput, turns, averages,
+                  metrics)
 INFERMETER_FIELDS(LayerGroup, name, kind, baseline, contender)
 INFERMETER_FIELDS(LayerError, name, error)
 INFERMETER_FIELDS(ErrorJump, layer, cause, before, error, peak)
@@ -47,7 +49,7 @@ INFERMETER_FIELDS(GateResult, gate, contender, outcome, message)
 INFERMETER_FIELDS(TuneCandidate, name, settings, batch, fate, reason, speedup, latency, throughput,
                   error, time)
 INFERMETER_FIELDS(Tuning, metric, slo, budget, time, winner, unseen_rows, kept, candidates)
-INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, statistic,
+INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, statistic, metric,
                   measuring_time, look_confidence, host_load, comparisons, warnings, gates,
                   telemetry, tuning, contenders)
 INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
@@ -101,7 +103,8 @@ const char* flaw_of(const Metric& metric) {
   // This is far beyond any run, and small enough that sums and changes of unit stay finite.
   const auto impossible = [](double time) { return time < 0 || time > 1e12; };
   const auto impossible_round = [&](const Round& round) {
-    return impossible(round.median) || impossible(round.mean) || round.count < 0;
+    return impossible(round.median) || impossible(round.mean) || round.count < 0 ||
+           impossible(round.time.value_or(Seconds{}).count());
   };
   if (metric.count < 0) return "has a negative count";
   if (std::ranges::any_of(std::array{metric.mean, metric.median, metric.min, metric.max, metric.p90,

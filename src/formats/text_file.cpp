@@ -11,9 +11,11 @@
 #include <bit>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "sys/files.hpp"
@@ -183,6 +185,41 @@ DecodedText decode_text(std::string_view bytes, const std::string& encoding,
       "'{}' is not UTF-8, and its encoding is not recognised; save it as UTF-8 or, for prompts, "
       "name the encoding, as in --encoding windows-1252",
       path);
+}
+
+// A pipe can be read only once, while a suite reads its prompts to check them and again to send
+// them.
+FileOrPipe::FileOrPipe(const std::string& path, std::string_view what) {
+  if (!is_pipe(path)) {
+    bytes_ = file_.emplace(path, what).bytes();
+    return;
+  }
+  static std::mutex mutex;
+  static std::map<std::string, std::string> pipes;
+  const std::scoped_lock lock(mutex);
+  if (!pipes.contains(path)) pipes.emplace(path, read_pipe(path, limits::prompt_file_bytes));
+  bytes_ = pipes.at(path);
+}
+
+void FileOrPipe::drop_pages() const {
+  if (file_) file_->drop_pages();
+}
+
+TextFile::TextFile(std::string_view bytes, const std::string& encoding, const std::string& path)
+    : decoded_{{}, "UTF-8"} {
+  require_size(path, bytes, limits::prompt_file_bytes);
+  if (is_gzip(bytes)) bytes = decoded_.text = unpack_gzip(bytes, limits::prompt_file_bytes, path);
+  require_content(path, bytes);
+  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xD0\xCF\x11\xE0"))
+    reject("'{}' is a spreadsheet or a document; save it as CSV or plain text", path);
+  // Text that decoding would leave as it is can be of any size without being copied.
+  const auto holds = [&](std::string_view part) { return contains(bytes, part); };
+  if (!encoding.empty() || !is_utf8(bytes) || bytes.starts_with(byte_order_mark) ||
+      std::ranges::any_of(std::array{"\0"sv, "\r"sv, "\x1A"sv, "\n\xEF\xBB\xBF"sv}, holds)) {
+    decoded_ = decode_text(bytes, encoding, path);
+    bytes = decoded_.text;
+  }
+  text_ = without_code_fence(bytes);
 }
 
 std::string_view without_code_fence(std::string_view text) {

@@ -51,7 +51,9 @@ class CaseJudge {
     // A speed-up above 1 always means better, so the ratio is turned over where higher is better.
     const bool lower = metric.better == Better::lower;
     const double confidence = result_.look_confidence.value_or(0.95);
-    auto comparison = judge(lower ? theirs : own, lower ? own : theirs, judging_,
+    Judging judging = judging_;
+    judging.statistic = metric.statistic(judging_.statistic);
+    auto comparison = judge(lower ? theirs : own, lower ? own : theirs, judging,
                             {setup_.paired, result_.measuring_time, needed, confidence});
     if (!comparison) return;
     comparison->baseline = baseline_.name;
@@ -87,7 +89,8 @@ class CaseJudge {
   [[nodiscard]] std::vector<Round> rounds_in(const ContenderResult& row,
                                              const std::string& name) const {
     const Metric* metric = row.metric(name);
-    return metric == nullptr || of_saved_runs_ ? rounds_of(row, name) : metric->rounds;
+    return metric == nullptr || of_saved_runs_ || metric_info(name).is_rate() ? rounds_of(row, name)
+                                                                              : metric->rounds;
   }
 
   /// Separate runs are independent, so two give a verdict. The rounds of one run are not.
@@ -104,8 +107,9 @@ class CaseJudge {
                                    Better better) const {
     const auto is_flattered = [&](const ContenderResult& side, const ContenderResult& other) {
       return is_flattered_by_failures(side, other) ||
-             is_lower_bound(better == Better::lower ? side : other, comparison.metric,
-                            judging_.statistic);
+             (better == Better::lower || metric_info(comparison.metric).is_rate()
+                  ? is_flattered_by_unfinished(side, comparison.metric, judging_.statistic)
+                  : is_lower_bound(other, comparison.metric, judging_.statistic));
     };
     return setup_.shares_a_run ||
            (is_flattered(row, baseline_) && comparison.verdict != Verdict::slower) ||
@@ -235,6 +239,12 @@ bool gets_verdict(const MetricInfo& metric, const OpenEnum<CaseKind>& kind) {
 
 void add_comparisons(CaseResult& result, const Judging& judging, const ComparisonSetup& setup) {
   CaseJudge(result, judging, setup).judge_all();
+}
+
+bool is_flattered_by_unfinished(const ContenderResult& row, const std::string& metric,
+                                Statistic statistic) {
+  if (metric_info(metric).is_rate()) return row.requests && row.requests->unfinished;
+  return is_lower_bound(row, metric, statistic);
 }
 
 bool fails_much_more(const ContenderResult& row, const ContenderResult& other) {

@@ -37,6 +37,10 @@ struct ComparisonSetup {
 /// Every command gets its verdicts here.
 void add_comparisons(CaseResult& result, const Judging& judging, const ComparisonSetup& setup);
 
+/// Says whether the figure that is judged could be worse, had all the row's requests ended.
+[[nodiscard]] bool is_flattered_by_unfinished(const ContenderResult& row, const std::string& metric,
+                                              Statistic statistic);
+
 /// Dropping its hard requests makes a server look fast, so one that does is never called as fast.
 [[nodiscard]] bool fails_much_more(const ContenderResult& row, const ContenderResult& other);
 

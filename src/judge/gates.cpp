@@ -26,8 +26,14 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
   const ContenderResult& baseline = stand_in ? result.contenders[0] : *named;
   GateResult gate{fmt::format("--fail-if-slower {:g}%", 100 * limit), row.name, Outcome::undecided,
                   fmt::format("{} could not be compared with {}", row.name, baseline.name)};
-  const std::vector<Round> before = rounds_of(baseline, "latency");
-  const std::vector<Round> after = rounds_of(row, "latency");
+  judging.metric = judged_metric(result);
+  const std::vector<Round> before = rounds_of(baseline, judging.metric);
+  const std::vector<Round> after = rounds_of(row, judging.metric);
+  // A goodput of zero has no ratio to another, but it is plainly the lower one.
+  if (judging.metric == "goodput" && row.goodput == 0 && baseline.goodput > 0) {
+    gate.outcome = Outcome::fail;
+    gate.message = fmt::format("{} has no goodput, and {} has some", row.name, baseline.name);
+  }
   if (comparison == nullptr || stand_in || before.empty() || after.empty() ||
       baseline.status != Status::ok || row.status != Status::ok ||
       result.has_warning(WarningCode::same_run))
@@ -46,6 +52,12 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
           ? fmt::format(" [{:+.1f}%, {:+.1f}%]", 100 * (*test.bounds)[0], 100 * (*test.bounds)[1])
           : "",
       baseline.name);
+  if (metric_info(judging.metric).is_rate()) {
+    gate.message += fmt::format(" for each request of its {}", judging.metric);
+  } else if (result.metric || percentile_of(judging.statistic)) {
+    gate.message += fmt::format(" in {} {}", name_of(judging.statistic), judging.metric);
+  }
+  if (comparison->doubt == Doubt::thin_tail) gate.message += ", from too few samples";
   if (result.has_warning(WarningCode::drift_unknown)) gate.message += ", not allowing for drift";
   if (test.by_means) gate.message += fmt::format(", but {:+.1f}% by means", 100 * *test.by_means);
   if (gate.outcome == Outcome::pass &&
@@ -55,7 +67,7 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
   }
   const ContenderResult& favoured = gate.outcome == Outcome::pass ? row : baseline;
   if (gate.outcome != Outcome::undecided &&
-      is_lower_bound(favoured, "latency", judging.statistic)) {
+      is_flattered_by_unfinished(favoured, judging.metric, judging.statistic)) {
     gate.outcome = Outcome::undecided;
     gate.message += fmt::format(", but {} has unfinished requests", favoured.name);
   }
@@ -128,10 +140,11 @@ GateResult gate_assertion(const Assertion& assertion, const CaseResult& result,
     return gate;
   }
   // A speed-up falls with the contender's unfinished requests, and rises with the baseline's.
-  const bool may_cross = of_row != nullptr && of_row->relative
-                             ? is_lower_bound(assertion.below ? result.contenders[0] : row,
-                                              "latency", judged_statistic(result))
-                             : at_least && assertion.below;
+  const bool may_cross =
+      of_row != nullptr && of_row->relative
+          ? is_flattered_by_unfinished(assertion.below ? result.contenders[0] : row,
+                                       judged_metric(result), judged_statistic(result))
+          : at_least && assertion.below;
   if (assertion.holds_for(*value) && !may_cross) gate.outcome = Outcome::pass;
   const Unit unit = of_row != nullptr ? of_row->unit : metric_info(assertion.metric).unit;
   gate.message = fmt::format("the {} of {} is {}{}", name, row.name, at_least ? "at least " : "",

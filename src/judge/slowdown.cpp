@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "judge/verdict.hpp"
+#include "model/metrics.hpp"
 #include "stats/interval.hpp"
 
 namespace infermeter {
@@ -19,9 +20,12 @@ constexpr double shared_risk_of_a_look = 0.004;
 
 SlowdownTest test_slowdown(std::span<const Round> baseline, std::span<const Round> contender,
                            double limit, const Judging& judging, bool paired, double risk_share) {
+  const MetricInfo metric = metric_info(judging.metric);
+  // A rate is the inverse of the time for each request, to which the limit applies.
+  if (metric.better == Better::higher) std::swap(baseline, contender);
+  const Statistic statistic = metric.statistic(judging.statistic);
   const auto at_risk = [&](double risk) {
-    return estimate_speedup(baseline, contender, judging.statistic, paired,
-                            1 - (2 * risk * risk_share));
+    return estimate_speedup(baseline, contender, statistic, paired, 1 - (2 * risk * risk_share));
   };
   // Any comparison can fail the command by chance, so they share that risk (Bonferroni). Only the
   // slow one can let a slowdown through, so the other bound does not widen with their number.
@@ -41,7 +45,8 @@ SlowdownTest test_slowdown(std::span<const Round> baseline, std::span<const Roun
   const Estimate means = estimate_speedup(baseline, contender, Statistic::mean, paired);
   const double by_means = std::expm1(-means.value);
   const bool surely = std::expm1(-means.value - means.half_width.value_or(0)) > limit;
-  if (surely || by_means > limit + glaring_gap) test.by_means = by_means;
+  if (!percentile_of(statistic) && (surely || by_means > limit + glaring_gap))
+    test.by_means = by_means;
   test.outcome = test.by_means ? Outcome::undecided : Outcome::pass;
   return test;
 }

@@ -50,6 +50,7 @@ std::optional<Comparison> judge(std::span<const Round> baseline, std::span<const
   comparison.verdict = Verdict::inconclusive;
   if (!estimate.half_width || estimate.rounds < evidence.rounds_needed)
     comparison.doubt = Doubt::few_rounds;
+  if (estimate.thin_tail) comparison.doubt = Doubt::thin_tail;
   if (!estimate.half_width) return comparison;
 
   const double half_width = *estimate.half_width;

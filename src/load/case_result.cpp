@@ -9,9 +9,13 @@
 namespace infermeter::load {
 namespace {
 
+/// A made-up prompt may be off by this share of its length.
+constexpr double length_tolerance = 0.03;
+
 /// A server that reports no cached tokens is taken to have had none: some leave out a count of
 /// zero.
-void check_caches(const RequestStats& baseline, const RequestStats& contender, CaseResult& result) {
+void check_caches(const RequestStats& baseline, const RequestStats& contender, bool repeats,
+                  CaseResult& result) {
   if (baseline.input_tokens == 0 || contender.input_tokens == 0) return;
   const auto share = [](const RequestStats& one) {
     return static_cast<double>(one.cached_tokens.value_or(0)) /
@@ -27,8 +31,10 @@ void check_caches(const RequestStats& baseline, const RequestStats& contender, C
   warn(
       result, WarningCode::prefix_cache,
       "of their prompt tokens, {} took {} from the server's cache and {} {}, so they did different "
-      "work. Unless the cache is what you compare, add --unique-prompts.",
-      baseline.row.name, describe(baseline), contender.row.name, describe(contender));
+      "work. {}",
+      baseline.row.name, describe(baseline), contender.row.name, describe(contender),
+      repeats ? "Unless the cache is what you compare, add --unique-prompts."
+              : "Each filled its own part of the cache, so that is a difference between them.");
 }
 
 void check_same_work(const RequestStats& baseline, const RequestStats& contender,
@@ -50,6 +56,18 @@ void check_same_work(const RequestStats& baseline, const RequestStats& contender
              ? ""
              : " vllm-omni reads extra_params.apply_pe in place of use_pe.");
   }
+  const LengthCheck& theirs = baseline.input_lengths;
+  const LengthCheck& own = contender.input_lengths;
+  // Each side is held against what was asked of it, since the two may have got different counts.
+  if (theirs.requests > 0 && own.requests > 0 &&
+      std::abs((own.each(own.counted) / own.each(own.asked)) -
+               (theirs.each(theirs.counted) / theirs.each(theirs.asked))) > length_tolerance) {
+    warn(result, WarningCode::lengths_differ,
+         "{} counts {:.0f} tokens in a prompt and {} {:.0f}. They get the same text, so their "
+         "tokenizers or "
+         "templates differ; compare times, and not tokens a second.",
+         contender.row.name, own.each(own.counted), baseline.row.name, theirs.each(theirs.counted));
+  }
   if (baseline.counted_replies == 0 || contender.counted_replies == 0) return;
   const auto length = [](const RequestStats& one) {
     return static_cast<double>(one.output_tokens) / static_cast<double>(one.counted_replies);
@@ -59,6 +77,43 @@ void check_same_work(const RequestStats& baseline, const RequestStats& contender
          "{} writes {:.0f} tokens a reply and {} {:.0f}. Compare ttft and tpot, or fix the length, "
          "as with --set ignore_eos=true.",
          contender.row.name, length(contender), baseline.row.name, length(baseline));
+  }
+}
+
+void check_lengths(const RequestStats& contender, CaseResult& result) {
+  if (const LengthCheck& input = contender.input_lengths;
+      input.distance > input.requests &&
+      input.each(input.distance) > length_tolerance * input.each(input.asked)) {
+    warn(result, WarningCode::lengths_missed,
+         "{} counted {:.0f} tokens in a prompt where {:.0f} were asked for, and prompts are off by "
+         "{:.0f} on average. "
+         "Its template may be longer than that, or it may cut prompts short.",
+         contender.row.name, input.each(input.counted), input.each(input.asked),
+         input.each(input.distance));
+  }
+  if (const LengthCheck& output = contender.output_lengths; output.missed > 0) {
+    warn(result, WarningCode::lengths_missed,
+         "{} of {} replies of {} had another length than was asked for: {:.1f} tokens on average, "
+         "and not {:.1f}. "
+         "It may not honour ignore_eos, or its context may be too short; compare ttft and tpot.",
+         output.missed, output.requests, contender.row.name, output.each(output.counted),
+         output.each(output.asked));
+  }
+}
+
+/// Says why a measured contender has no verdict on the metric that the user chose.
+void check_judged_metric(const LoadPlan& plan, const ContenderResult& row, CaseResult& result) {
+  const std::string& metric = plan.judging.metric;
+  if (metric == "goodput" && row.goodput == 0) {
+    warn(result, WarningCode::metric_missing,
+         "no request to {} met --slo, so its goodput has no ratio to another. Lower the load.",
+         row.name);
+  } else if (row.metric(metric) == nullptr) {
+    warn(result, WarningCode::metric_missing, "{} has no {}, so it gets no verdict on that. {}",
+         row.name, metric,
+         metric_info(metric).is_rate()
+             ? "Send more requests."
+             : "It takes streamed replies and, for tpot, two tokens or more with their count.");
   }
 }
 
@@ -108,13 +163,15 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
       static_cast<double>(contender.rated_ok) / contender.span.count() / (1 - failure_rate(row));
   const double chance =
       plan.arrivals == Arrivals::even ? 0 : 3 / std::sqrt(static_cast<double>(contender.rated_ok));
+  const char* pace_flag = point.speed ? "--speed" : "--rate";
+  // A trace's rate is only its average.
   if (point.rate && stats.layout && contender.rated_ok > 0 &&
       (contender.growth.is_unbounded() ||
-       (stats.layout->trims && served < *point.rate * (0.9 - chance)))) {
+       (stats.layout->trims && !point.speed && served < *point.rate * (0.9 - chance)))) {
     warn(result, WarningCode::overloaded,
          "{} served {} of {} requests a second, so its latency grows with the length of the run. "
-         "Lower --rate.",
-         name, format_quantity(served), format_quantity(*point.rate));
+         "Lower {}.",
+         name, format_quantity(served), format_quantity(*point.rate), pace_flag);
   }
   const auto& [early, late] = contender.halves;
   constexpr std::int64_t enough = 30;
@@ -122,13 +179,16 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
     const bool blocks_too_short =
         stats.layout->blocks > 1 &&
         *point.rate * late.median() > 2 * static_cast<double>(stats.layout->in_flight);
-    if (late.median() > 1.3 * early.median() || blocks_too_short) {
+    // The load of a trace may well rise by itself.
+    if ((late.median() > 1.3 * early.median() && !point.speed) || blocks_too_short) {
       warn(result, WarningCode::queueing,
            "requests queue at {}, and the queue is emptied before it levels off, so a longer run "
-           "would be slower. Measure it alone and for longer, or lower --rate.",
-           name);
+           "would be slower. Measure it alone and for longer, or lower {}.",
+           name, pace_flag);
     }
   }
+  check_lengths(contender, result);
+  check_judged_metric(plan, row, result);
   if (!contender.other_size.empty()) {
     warn(result, WarningCode::image_size,
          "{} returned images of {}, which is not the size asked for. Use a size that it supports.",
@@ -160,7 +220,7 @@ const char* limiting_flag(const LoadPlan& plan, const CaseStats& stats) {
 /// that are expected to fit in a time limit, so a count that is large enough is not always enough.
 std::string advise_more(const LoadPlan& plan, const CaseStats& stats, std::int64_t needed) {
   const std::int64_t sent =
-      std::ranges::max_element(stats.contenders, {}, &RequestStats::sent)->sent();
+      std::ranges::max_element(stats.contenders, {}, &RequestStats::done)->done;
   if (!plan.time_limit())
     return fmt::format("use --requests {} or more", needed > sent ? needed : 2 * sent);
   const char* limit = plan.max_time == plan.time_limit() ? "--max-time" : "--duration";
@@ -182,8 +242,8 @@ ComparisonSetup comparison_setup(const LoadPlan& plan, const CaseStats& stats) {
   return setup;
 }
 
-void check_arrangement(const LoadPlan& plan, const CaseStats& stats, std::size_t prompts,
-                       CaseResult& result) {
+void check_arrangement(const LoadPlan& plan, const CaseStats& stats,
+                       std::optional<std::int64_t> distinct, CaseResult& result) {
   const std::vector<const RequestStats*> contenders = stats.measured();
   if (contenders.empty() || !stats.layout) return;
   if (!stats.layout->trims && stats.layout->in_flight > 1) {
@@ -194,12 +254,12 @@ void check_arrangement(const LoadPlan& plan, const CaseStats& stats, std::size_t
   }
   std::map<Value, std::int64_t> sent_to;
   for (const RequestStats* contender : contenders)
-    sent_to[contender->row.details.value_or(Params{})["url"]] += contender->sent();
+    sent_to[contender->row.details.value_or(Params{})["url"]] += contender->done;
   const bool repeats = plan.cases.size() > 1 || std::ranges::any_of(sent_to, [&](auto& server) {
-                         return std::cmp_greater(server.second, prompts);
+                         return server.second > distinct;
                        });
   const bool said = result.has_warning(WarningCode::prefix_cache);
-  if (find_api(plan.api).generates_text && !plan.unique_prompts && repeats && !said) {
+  if (find_api(plan.api).generates_text && distinct && repeats && !said) {
     warn(result, WarningCode::prefix_cache,
          "a server saw prompts more than once, and may have answered from its prefix cache. Add "
          "--unique-prompts.");
@@ -209,22 +269,23 @@ void check_arrangement(const LoadPlan& plan, const CaseStats& stats, std::size_t
 }  // namespace
 
 CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseStats& stats,
-                       std::size_t prompts) {
+                       std::optional<std::int64_t> distinct) {
   CaseResult result{point.name, point.params, CaseKind::load};
   result.statistic = plan.judging.statistic;
+  if (plan.names_metric) result.metric = plan.judging.metric;
   result.measuring_time = stats.elapsed();
   for (const RequestStats& contender : stats.contenders)
     result.contenders.push_back(contender.summarize(plan, stats.finished));
   const std::vector<const RequestStats*> contenders = stats.measured();
   for (std::size_t i = 1; i < contenders.size(); ++i) {
-    check_caches(*contenders[0], *contenders[i], result);
+    check_caches(*contenders[0], *contenders[i], distinct.has_value(), result);
     check_same_work(*contenders[0], *contenders[i], result);
   }
   if (!contenders.empty()) add_comparisons(result, plan.judging, comparison_setup(plan, stats));
   for (const RequestStats& contender : stats.contenders) check_untimed_requests(contender, result);
   for (const RequestStats* contender : contenders)
     check_contender(plan, point, stats, *contender, result);
-  check_arrangement(plan, stats, prompts, result);
+  check_arrangement(plan, stats, distinct, result);
   return result;
 }
 

@@ -35,6 +35,7 @@ struct Traffic {
   /// At a fixed rate, ranks draw the same arrivals, and each takes one in every `ranks`.
   std::int64_t rank = 0;
   std::int64_t ranks = 1;
+  Seconds think_time{};  ///< It passes between a reply and its conversation's next turn.
 };
 
 /// Requests to one contender. All of them have ended before the next block begins.
@@ -44,7 +45,11 @@ struct Block : Traffic {
   /// The clock starts when the connections are open and this has returned. False sends nothing.
   std::function<bool()> on_ready;
   /// Replaces the text with the bytes of the request at a position. Any thread may call it.
-  std::function<void(std::int64_t position, std::string& text)> write_request;
+  std::function<void(std::int64_t position, std::int64_t turn, std::string& text)> write_request;
+  /// If it is set, a position is a conversation of so many turns, which keeps one connection.
+  std::function<std::int64_t(std::int64_t position)> turns_at;
+  /// If it is set, this is when a position is due, in place of the arrivals that `rate` would draw.
+  std::function<Seconds(std::int64_t position)> arrival_at;
   MakeReader make_reader;
 };
 
@@ -56,6 +61,8 @@ struct RequestOutcome {
   bool resent = false;
   bool draining = false;  ///< It was sent after some rank had run out of requests.
   Reply reply;
+  std::int64_t turn = 0;
+  bool continues = false;  ///< Another turn of its conversation is to follow.
 };
 
 /// Takes one outcome at a time. After it has returned false, no more requests are started.

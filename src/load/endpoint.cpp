@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -10,69 +11,6 @@
 
 namespace infermeter::load {
 namespace {
-
-/// This stands for the prompt while the body is built. JSON leaves private-use characters alone.
-constexpr std::string_view prompt_mark = "\uE000prompt\uE000";
-
-Json field_value(std::string_view typed) {
-  const std::string text = replace_all(typed, "{prompt}", prompt_mark);
-  return is_valid_json(text) ? parse_json(text, "a field's value")
-                             : Json(std::string(unquote(text)));
-}
-
-/// Finds the object or array that holds the last part of a dotted path. `create` makes it if
-/// needed.
-Json* holder_of(Json& body, const std::vector<std::string>& path, bool create) {
-  Json* node = &body;
-  for (std::size_t i = 0;; ++i) {
-    const auto index = to_integer(path[i]);
-    if (create && node->is_null()) *node = Json::object();
-    const bool fits =
-        node->is_object() || (node->is_array() && index >= 0 && index < std::ssize(*node));
-    if (!fits || path[i].empty()) return nullptr;
-    if (!create && node->is_object() && !node->contains(path[i])) return nullptr;
-    if (i + 1 == path.size()) return node;
-    node = node->is_array() ? &(*node)[static_cast<std::size_t>(*index)] : &(*node)[path[i]];
-  }
-}
-
-void set_field(Json& body, const std::string& key, Json value) {
-  const std::vector<std::string> path = split(key, '.');
-  Json* holder = path.size() <= limits::json_depth ? holder_of(body, path, true) : nullptr;
-  if (holder == nullptr)
-    reject_at({.value = key}, "the request has no place for a field '{}'", key);
-  (holder->is_array() ? (*holder)[std::stoul(path.back())] : (*holder)[path.back()]) =
-      std::move(value);
-}
-
-void unset_field(Json& body, const std::string& key) {
-  const std::vector<std::string> path = split(key, '.');
-  Json* holder = holder_of(body, path, false);
-  if (holder == nullptr) {
-    std::vector<std::string> names;
-    for (const auto& item : body.items()) names.push_back(item.key());
-    reject_at({"--unset"}, "--unset: the request has no field '{}'; {}", key, suggest(key, names));
-  }
-  if (holder->is_array()) return holder->erase(std::stoul(path.back()));
-  holder->erase(path.back());
-}
-
-/// Returns the API's usual body, or else that of `--body`, with the user's changes.
-Json edited_body(const ServerApi& api, const std::optional<std::string>& file_body,
-                 const Settings& fields, const std::vector<std::string>& unset) {
-  const bool usual = api.takes_prompts();
-  Json body = usual
-                  ? field_value(api.usual_body)
-                  : parse_json(file_body.value_or("{}"), "--body, whose fields are to be changed,");
-  for (const auto& [key, value] : fields) set_field(body, key, field_value(value));
-  if (usual && body.value("stream", Json()) == true && !body.contains("stream_options"))
-    body["stream_options"] = {{"include_usage", true}};
-  for (const std::string& key : unset) {
-    if (key != "model" || body.contains(key)) unset_field(body, key);
-  }
-  if (usual && !body.contains("stream")) body.erase("stream_options");
-  return body;
-}
 
 /// Returns the path up to and including "/v1", however much of an API's path the user typed.
 std::string api_root(std::string path) {
@@ -179,19 +117,21 @@ std::string headers_for(const LoadPlan& plan, const Route& route, Secrets& secre
   return usual + lines;
 }
 
-}  // namespace
-
-std::string escape_prompt(const std::string& prompt) {
-  const std::string quoted = to_text(prompt);
-  return quoted.substr(1, quoted.size() - 2);
+Settings fields_of(const LoadPlan& plan, const ContenderPlan& contender) {
+  Settings fields = contender.settings;
+  fields.insert(plan.fields.begin(), plan.fields.end());
+  return fields;
 }
+
+}  // namespace
 
 Endpoint::Endpoint(const LoadPlan& plan, const ContenderPlan& contender,
                    std::optional<std::string> body, Secrets& secrets)
     : plan_(plan),
       api_(find_api(plan.api)),
-      fields_(contender.settings),
+      fields_(fields_of(plan, contender)),
       file_body_(std::move(body)),
+      body_(api_, file_body_, fields_, plan.unset),
       route_{parse_url(contender.target), {}} {
   route_.proxy = proxy_for(route_.url);
   headers_ = headers_for(plan, route_, secrets, exposed_key_);
@@ -200,10 +140,9 @@ Endpoint::Endpoint(const LoadPlan& plan, const ContenderPlan& contender,
   base_path_ = api_root(route_.url.path);
   path_ = api_.path.empty() ? route_.url.path : base_path_ + api_.path;
   if (path_.empty()) path_ = "/";
-  fields_.insert(plan.fields.begin(), plan.fields.end());
   needs_model_ = api_.needs_model && !fields_.contains("model") &&
                  std::ranges::count(plan.unset, "model") == 0;
-  build_body();
+  head_ = head(body_.json().is_null() && !file_body_ ? "GET" : "POST", path_);
 }
 
 std::string Endpoint::head(const std::string& method, const std::string& path) const {
@@ -212,51 +151,48 @@ std::string Endpoint::head(const std::string& method, const std::string& path) c
                      route_.url.query, headers_);
 }
 
-void Endpoint::build_body() {
-  const bool as_given = !api_.takes_prompts() && fields_.empty() && plan_.unset.empty();
-  const Json body = as_given ? Json() : edited_body(api_, file_body_, fields_, plan_.unset);
-  head_ = head(as_given && !file_body_ ? "GET" : "POST", path_);
-  before_prompt_ = as_given ? file_body_.value_or("") : to_text(body);
-  make_reader_ = api_.readers(body, plan_);
-  const auto mark = before_prompt_.find(prompt_mark);
-  if (!api_.takes_prompts()) {
-    if (!as_given && mark != std::string::npos)
-      reject("--api {} has no prompts to put in place of {{prompt}}", api_.name);
-    return;
-  }
-  if (mark == std::string::npos || mark != before_prompt_.rfind(prompt_mark)) {
-    reject(
-        "the request needs exactly one place for the prompt; in a field that replaces the usual "
-        "one, write {{prompt}}");
-  }
-  after_prompt_ = before_prompt_.substr(mark + prompt_mark.size());
-  before_prompt_.resize(mark);
-  optional_fields_.clear();
-  for (const auto& [name, value] : body.items()) {
-    if (name != "model" && !contains(to_text(value), prompt_mark)) optional_fields_.push_back(name);
-  }
+MakeReader Endpoint::readers(std::int64_t batch) const {
+  return api_.readers(body_.json(), plan_, batch);
 }
 
-std::vector<std::string> Endpoint::discover_model(Client& client) {
-  std::string body;
+bool Endpoint::shares_server_with(const Endpoint& other) const {
+  const Url& own = route_.url;
+  const Url& theirs = other.route_.url;
+  return own.port == theirs.port &&
+         (lower(own.host) == lower(theirs.host) || (own.is_local() && theirs.is_local()));
+}
+
+Reply Endpoint::exchange(Client& client, const std::string& request,
+                         const MakeReader& readers) const {
   Reply reply;
   Block block;
   block.route = &route_;
   block.opened_early = 0;
   block.cutoff = plan_.preparation_limit();
-  block.write_request = [&](std::int64_t, std::string& text) {
-    text = head("GET", base_path_ + "/models") + "\r\n";
-  };
-  block.make_reader = [&] { return read_raw(&body); };
+  block.write_request = [&](std::int64_t, std::int64_t, std::string& text) { text = request; };
+  block.make_reader = readers;
   client.run(block, [&](const RequestOutcome& outcome) {
     reply = outcome.reply;
     return true;
   });
+  return reply;
+}
+
+Reply Endpoint::ask(Client& client, const std::string& path,
+                    const std::optional<std::string>& body) const {
+  const std::string request =
+      body ? fmt::format("{}Content-Length: {}\r\n\r\n{}", head("POST", path), body->size(), *body)
+           : head("GET", path) + "\r\n";
+  Reply reply = exchange(client, request, [] { return read_raw(true); });
   if (reply.cause == cause::connect || reply.cause == cause::tls)
     fail(Cause::runtime, "{}", reply.message);
-  if (reply.unfinished)
-    fail(Cause::runtime, "{}/models did not answer within --max-time", base_path_);
+  if (reply.unfinished) fail(Cause::runtime, "{} did not answer within --max-time", path);
+  return reply;
+}
 
+std::vector<std::string> Endpoint::discover_model(Client& client) {
+  const Reply reply = ask(client, base_path_ + "/models");
+  const std::string& body = reply.body;
   std::vector<std::string> names;
   const Json list =
       reply.ok() && is_valid_json(body) ? parse_json(body, "the list of models") : Json();
@@ -274,34 +210,43 @@ std::vector<std::string> Endpoint::discover_model(Client& client) {
 void Endpoint::use_model(const std::string& name) {
   discovered_model_ = name;
   fields_["model"] = to_text(name);
-  build_body();
+  body_ = BodyTemplate(api_, file_body_, fields_, plan_.unset);
 }
 
-void Endpoint::write_request(std::string_view prefix, std::string_view prompt,
-                             std::string& text) const {
+void Endpoint::write_request(const RequestContent& content, std::string& text) const {
   text = head_;
-  const std::size_t length =
-      before_prompt_.size() +
-      (after_prompt_ ? prefix.size() + prompt.size() + after_prompt_->size() : 0);
-  if (head_.starts_with("POST"))
-    text.append("Content-Length: ").append(fmt::format_int(length).c_str()).append("\r\n");
-  text.append("\r\n").append(before_prompt_);
-  if (after_prompt_) text.append(prefix).append(prompt).append(*after_prompt_);
+  if (head_.starts_with("GET")) {
+    text += "\r\n";
+    return;
+  }
+  text += "Content-Length: ";
+  const std::size_t length_at = text.size();
+  // The length is known only afterwards. Bodies tend to be alike, so room for as many digits as
+  // the last one's had seldom has to be moved.
+  thread_local std::size_t digits = 0;
+  text.append(digits, '0').append("\r\n\r\n");
+  const std::size_t body_at = text.size();
+  body_.append(content, text);
+  const fmt::format_int length(text.size() - body_at);
+  text.replace(length_at, std::exchange(digits, length.size()), length.data(), length.size());
 }
 
 std::string Endpoint::advice_on(const Reply& reply) const {
+  if (reply.cause == cause::context_length)
+    return " (send less, or give the server a longer context)";
   if (reply.cause != "http-400" && reply.cause != "http-422") return {};
+  const std::vector<std::string> optional_fields = body_.optional_fields();
   std::vector<std::string> named;
   std::vector<std::string> also_unofficial;
   bool names_unofficial = false;
-  for (const std::string& field : optional_fields_) {
+  for (const std::string& field : optional_fields) {
     const bool unofficial = std::ranges::count(api_.unofficial_fields, field) > 0;
     const bool is_named = names_field(reply.message, field);
     names_unofficial = names_unofficial || (unofficial && is_named);
     if (is_named || unofficial) (is_named ? named : also_unofficial).push_back(field);
   }
   // A message that names them all is quoting the request.
-  if (named.empty() || (named.size() > 1 && named.size() == optional_fields_.size())) return {};
+  if (named.empty() || (named.size() > 1 && named.size() == optional_fields.size())) return {};
   return fmt::format(" (if the server does not take that field, add --unset {}{})",
                      join(named, ","),
                      names_unofficial && !also_unofficial.empty()
@@ -311,7 +256,7 @@ std::string Endpoint::advice_on(const Reply& reply) const {
 
 Params Endpoint::describe() const {
   Params details{{"url", route_.url.origin() + path_}, {"timeout", plan_.timeout.count()}};
-  if (after_prompt_) details["body"] = before_prompt_ + *after_prompt_;
+  if (api_.takes_prompts()) details["body"] = body_.text();
   if (route_.proxy) details["proxy"] = route_.proxy->origin();
   return details;
 }

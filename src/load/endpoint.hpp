@@ -5,6 +5,7 @@
 
 #include "base/secrets.hpp"
 #include "load/apis/api.hpp"
+#include "load/apis/body_template.hpp"
 #include "load/client.hpp"
 
 namespace infermeter::load {
@@ -27,9 +28,23 @@ class Endpoint {
   /// Takes a model that was discovered by another rank.
   void use_model(const std::string& name);
 
-  /// `prompt` is JSON text without its quotes, as from `escape_prompt`.
-  void write_request(std::string_view prefix, std::string_view prompt, std::string& text) const;
-  [[nodiscard]] const MakeReader& make_reader() const { return make_reader_; }
+  /// Says whether the two reach one server, and so one cache, by their addresses.
+  [[nodiscard]] bool shares_server_with(const Endpoint& other) const;
+
+  [[nodiscard]] const BodyTemplate& body() const { return body_; }
+  /// Returns a request's first line and its usual headers, but for its length.
+  [[nodiscard]] std::string head(const std::string& method, const std::string& path) const;
+  /// Replaces `text` with the bytes of a request.
+  void write_request(const RequestContent& content, std::string& text) const;
+  /// Returns what makes the readers of the replies to requests of `batch` items.
+  [[nodiscard]] MakeReader readers(std::int64_t batch) const;
+
+  /// Sends one request that is not measured, and waits for its reply.
+  [[nodiscard]] Reply exchange(Client& client, const std::string& request,
+                               const MakeReader& readers) const;
+  /// Gets `path`, or posts `body` to it, and keeps the reply's body. Throws if there is no answer.
+  [[nodiscard]] Reply ask(Client& client, const std::string& path,
+                          const std::optional<std::string>& body = {}) const;
 
   /// Returns what to add to the server's refusal if it names fields of the request.
   [[nodiscard]] std::string advice_on(const Reply& reply) const;
@@ -40,28 +55,20 @@ class Endpoint {
   [[nodiscard]] Params describe() const;
 
  private:
-  void build_body();
-  [[nodiscard]] std::string head(const std::string& method, const std::string& path) const;
-
   const LoadPlan& plan_;
   const ServerApi& api_;
   Settings fields_;
   std::optional<std::string> file_body_;
+  BodyTemplate body_;
   Route route_;
   std::string base_path_;
   std::string path_;
   std::string headers_;
   std::string exposed_key_;
-  std::vector<std::string> optional_fields_;  ///< `--unset` could remove these from the body.
   bool needs_model_ = false;
   std::string discovered_model_;
 
   std::string head_;
-  std::string before_prompt_;
-  std::optional<std::string> after_prompt_;  ///< It is absent if the API takes no prompts.
-  MakeReader make_reader_;
 };
-
-[[nodiscard]] std::string escape_prompt(const std::string& prompt);
 
 }  // namespace infermeter::load

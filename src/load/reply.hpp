@@ -25,6 +25,7 @@ inline constexpr const char* protocol = "protocol";
 inline constexpr const char* too_large = "too-large";
 inline constexpr const char* server_error = "server-error";
 inline constexpr const char* bad_reply = "bad-reply";
+inline constexpr const char* context_length = "context-length";
 }  // namespace cause
 
 struct Image {
@@ -54,6 +55,7 @@ struct Reply {
   std::optional<std::int64_t> image_digest;
   std::string other_size;     ///< It is an image's size, if that is not the one asked for.
   std::vector<Image> images;  ///< They are kept only for `--save-images`.
+  std::string body;           ///< Only a reader that is made to keep it does so.
 
   [[nodiscard]] bool ok() const { return cause.empty() && !unfinished; }
   /// Nothing shows that the server is there at all.
@@ -93,6 +95,19 @@ class ReplyReader : public Interface {
   [[nodiscard]] virtual bool reads_body() const { return true; }
 };
 
+/// Reads a body once all of it is there.
+class WholeReply : public ReplyReader {
+ public:
+  void begin() final { body_.clear(); }
+  void feed(std::string_view bytes, Seconds /*time*/, Reply& /*reply*/) final { body_ += bytes; }
+  void finish(Reply& reply) final { read(body_, reply); }
+
+ private:
+  virtual void read(std::string_view body, Reply& reply) = 0;
+
+  std::string body_;
+};
+
 using MakeReader = std::function<std::unique_ptr<ReplyReader>()>;
 
 struct ImageExpectation {
@@ -104,9 +119,11 @@ struct ImageExpectation {
 
 [[nodiscard]] std::unique_ptr<ReplyReader> read_images(const ImageExpectation& expected);
 [[nodiscard]] std::unique_ptr<ReplyReader> read_text(bool streamed);
-/// Takes any body, and leaves it in `kept` if that is given.
-[[nodiscard]] std::unique_ptr<ReplyReader> read_raw(std::string* kept = nullptr);
+/// Takes any body, and leaves it in the reply if it is to `keep` it.
+[[nodiscard]] std::unique_ptr<ReplyReader> read_raw(bool keep = false);
 /// Returns what an error reply says: its JSON message, its page's title, or its text.
 [[nodiscard]] std::string server_message(std::string_view body);
+/// Returns the cause of a server's refusal: the length of its context, or else `usual`.
+[[nodiscard]] std::string cause_of_refusal(std::string_view message, std::string usual);
 
 }  // namespace infermeter::load

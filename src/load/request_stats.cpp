@@ -46,14 +46,46 @@ bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply)
   });
 }
 
+std::vector<TurnFigures> figures_by_turn(std::span<const TurnStats> turns) {
+  std::vector<TurnFigures> all;
+  for (std::int64_t number = 1; const TurnStats& turn : turns) {
+    TurnFigures figures{.turn = number++,
+                        .count = turn.latency.count(),
+                        .input_tokens = turn.input_tokens,
+                        .cached_tokens = turn.cached_tokens};
+    if (figures.count == 0) continue;
+    figures.latency = Seconds{turn.latency.median()};
+    if (turn.ttft.count() > 0) {
+      const Metric ttft = turn.ttft.summarize();
+      figures.ttft = Seconds{ttft.median};
+      figures.ttft_p95 = Seconds{ttft.p95};
+    }
+    all.push_back(figures);
+  }
+  return all;
+}
+
 }  // namespace
 
-RequestStats::RequestStats() : series(reply_metrics.size()) {}
+RequestStats::RequestStats(Statistic statistic) : series(reply_metrics.size(), Series(statistic)) {}
+
+std::vector<Round> RequestStats::judged_rounds(const Judging& judging) const {
+  const auto* metric = std::ranges::find(reply_metrics, judging.metric, &ReplyMetric::name);
+  if (metric == reply_metrics.end()) return judged_rate.rounds();
+  return series[static_cast<std::size_t>(metric - reply_metrics.begin())].scored_rounds(
+      judging.statistic);
+}
 
 void RequestStats::add(const RequestPlace& place, const Reply& reply, const LoadPlan& plan) {
   requests.wall_time += place.wall;
   requests.resent += place.resent ? 1 : 0;
+  done += place.continues ? 0 : 1;
+  const bool good = reply.ok() && meets(plan.objectives, reply);
   if (place.rated) span += place.span;
+  if (place.rated && plan.judges_a_rate()) {
+    const bool counts = plan.judging.metric == "goodput" ? good : reply.ok();
+    judged_rate.add(place.round, place.repeat, counts ? 1 : 0, place.span);
+  }
   if (reply.unfinished) return add_unfinished(place, reply);
   if (!reply.ok()) {
     ++requests.failed;
@@ -71,6 +103,7 @@ void RequestStats::add(const RequestPlace& place, const Reply& reply, const Load
   }
   if (reply.cached_tokens) cached_tokens = cached_tokens.value_or(0) + *reply.cached_tokens;
   counted_replies += reply.output_tokens ? 1 : 0;
+  counted_prompts += reply.input_tokens ? 1 : 0;
   input_tokens += reply.input_tokens.value_or(0);
   output_tokens += reply.output_tokens.value_or(0);
   server_memory = std::max(server_memory, reply.server_memory);
@@ -79,13 +112,23 @@ void RequestStats::add(const RequestPlace& place, const Reply& reply, const Load
     image_digests[place.number] = *reply.image_digest;
   if (place.rated) {
     ++rated_ok;
-    rated_good += meets(plan.objectives, reply) ? 1 : 0;
+    rated_good += good ? 1 : 0;
     rated_tokens += reply.output_tokens.value_or(0);
   }
   if (!place.steady) return;
 
   ++steady_ok;
   add_samples(place, reply);
+  if (place.turn) add_turn(static_cast<std::size_t>(*place.turn), reply);
+}
+
+void RequestStats::add_turn(std::size_t turn, const Reply& reply) {
+  if (turn >= turns.size()) turns.resize(turn + 1);
+  TurnStats& own = turns[turn];
+  own.latency.add(reply.latency.count());
+  if (reply.ttft) own.ttft.add(reply.ttft->count());
+  if (reply.input_tokens) own.input_tokens = own.input_tokens.value_or(0) + *reply.input_tokens;
+  if (reply.cached_tokens) own.cached_tokens = own.cached_tokens.value_or(0) + *reply.cached_tokens;
 }
 
 void RequestStats::add_samples(const RequestPlace& place, const Reply& reply) {
@@ -155,8 +198,11 @@ ContenderResult RequestStats::summarize(const LoadPlan& plan, bool finished) con
   };
   result.throughput = per_second(rated_ok);
   if (!plan.objectives.empty()) result.goodput = per_second(rated_good);
+  if (auto rate = judged_rate.summarize()) result.metrics[plan.judging.metric] = std::move(*rate);
+  if (!turns.empty()) result.turns = figures_by_turn(turns);
+  if (input_tokens > 0 && std::max(counted_replies, counted_prompts) == requests.ok)
+    result.input_tokens = input_tokens;
   if (counted_replies == requests.ok) {
-    if (input_tokens > 0) result.input_tokens = input_tokens;
     result.cached_tokens = cached_tokens;
     result.output_tokens = output_tokens;
     result.tokens_per_second = per_second(rated_tokens);

@@ -7,11 +7,13 @@
 
 #include "judge/stopping.hpp"
 #include "load/client.hpp"
+#include "load/request_lengths.hpp"
 #include "load/schedule/layout.hpp"
 #include "model/result.hpp"
 #include "plan/load_plan.hpp"
 #include "stats/distribution.hpp"
 #include "stats/growth.hpp"
+#include "stats/rates.hpp"
 
 namespace infermeter::load {
 
@@ -27,17 +29,32 @@ struct RequestPlace {
   bool resent = false;
   Seconds wall{};  ///< It adds this to the contender's wall time.
   Seconds span{};  ///< It adds this to the time over which throughput is taken.
+  /// This is its place in a conversation, from 0. A request that is alone has none.
+  std::optional<std::int64_t> turn;
+  bool continues = false;  ///< A later turn of the conversation follows it.
+};
+
+/// Sums up the requests that have one place in their conversations.
+struct TurnStats {
+  Distribution latency;
+  Distribution ttft;
+  std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> cached_tokens;
 };
 
 /// Sums up one contender's requests in one case, in bounded memory.
 struct RequestStats {
-  RequestStats();
+  explicit RequestStats(Statistic statistic);
 
   ContenderResult row;
   Requests requests;
   std::map<std::string, FailureCount> failures;
   std::vector<Series> series;  ///< Each row of `reply_metrics` in request_stats.cpp has one.
   Distribution gaps;
+  RateSeries judged_rate;  ///< It is filled only if throughput or goodput is judged.
+  std::vector<TurnStats> turns;
+  /// So many of the workload's requests have ended, where a conversation counts once.
+  std::int64_t done = 0;
 
   Seconds span{};
   std::int64_t steady_ok = 0;
@@ -50,6 +67,7 @@ struct RequestStats {
   std::optional<std::int64_t> cached_tokens;
   std::int64_t output_tokens = 0;
   std::int64_t counted_replies = 0;  ///< These said how many tokens they hold.
+  std::int64_t counted_prompts = 0;  ///< These said how many their prompts held.
   std::optional<std::int64_t> server_memory;
   std::string other_size;
   /// This maps the numbers of the first requests to the digests of their images.
@@ -61,19 +79,21 @@ struct RequestStats {
   std::array<Distribution, 2> halves;  ///< A fixed rate's blocks are cut into early and late.
   Growth growth;  ///< At a fixed rate, it fits the latency to the time of sending.
   bool warm_up_cut_off = false;
+  LengthCheck input_lengths;
+  LengthCheck output_lengths;
 
   [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
   [[nodiscard]] std::int64_t sent() const {
     return requests.ok + requests.failed + requests.unfinished.value_or(0);
   }
-  /// Returns the rounds of the latency.
-  [[nodiscard]] std::span<const Round> rounds() const { return series[0].rounds(); }
+  [[nodiscard]] std::vector<Round> judged_rounds(const Judging& judging) const;
   void add(const RequestPlace& place, const Reply& reply, const LoadPlan& plan);
   void give_up(const std::string& reason);
   [[nodiscard]] ContenderResult summarize(const LoadPlan& plan, bool finished) const;
 
  private:
   void add_samples(const RequestPlace& place, const Reply& reply);
+  void add_turn(std::size_t turn, const Reply& reply);
   void add_unfinished(const RequestPlace& place, const Reply& reply);
   [[nodiscard]] std::string why_no_samples() const;
 };
@@ -94,8 +114,9 @@ struct CaseStats {
   [[nodiscard]] std::vector<const RequestStats*> measured() const;
 };
 
-/// Returns the figures, verdicts and warnings of one case. `prompts` counts the distinct prompts.
+/// Returns the figures, verdicts and warnings of one case. A server that gets more requests than
+/// `distinct` sees some twice.
 [[nodiscard]] CaseResult case_result(const LoadPlan& plan, const LoadCase& point,
-                                     const CaseStats& stats, std::size_t prompts);
+                                     const CaseStats& stats, std::optional<std::int64_t> distinct);
 
 }  // namespace infermeter::load

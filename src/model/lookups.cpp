@@ -2,7 +2,15 @@
 
 #include <algorithm>
 
+#include "model/metrics.hpp"
+
 namespace infermeter {
+
+std::string judged_metric(const CaseResult& result) { return result.metric.value_or("latency"); }
+
+const Comparison* comparison_for(const CaseResult& result, const std::string& contender) {
+  return comparison_for(result, contender, judged_metric(result));
+}
 
 const Comparison* comparison_for(const CaseResult& result, const std::string& contender,
                                  const std::string& metric) {
@@ -30,12 +38,13 @@ Statistic judged_statistic(const CaseResult& result) {
                                     : result.comparisons[0].statistic;
 }
 
-double judged_time(const CaseResult& result, const Metric& metric) {
-  return judged_statistic(result) == Statistic::mean ? metric.mean : metric.median;
+double judged_figure(const CaseResult& result, const ContenderResult& row,
+                     const std::string& metric) {
+  return row.metrics.at(metric).figure(metric_info(metric).statistic(judged_statistic(result)));
 }
 
 std::optional<double> judged_latency(const CaseResult& result, const ContenderResult& row) {
-  if (const Metric* latency = row.metric("latency")) return judged_time(result, *latency);
+  if (row.metrics.contains("latency")) return judged_figure(result, row, "latency");
   return row.averages ? std::optional(row.averages->mean) : std::nullopt;
 }
 

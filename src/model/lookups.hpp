@@ -7,9 +7,15 @@
 
 namespace infermeter {
 
+/// Returns the metric that the case's headline and gates go by.
+[[nodiscard]] std::string judged_metric(const CaseResult& result);
+
 [[nodiscard]] const Comparison* comparison_for(const CaseResult& result,
                                                const std::string& contender,
-                                               const std::string& metric = "latency");
+                                               const std::string& metric);
+/// Returns the contender's comparison on the judged metric.
+[[nodiscard]] const Comparison* comparison_for(const CaseResult& result,
+                                               const std::string& contender);
 
 /// Returns the share of the requests that failed, among those that ended, or else zero.
 [[nodiscard]] double failure_rate(const ContenderResult& row);
@@ -17,8 +23,9 @@ namespace infermeter {
 /// Returns false where a sample is the average of a turn, which hides the spread of calls.
 [[nodiscard]] bool times_single_calls(const ContenderResult& row);
 [[nodiscard]] Statistic judged_statistic(const CaseResult& result);
-/// Returns the median or the mean, whichever the case's verdicts rest on.
-[[nodiscard]] double judged_time(const CaseResult& result, const Metric& metric);
+/// Returns the figure of one of a row's metrics that the case's verdicts rest on.
+[[nodiscard]] double judged_figure(const CaseResult& result, const ContenderResult& row,
+                                   const std::string& metric);
 [[nodiscard]] std::optional<double> judged_latency(const CaseResult& result,
                                                    const ContenderResult& row);
 

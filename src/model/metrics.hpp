@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/method.hpp"
+
 namespace infermeter {
 
 /// A unit says what a metric's figures count. Times, sizes and shares have their own ways of being
@@ -21,6 +23,7 @@ namespace units {
 inline constexpr Unit seconds{Unit::Kind::time, "s"};
 inline constexpr Unit bytes{Unit::Kind::size, "B"};
 inline constexpr Unit share{Unit::Kind::share, ""};
+inline constexpr Unit requests_a_second{Unit::Kind::number, "req/s"};
 inline constexpr Unit number{Unit::Kind::number, ""};
 }  // namespace units
 
@@ -44,9 +47,15 @@ struct MetricInfo {
 
   [[nodiscard]] constexpr bool is_latency() const { return name == "latency"; }
   [[nodiscard]] constexpr bool is_time() const { return unit.kind == Unit::Kind::time; }
+  /// A rate belongs to a stretch of time, and not to one call.
+  [[nodiscard]] constexpr bool is_rate() const { return unit.symbol.ends_with("/s"); }
+  /// Returns what sums the metric up where `chosen` does so for times. A rate has only its mean.
+  [[nodiscard]] constexpr Statistic statistic(Statistic chosen) const {
+    return is_rate() ? Statistic::mean : chosen;
+  }
   /// A main metric stands in summaries and has a chart of its own. The others only explain latency.
   [[nodiscard]] constexpr bool is_main() const {
-    return is_latency() || !is_time() || (judged && part.place == 0);
+    return is_latency() || (!is_rate() && (!is_time() || (judged && part.place == 0)));
   }
 };
 
@@ -70,6 +79,8 @@ inline constexpr std::array metric_table{
     MetricInfo{"chunk_gap", units::seconds, Better::lower, "chunk_gap"},
     MetricInfo{"server", units::seconds, Better::lower, "server", false,
                TimePart{9, "as the server reports"}},
+    MetricInfo{"throughput", units::requests_a_second, Better::higher, "throughput", true},
+    MetricInfo{"goodput", units::requests_a_second, Better::higher, "goodput", true},
 };
 static_assert(metric_table.front().is_latency());
 

@@ -37,6 +37,12 @@ struct Round {
   double mean = 0;
   /// Other processes held up some contender's turn, so estimates from medians pass the round over.
   std::optional<bool> disturbed;
+  /// Where a percentile is judged, the mean of these scores is the logarithm of that percentile.
+  std::optional<double> tail;
+  std::optional<Seconds> time;  ///< The round of a rate lasted this long.
+
+  /// Returns how much the round counts in a mean.
+  [[nodiscard]] double weight() const { return time ? time->count() : static_cast<double>(count); }
 };
 
 /// The figures are in the unit that model/metrics.hpp gives for the metric's name.
@@ -56,6 +62,10 @@ struct Metric {
   std::optional<Histogram> histogram;
   /// This names the fields above that would be larger had unfinished requests ended.
   std::optional<std::vector<std::string>> lower_bounds;
+
+  [[nodiscard]] double figure(Statistic statistic) const {
+    return std::array{median, mean, p90, p95, p99}.at(static_cast<std::size_t>(statistic));
+  }
 };
 
 /// These stand in for the latency's `Metric` where a file kept no samples, and so has no median and
@@ -199,6 +209,17 @@ struct Requests {
   [[nodiscard]] std::int64_t timed() const { return ok - suspended.value_or(0); }
 };
 
+/// These figures are of the requests that had one place in their conversations.
+struct TurnFigures {
+  std::int64_t turn = 0;  ///< It counts from 1.
+  std::int64_t count = 0;
+  Seconds latency{};  ///< This and `ttft` are medians.
+  std::optional<Seconds> ttft;
+  std::optional<Seconds> ttft_p95;
+  std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> cached_tokens;
+};
+
 /// A conversion is one step from a target to the file that was measured.
 struct Conversion {
   std::string step;  ///< It is "export", "fp16", "int8" or "engine".
@@ -249,6 +270,7 @@ struct ContenderResult {
   std::optional<std::int64_t> output_tokens;
   std::optional<double> tokens_per_second;
   std::optional<double> goodput;
+  std::optional<std::vector<TurnFigures>> turns;
 
   [[nodiscard]] const Metric* metric(const std::string& which) const {
     const auto found = metrics.find(which);
@@ -269,11 +291,12 @@ enum class Doubt : std::uint8_t {
   busy_host,
   near_threshold,
   means_disagree,
-  withheld,  ///< A side may be worse than it looks, and a warning says why.
+  withheld,   ///< A side may be worse than it looks, and a warning says why.
+  thin_tail,  ///< Too few samples lie beyond the percentile that is judged.
 };
 constexpr auto spellings(Doubt /*tag*/) {
   return std::array{"few-rounds",     "processes-differ", "noisy-rounds", "busy-host",
-                    "near-threshold", "means-disagree",   "withheld"};
+                    "near-threshold", "means-disagree",   "withheld",     "thin-tail"};
 }
 
 struct Comparison {
@@ -341,6 +364,7 @@ struct CaseResult {
   OpenEnum<CaseKind> kind = CaseKind::run;
   std::optional<Timing> timing;
   std::optional<Statistic> statistic;
+  std::optional<std::string> metric;  ///< The headline and the gates go by this, or else latency.
   Seconds measuring_time{};
   /// Stopping looked at the estimates, so a comparison's `ci95` was worked out at this confidence.
   std::optional<double> look_confidence;

@@ -45,6 +45,7 @@ std::string describe_speedup(const Comparison& comparison) {
   std::vector<std::string> asides;
   if (may_be_slower(comparison)) asides.emplace_back("maybe slower");
   if (!rounds.empty()) asides.push_back(rounds);
+  if (comparison.doubt == Doubt::thin_tail) asides.emplace_back("too few samples");
   // With these two doubts, the interval alone would promise a verdict.
   if (comparison.doubt == Doubt::withheld) asides.emplace_back("withheld");
   if (comparison.doubt == Doubt::means_disagree) asides.emplace_back("means disagree");

@@ -36,9 +36,11 @@ namespace infermeter {
   X(key_unencrypted, "key-unencrypted")           \
   X(launch_bound, "launch-bound")                 \
   X(lengths_differ, "lengths-differ")             \
+  X(lengths_missed, "lengths-missed")             \
   X(means_disagree, "means-disagree")             \
   X(means_only, "means-only")                     \
   X(medians_disagree, "medians-disagree")         \
+  X(metric_missing, "metric-missing")             \
   X(no_effect, "no-effect")                       \
   X(no_gpu_work, "no-gpu-work")                   \
   X(no_steady_state, "no-steady-state")           \

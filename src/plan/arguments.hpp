@@ -16,6 +16,8 @@ struct Flag {
   std::string value;
   std::string help;
   bool repeatable = false;
+  /// A suite's defaults do not reach it, since released suites meant them for another command.
+  bool only_from_entry = false;
 
   [[nodiscard]] std::string long_name() const { return names.substr(names.rfind(',') + 1); }
   [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }

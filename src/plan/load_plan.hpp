@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/limits.hpp"
+#include "model/metrics.hpp"
 #include "plan/plan.hpp"
 
 namespace infermeter {
@@ -14,11 +15,22 @@ namespace infermeter {
 enum class Arrivals : std::uint8_t { poisson, even };
 constexpr auto spellings(Arrivals /*tag*/) { return std::array{"poisson", "even"}; }
 
+/// Each request gets a length from this range, all of which are equally likely.
+struct TokenRange {
+  std::int64_t least = 0;
+  std::int64_t most = 0;
+};
+
 struct LoadCase {
   std::int64_t concurrency = 1;  ///< At a fixed rate, it limits the connections.
   std::optional<double> rate;
   std::string name;
   Params params;
+  std::optional<TokenRange> input_tokens;
+  std::optional<TokenRange> output_tokens;
+  /// A trace is replayed this many times as fast. Its average rate is known once it has been read.
+  std::optional<double> speed;
+  CasePlan inputs;  ///< This has the batch size and, for tensors, their shapes and files.
 };
 
 struct PromptSource {
@@ -26,6 +38,10 @@ struct PromptSource {
   std::string encoding;
   std::string column;
   std::vector<std::string> typed;
+  std::string endpoint = "/chat/completions";  ///< The API sends to this path below "/v1".
+  std::vector<std::string> row_fields;
+  std::string image_column;
+  std::optional<std::int64_t> turns;  ///< So many turns of each conversation are sent.
 };
 
 /// What `infermeter load` is asked to do.
@@ -39,6 +55,11 @@ struct LoadPlan {
   std::string body_file;
   PromptSource prompts;
   bool unique_prompts = false;
+  std::string prompt_images;  ///< The images of this folder go with the prompts, one after another.
+  std::int64_t shared_prefix = 0;
+  std::int64_t prefix_groups = 1;
+  Seconds think_time{};
+  std::string trace_file;
 
   std::vector<std::string> headers;
   std::string key_variable;
@@ -58,6 +79,7 @@ struct LoadPlan {
   std::uint64_t order_seed = 0;
 
   Judging judging;
+  bool names_metric = false;                  ///< `--metric` was given, so the result records it.
   std::map<std::string, Seconds> objectives;  ///< These are the limits of `--slo`, by metric.
   std::string image_folder;
   std::string result_file;  ///< The journal lies beside it.
@@ -67,6 +89,9 @@ struct LoadPlan {
   /// must not hang a command that has it.
   [[nodiscard]] std::optional<Seconds> preparation_limit() const {
     return max_time ? std::optional(std::max(*max_time, Seconds{5})) : std::nullopt;
+  }
+  [[nodiscard]] bool judges_a_rate() const {
+    return names_metric && metric_info(judging.metric).is_rate();
   }
   /// Returns how long a whole case may take.
   [[nodiscard]] std::optional<Seconds> time_limit() const {

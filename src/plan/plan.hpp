@@ -17,6 +17,7 @@ namespace infermeter {
 
 struct Judging {
   Statistic statistic = Statistic::median;
+  std::string metric = "latency";  ///< Gates and stopping go by this. Only `load` takes another.
   double threshold = 0.01;
   /// It applies to outputs, and by default follows the precision.
   std::optional<double> tolerance;

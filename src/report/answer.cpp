@@ -17,7 +17,7 @@ using CaseList = std::span<const CaseResult* const>;
 struct TimedRow {
   const CaseResult* one;
   const ContenderResult* row;
-  double time;  ///< This is the median or the mean latency, whichever the case is judged on.
+  double time;  ///< This is the figure of the latency that the case is judged on.
 
   [[nodiscard]] std::string time_text() const { return columns::level.cell({one, row}); }
 };
@@ -95,6 +95,17 @@ std::string verdicts_sentence(const std::vector<const Comparison*>& all, std::si
                                   : "Against their baselines, the contenders are";
   return fmt::format("{} {}{}{}{}", subject, join(parts, ", "), parts.empty() ? "" : " and ", last,
                      ending);
+}
+
+/// Says what the verdicts are on, unless that is the usual latency.
+std::string aim_of(const std::vector<const Comparison*>& verdicts) {
+  std::set<std::string> aims;
+  for (const Comparison* one : verdicts) {
+    const bool tail = percentile_of(one->statistic).has_value();
+    aims.insert(tail ? fmt::format("{} {}", name_of(one->statistic), one->metric) : one->metric);
+  }
+  if (aims == std::set<std::string>{"latency"}) return {};
+  return fmt::format("That is by {}.", join(std::vector(aims.begin(), aims.end()), " or "));
 }
 
 /// Gives no ratio, since a wrong answer can be had at any speed.
@@ -220,7 +231,8 @@ std::string state_answer(CaseList cases, const Environment& environment) {
   std::vector<TimedRow> rows;
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
-      if (comparison.metric != "latency" || wrong.contains({one->entry, comparison.contender}))
+      if (comparison.metric != judged_metric(*one) ||
+          wrong.contains({one->entry, comparison.contender}))
         continue;
       verdicts.push_back(&comparison);
       compared = one;
@@ -228,7 +240,7 @@ std::string state_answer(CaseList cases, const Environment& environment) {
     for (const ContenderResult& row : one->contenders) {
       const Metric* latency = row.metric("latency");
       if (latency != nullptr && latency->median > 0)
-        rows.push_back({one, &row, judged_time(*one, *latency)});
+        rows.push_back({one, &row, judged_figure(*one, row, "latency")});
     }
   }
   std::ranges::stable_sort(verdicts, {}, &Comparison::speedup);
@@ -239,6 +251,7 @@ std::string state_answer(CaseList cases, const Environment& environment) {
     return rows.empty() ? "Nothing was measured." : levels_sentence(rows, environment);
   std::string sentence = verdicts_sentence(verdicts, cases.size());
   if (!differing.empty()) sentence += " " + differing_sentence(differing);
+  if (const std::string aim = aim_of(verdicts); !aim.empty()) sentence += " " + aim;
   // A verdict from one case of several must not read as true of them all.
   if (verdicts.size() == 1 && cases.size() > 1)
     return fmt::format("In {}, {}", compared->name, sentence);

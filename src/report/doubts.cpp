@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "stats/tail.hpp"
 
 namespace infermeter {
 namespace {
@@ -38,6 +39,11 @@ DoubtWords words_for_doubt(const CaseResult& one, const Comparison& comparison) 
   const std::string more = way_to_more_evidence(one, doubt);
   const std::string only_more = "To settle it, " + more;
   if (doubt == Doubt::few_rounds) return {"there are too few rounds", only_more};
+  if (doubt == Doubt::thin_tail) {
+    return {fmt::format("a {} needs {} samples a side", name_of(comparison.statistic),
+                        format_count(samples_for_a_tail(comparison.statistic))),
+            "Choose a lower --statistic, or " + more};
+  }
   if (doubt == Doubt::noisy_rounds) return {"the times vary too much", only_more};
   if (doubt == Doubt::processes_differ) {
     const char* parts = one.kind == CaseKind::compare ? "runs"

@@ -93,6 +93,12 @@ std::string versus_heading(const CaseResult& one) {
   return one.comparisons.empty() ? "vs" : "vs " + one.comparisons[0].baseline;
 }
 
+std::string describe_cached_share(std::optional<std::int64_t> cached,
+                                  std::optional<std::int64_t> input) {
+  const auto all = static_cast<double>(input.value_or(0));
+  return cached && all != 0 ? fmt::format("{:.0f}%", 100 * static_cast<double>(*cached) / all) : "";
+}
+
 std::string describe_absence(const ContenderResult& row) {
   return row.status == Status::failed ? "failed: " + row.error.value_or("no reason was saved")
                                       : "not measured";

@@ -24,6 +24,9 @@ inline constexpr const char* partial_notice = "This result is partial: the run d
 /// Says whether every pass of a soak gave the result of the first.
 [[nodiscard]] std::string describe_changes(const Soak& soak);
 [[nodiscard]] std::string describe_failure(const FailureCount& failure);
+/// Gives the share of the input tokens that came from a cache, or nothing if that is not known.
+[[nodiscard]] std::string describe_cached_share(std::optional<std::int64_t> cached,
+                                                std::optional<std::int64_t> input);
 /// Gives "input 1x3x224x224", or each input by name when there are several.
 [[nodiscard]] std::string describe_inputs(const std::vector<TensorInfo>& inputs);
 /// Gives the model name of the CPU or GPU that `device` stands for.

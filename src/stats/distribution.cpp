@@ -110,6 +110,19 @@ Metric Distribution::summarize() const {
   return metric;
 }
 
+TailSketch Distribution::sketch() const {
+  TailSketch sketch;
+  for (std::size_t i = bins_.size(); i-- > 0;) {
+    const double centre = static_cast<double>(first_bin_) + static_cast<double>(i) + 0.5;
+    if (bins_[i] > 0) sketch.add(std::pow(bin_ratio, centre), static_cast<double>(bins_[i]));
+  }
+  if (!bins_.empty()) return sketch;
+  std::vector<double> sorted = raw_;
+  std::ranges::sort(sorted, std::greater{});
+  for (const double sample : sorted) sketch.add(sample, 1);
+  return sketch;
+}
+
 void Series::add(std::int64_t index, std::int64_t repeat, double sample) {
   if (rounds_.empty() || rounds_.back().index != index) {
     close_round();
@@ -133,6 +146,9 @@ void Series::close_round() const {
   rounds_.back().count = open_round_.count();
   rounds_.back().median = open_round_.median();
   rounds_.back().mean = open_round_.mean();
+  if (!keeps_tails_) return;
+  tails_.resize(rounds_.size());
+  tails_.back() = open_round_.sketch();
 }
 
 const std::vector<Round>& Series::rounds() const {
@@ -140,9 +156,15 @@ const std::vector<Round>& Series::rounds() const {
   return rounds_;
 }
 
+std::vector<Round> Series::scored_rounds(Statistic statistic) const {
+  std::vector<Round> scored = rounds();
+  if (keeps_tails_) score_tails(scored, tails_, statistic);
+  return scored;
+}
+
 Metric Series::summarize(Statistic statistic) const {
   Metric metric = samples_.summarize();
-  metric.rounds = rounds();
+  metric.rounds = scored_rounds(statistic);
   set_interval(metric, statistic);
   return metric;
 }

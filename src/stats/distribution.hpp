@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/result.hpp"
+#include "stats/tail.hpp"
 
 namespace infermeter {
 
@@ -25,6 +26,7 @@ class Distribution {
   [[nodiscard]] double mean() const { return mean_; }
   [[nodiscard]] double median() const;
   [[nodiscard]] Metric summarize() const;
+  [[nodiscard]] TailSketch sketch() const;
 
  private:
   void count_in_bin(double value);
@@ -43,12 +45,18 @@ class Distribution {
 /// Holds the samples of one metric of one contender, and the rounds that they came in.
 class Series {
  public:
+  /// A series that is to be judged on a percentile must know that from the start.
+  explicit Series(Statistic statistic = Statistic::median)
+      : keeps_tails_(percentile_of(statistic).has_value()) {}
+
   /// A round ends when a sample comes with another `index`, which must be a higher one.
   void add(std::int64_t index, std::int64_t repeat, double sample);
   void add_round(std::int64_t index, std::int64_t repeat, std::span<const double> samples);
   /// Marks the latest round, if it has this index.
   void mark_disturbed(std::int64_t index);
   [[nodiscard]] const std::vector<Round>& rounds() const;
+  /// Returns the rounds, with their `tail` if `statistic` is a percentile.
+  [[nodiscard]] std::vector<Round> scored_rounds(Statistic statistic) const;
   [[nodiscard]] Metric summarize(Statistic statistic) const;
 
  private:
@@ -57,6 +65,8 @@ class Series {
   Distribution samples_;
   Distribution open_round_;
   mutable std::vector<Round> rounds_;  // The last is brought up to date when it is asked for.
+  bool keeps_tails_;
+  mutable std::vector<TailSketch> tails_;
 };
 
 }  // namespace infermeter

@@ -109,17 +109,21 @@ std::vector<double> level_scores(std::span<const Round> rounds, Statistic statis
   double total{};
   double count = 0;
   for (const Round& round : rounds) {
-    total += round.mean * static_cast<double>(round.count);
-    count += static_cast<double>(round.count);
+    total += (percentile_of(statistic) ? round.tail.value_or(0) : round.mean) * round.weight();
+    count += round.weight();
   }
   std::vector<double> scores;
   for (const Round& round : rounds) {
+    const double mean = total / count;
+    const double weight = round.weight() * static_cast<double>(rounds.size()) / count;
+    if (percentile_of(statistic)) {
+      scores.push_back(mean + (weight * (round.tail.value_or(0) - mean)));
+      continue;
+    }
     if (statistic == Statistic::median || total <= 0) {
       scores.push_back(log_of(round.median));
       continue;
     }
-    const double mean = total / count;
-    const double weight = static_cast<double>(round.count * std::ssize(rounds)) / count;
     scores.push_back(log_of(mean) + (weight * ((round.mean / mean) - 1)));
   }
   return scores;
@@ -134,6 +138,16 @@ std::vector<Round> rounds_that_count(std::span<const Round> all, Statistic stati
   return rounds;
 }
 
+/// Takes the interval away if `rounds` hold too few samples for a percentile.
+Estimate mind_the_tail(Estimate estimate, std::span<const Round> rounds, Statistic statistic) {
+  if (!percentile_of(statistic)) return estimate;
+  std::int64_t samples = 0;
+  for (const Round& round : rounds) samples += round.count;
+  estimate.thin_tail = estimate.thin_tail || samples < samples_for_a_tail(statistic);
+  if (estimate.thin_tail) estimate.half_width.reset();
+  return estimate;
+}
+
 Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round> contender,
                          Statistic statistic, double confidence) {
   const auto shared = [](std::span<const Round> rounds, std::span<const Round> others) {
@@ -146,12 +160,14 @@ Estimate estimate_paired(std::span<const Round> baseline, std::span<const Round>
   const std::vector<Round> own = rounds_that_count(contender, statistic);
   const std::vector<Round> rounds = shared(theirs, own);
   const std::vector<double> above = level_scores(rounds, statistic);
-  const std::vector<double> below = level_scores(shared(own, theirs), statistic);
+  const std::vector<Round> own_rounds = shared(own, theirs);
+  const std::vector<double> below = level_scores(own_rounds, statistic);
   Scores scores;
   for (std::size_t i = 0; i < rounds.size(); ++i) {
     scores[rounds[i].repeat].push_back(above[i] - below[i]);
   }
-  return from_scores(std::move(scores), statistic, confidence);
+  const Estimate estimate = from_scores(std::move(scores), statistic, confidence);
+  return mind_the_tail(mind_the_tail(estimate, rounds, statistic), own_rounds, statistic);
 }
 
 }  // namespace
@@ -161,14 +177,14 @@ Estimate estimate_level(std::span<const Round> all, Statistic statistic, double 
   const std::vector<double> values = level_scores(rounds, statistic);
   Scores scores;
   for (std::size_t i = 0; i < rounds.size(); ++i) scores[rounds[i].repeat].push_back(values[i]);
-  return from_scores(std::move(scores), statistic, confidence);
+  return mind_the_tail(from_scores(std::move(scores), statistic, confidence), rounds, statistic);
 }
 
 void set_interval(Metric& metric, Statistic statistic) {
   metric.ci95.reset();
   if (is_lower_bound(metric, name_of(statistic))) return;
   if (const auto half_width = estimate_level(metric.rounds, statistic).half_width) {
-    const double centre = statistic == Statistic::median ? metric.median : metric.mean;
+    const double centre = metric.figure(statistic);
     metric.ci95 = {centre * std::exp(-*half_width), centre * std::exp(*half_width)};
   }
 }
@@ -183,7 +199,8 @@ Estimate estimate_speedup(std::span<const Round> baseline, std::span<const Round
                     std::min(a.rounds, b.rounds),
                     std::min(a.repeats, b.repeats),
                     a.round_variance + b.round_variance,
-                    a.repeat_variance + b.repeat_variance};
+                    a.repeat_variance + b.repeat_variance,
+                    a.thin_tail || b.thin_tail};
   // Adding half-widths in quadrature is conservative for unequal variances (Banerjee, 1961).
   if (a.half_width && b.half_width) estimate.half_width = std::hypot(*a.half_width, *b.half_width);
   return estimate;

@@ -16,6 +16,7 @@ struct Estimate {
   std::int64_t repeats = 0;
   double round_variance = 0;   ///< This is the variance of the rounds within a repeat.
   double repeat_variance = 0;  ///< This is the variance of the repeats, their rounds' included.
+  bool thin_tail = false;  ///< It has no interval, since too few samples lie beyond its percentile.
 
   /// Returns the part of `repeat_variance` that the rounds of a repeat explain.
   [[nodiscard]] double variance_from_rounds() const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "model/metrics.hpp"
 #include "stats/distribution.hpp"
 #include "stats/lower_bounds.hpp"
 
@@ -115,8 +116,12 @@ std::vector<Round> rounds_of(const ContenderResult& row, const std::string& name
   const Metric* metric = row.metric(name);
   // A time of zero, such as the kernel time of an allocation, has no ratio.
   const auto is_zero = [](const Round& round) { return std::min(round.median, round.mean) <= 0; };
-  if (metric == nullptr || std::ranges::any_of(metric->rounds, is_zero)) return {};
-  return metric->rounds;
+  if (metric == nullptr) return {};
+  // A rate is judged over all its time, so a round in which nothing happened does no harm.
+  const bool has_ratio = metric_info(name).is_rate()
+                             ? metric->mean > 0
+                             : std::ranges::none_of(metric->rounds, is_zero);
+  return has_ratio ? metric->rounds : std::vector<Round>{};
 }
 
 }  // namespace infermeter

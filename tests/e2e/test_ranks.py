@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import PROGRAM, Outcome, read_result
+from counting_server import CountingServer
 
 MPIRUN = shutil.which("mpirun.openmpi") or shutil.which("mpirun")
 pytestmark = pytest.mark.skipif(MPIRUN is None, reason="needs Open MPI")
@@ -71,6 +72,24 @@ def test_ranks_send_each_request_once_and_switch_contenders_together(
             numbers = sorted(number for _, number in sent[start:end])
             assert numbers == list(range(numbers[0], numbers[-1] + 1))
             start = end
+
+
+def test_ranks_share_conversations_and_traces(mpirun, tmp_path):
+    (tmp_path / "c.jsonl").write_text("".join(f'{{"turns": ["q{i}", "r"]}}\n' for i in range(9)))
+    (tmp_path / "t.csv").write_text("".join(f"{i / 20},{20 + i},4\n" for i in range(9)))
+    with CountingServer() as server:
+        mpirun(
+            (2, "load", server.url, "--prompt-file", "c.jsonl", "--turns", 2, "--concurrency", 3)
+        ).ok()
+        second_turns = [
+            one.text.split() for one in server.measured if len(one.body["messages"]) == 3
+        ]
+        assert sorted(words[0] for words in second_turns) == [f"q{i}" for i in range(9)]
+        assert all(words[1] == "reply" for words in second_turns)
+        server.received.clear()
+        outcome = mpirun((2, "load", server.url, "--replay", "t.csv")).ok()
+    assert outcome.rows[0]["input_tokens"] == sum(range(20, 29))
+    assert server.measured[-1].time - server.measured[0].time > 0.25
 
 
 def test_an_error_on_one_rank_ends_the_job_with_its_message(mpirun, server):

@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "cli/workload_flags.hpp"
 #include "fuzz.hpp"
 #include "judge/agreement/rules.hpp"
 #include "load/http/url.hpp"
@@ -41,6 +42,25 @@ const Target units{
       });
       accepts([&] { return format_bytes(static_cast<double>(parse_size(text, "flag"))); });
       require(parse_count(text, "flag") >= 1);
+    }};
+
+const Target lengths{
+    "lengths", {"0512,256-1024\n116\n264\n32", "40.5x,2"}, [](std::string_view text) {
+      const std::array names{"--input-tokens", "--output-tokens", "--shared-prefix",
+                             "--prefix-groups", "--speed"};
+      const auto flags = flags_in(text, names.size());
+      Arguments arguments;
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        if (!flags[i].empty()) arguments.values[names.at(i)] = flags[i];
+      }
+      if (arguments.has("--speed")) arguments.values["--replay"] = {"trace"};
+      LoadPlan plan;
+      plan.cases.resize(1);
+      read_workload_flags(arguments, load::find_api("chat"), plan);
+      for (const LoadCase& one : plan.cases) {
+        const TokenRange range = one.input_tokens.value_or(TokenRange{1, 1});
+        require(range.least >= 1 && range.least <= range.most && one.speed.value_or(1) > 0);
+      }
     }};
 
 const Target shapes{"shapes",

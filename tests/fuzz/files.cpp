@@ -11,7 +11,9 @@
 #include "formats/prompts.hpp"
 #include "formats/suite_file.hpp"
 #include "formats/text_file.hpp"
+#include "formats/trace_file.hpp"
 #include "fuzz.hpp"
+#include "load/apis/body_template.hpp"
 #include "load/journal/load_state.hpp"
 #include "load/request_stats.hpp"
 #include "report/render/terminal.hpp"
@@ -56,6 +58,39 @@ const Target prompt_json{"prompt-json",
                          {"{\"prompt\":\"a\\u4e2d\"}\n\n\"b\"\n", R"([{"Prompt":"a"},"b"])"},
                          [](std::string_view bytes) { check_prompts(bytes, "p.jsonl"); }};
 
+/// Whatever is accepted must make requests that are JSON.
+void check_conversations(std::string_view bytes) {
+  const load::BodyTemplate body(load::find_api("chat"), {}, {}, {});
+  for (const auto turns : {std::optional<std::int64_t>(), std::optional(limits::turns)}) {
+    for (const PromptRow& row : parse_prompts(bytes, {.file = "c.jsonl", .turns = turns}).rows) {
+      require(!row.turns.empty() && row.turns.back().messages == row.messages.size());
+      std::string request;
+      body.append({{"tag "}, row.messages, "image", &row.fields}, request);
+      require(is_valid_json(request));
+    }
+  }
+}
+
+const Target conversations{
+    "conversations",
+    {R"([{"conversations":[]}, {"conversations":[{"from":"gpt","value":"x"},{"from":"human","value":"a\\"},{"from":"gpt","value":"b"},]}] // end)",
+     R"({"turns":["a","b"]} {"messages":[{"role":"user","name":"n","content":[]},{"role":"assistant"},{"role":"tool","content":""}],"max_tokens":4.0})",
+     R"({"url":"/v1/chat/completions","body":{"messages":[{"role":"user","content":"a"}],"k\"":NaN,"n":1}})"},
+    check_conversations};
+
+const Target traces{"traces",
+                    {R"({"timestamp":5,"input_length":600,"output_length":2,"hash_ids":[0,-1]})",
+                     "TIMESTAMP;ContextTokens;GeneratedTokens\n2023-11-16 18:15:46,68+01:00;3;4\n",
+                     "2,1,1\n0.5,3,0\n1,2,3"},
+                    [](std::string_view bytes) {
+                      const std::vector<TracedRequest> requests =
+                          parse_trace(bytes, "t", "").requests;
+                      require(requests.at(0).time == Seconds{} &&
+                              std::ranges::is_sorted(requests, {}, &TracedRequest::time));
+                      for (const TracedRequest& one : requests)
+                        require(one.input_tokens > 0 && one.output_tokens > 0);
+                    }};
+
 const Target data_rows{
     "data-rows",
     {"title\nlabel,a,b\n1,\"x,\ny\",z\n2,w,v,\n", "{\"a\":\"x\",\"b\":\"y\",\"label\":1.0}\n"},
@@ -83,7 +118,10 @@ const Target journal{
      "R\t0\t1\t2\t2\t0\t1\t0\t9\t9\t9\t\t\t\t\t\t\t\ttimeout\tslow\nX\t0\t1\n",
      "heading\nL\t0\t1\t4\t0\t1\nQ\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9\t9\t2\t1\t5\t3\t4\t\t\t\t\t"
      "\t\t1\n"
-     "Q\t0\t0\t1\t1\t0\t1\t1\t0\t1\t0\t9\t9\t9\nQ\t0\t1\t0\t0\t0\t0\t0\t0\t0\t1\t9\t9\t9\n"},
+     "Q\t0\t0\t1\t1\t0\t1\t1\t0\t1\t0\t9\t9\t9\nQ\t0\t1\t0\t0\t0\t0\t0\t0\t0\t1\t9\t9\t9\n",
+     "heading\nP\t{}"
+     "\nT\t0\t1\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9\t9\nT\t1\t0\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9"
+     "\t9\n"},
     [](std::string_view bytes) {
       LoadPlan plan;
       plan.cases = {{1, 10.0}};

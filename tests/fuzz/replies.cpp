@@ -1,8 +1,10 @@
 // What servers send. Each must read the same however it is cut.
 #include "fuzz.hpp"
+#include "load/apis/api.hpp"
 #include "load/apis/base64.hpp"
 #include "load/apis/event_stream.hpp"
 #include "load/apis/image_header.hpp"
+#include "load/apis/kserve.hpp"
 #include "load/http/response_parser.hpp"
 #include "load/reply.hpp"
 
@@ -47,6 +49,26 @@ load::Reply require_one_reading(load::ReplyReader& reader, std::string_view body
   return whole;
 }
 
+void read_as(const char* api, std::string_view body) {
+  std::ignore = require_one_reading(*load::find_api(api).readers(Json::object(), {}, 1)(), body);
+}
+
+const Target embeddings{"embeddings",
+                        {R"({"data":[{"embedding":[1,null]}],"usage":{"prompt_tokens":2}})",
+                         R"({"data":[{"embedding":"AACAPw=="}]})"},
+                        [](std::string_view body) { read_as("embeddings", body); }};
+
+const Target kserve{
+    "kserve",
+    {R"({"outputs":[{"name":"y","shape":[1,2],"datatype":"FP32","data":[[1,2]]}]})",
+     R"({"outputs":[{"shape":[2],"datatype":"INT8","parameters":{"binary_data_size":2}}]}}")",
+     R"({"inputs":[{"name":"x","datatype":"FP16","shape":[-1,3]}]})"},
+    [](std::string_view body) {
+      read_as("kserve", body);
+      for (const InputSpec& input : load::parse_kserve_metadata(body).inputs)
+        require(input.dtype.has_value());
+    }};
+
 const Target events{"events", streams, [](std::string_view text) {
                       const auto read = [](const std::vector<std::string_view>& pieces) {
                         std::vector<std::pair<std::string, std::string>> seen;
@@ -64,8 +86,7 @@ const Target events{"events", streams, [](std::string_view text) {
 /// The body, if the response succeeds.
 std::optional<std::string> body_of(const std::vector<std::string_view>& pieces) {
   using Progress = load::ResponseParser::Progress;
-  std::string body;
-  const auto reader = load::read_raw(&body);
+  const auto reader = load::read_raw(true);
   load::Reply reply;
   load::ResponseParser parser;
   parser.begin(reader.get(), reply, 1000);
@@ -76,7 +97,7 @@ std::optional<std::string> body_of(const std::vector<std::string_view>& pieces) 
   if (progress == Progress::more) progress = parser.feed_end();
   if (progress == Progress::done) parser.conclude();
   require(progress == Progress::done || !reply.ok());
-  return reply.ok() ? std::optional(body) : std::nullopt;
+  return reply.ok() ? std::optional(reply.body) : std::nullopt;
 }
 
 const Target responses{

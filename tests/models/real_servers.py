@@ -98,6 +98,15 @@ def llama_cpp_timings(log_path):
 
 
 @contextlib.contextmanager
+def mlserver():
+    """Yields the port of the model `affine`, which gives 2x + 1 for an input of two axes."""
+    subprocess.run([SCRIPTS / "mlserver.sh", "install"], check=True)
+    port = free_port()
+    with serving([SCRIPTS / "mlserver.sh", str(port)], port, "/v2/models/affine/ready"):
+        yield port
+
+
+@contextlib.contextmanager
 def sglang():
     """Yields the port of an ERNIE-Image pipeline with tiny random weights. It takes 6 GB."""
     subprocess.run([SCRIPTS / "sglang.sh", "install"], check=True)

@@ -12,15 +12,15 @@ namespace infermeter {
 
 namespace fs = std::filesystem;
 
-JobDigest::JobDigest(const load::RequestSource& source, const std::optional<std::string>& body)
-    : prompts_(source.prompts), after_prompts_('\n' + body.value_or("") + '\n') {
-  const LoadPlan& plan = source.plan;
+JobDigest::JobDigest(const load::Workload& workload, const std::optional<std::string>& body)
+    : workload_(workload), after_prompts_('\n' + body.value_or("") + '\n') {
+  const LoadPlan& plan = workload.plan();
   before_prompts_ = fmt::format("{} {} {} {} {}\n", plan.api, plan.requests.value_or(0),
                                 plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
                                 plan.unique_prompts);
   for (const LoadCase& one : plan.cases) after_prompts_ += one.name + '\n';
-  for (std::size_t i = 0; i < source.endpoints.size(); ++i) {
-    const Params details = source.endpoints[i].describe();
+  for (std::size_t i = 0; i < workload.endpoints().size(); ++i) {
+    const Params details = workload.endpoints()[i].describe();
     contenders_.push_back(plan.contenders[i].unmasked_name + param(details, "url") +
                           param(details, "body"));
     for (const auto& [key, value] : plan.contenders[i].settings) contenders_.push_back(key + value);
@@ -28,7 +28,7 @@ JobDigest::JobDigest(const load::RequestSource& source, const std::optional<std:
 }
 
 std::string JobDigest::requests() const {
-  return before_prompts_ + join(prompts_, "\n") + after_prompts_;
+  return before_prompts_ + workload_.digest() + after_prompts_;
 }
 
 std::string JobDigest::text(const Secrets& secrets) const {
@@ -64,6 +64,19 @@ std::optional<Result> finished_result(const LoadPlan& plan, const JobDigest& dig
   }
   observer.notice(plan.result_file + " is complete, so there is nothing to resume");
   return earlier;
+}
+
+Json earlier_preparation(const LoadPlan& plan, const JobDigest& digest, const Secrets& secrets) {
+  const std::string path = journal_path(plan.result_file);
+  std::error_code ignored;
+  const std::string text =
+      plan.resume && fs::exists(path, ignored) ? load::Journal::preparation_in(path) : "";
+  if (text.empty() || !digest.matches(load::Journal::digest_in(path), secrets))
+    return Json::object();
+  Json known = parse_json(text, fmt::format("'{}' is damaged: its line P", path));
+  if (!known.is_object())
+    reject("'{}' is damaged; delete its line P, or run without --resume", path);
+  return known;
 }
 
 Descriptor open_journal(load::LoadState& state, const JobDigest& digest,

@@ -15,8 +15,8 @@ namespace infermeter {
 /// credentials.
 class JobDigest {
  public:
-  /// `body` is the content of `--body`. The prompts must outlive the digest.
-  JobDigest(const load::RequestSource& source, const std::optional<std::string>& body);
+  /// `body` is the content of `--body`. The workload must outlive the digest.
+  JobDigest(const load::Workload& workload, const std::optional<std::string>& body);
 
   [[nodiscard]] std::string text(const Secrets& secrets) const;
   /// Says whether `stored` is this job's digest, as any release has made it.
@@ -27,7 +27,7 @@ class JobDigest {
   [[nodiscard]] std::string requests() const;
 
   std::string before_prompts_;
-  std::span<const std::string> prompts_;
+  const load::Workload& workload_;
   std::string after_prompts_;
   std::vector<std::string> contenders_;  ///< Each of these is masked by itself.
 };
@@ -37,6 +37,10 @@ class JobDigest {
 /// Returns the saved result if `--resume` finds that the job is already complete.
 [[nodiscard]] std::optional<Result> finished_result(const LoadPlan& plan, const JobDigest& digest,
                                                     Observer& observer);
+
+/// Returns what the run that is resumed had found out from the servers, or else an empty object.
+[[nodiscard]] Json earlier_preparation(const LoadPlan& plan, const JobDigest& digest,
+                                       const Secrets& secrets);
 
 /// Gives `state` its journal, which `--resume` replays first. `models` are those that were
 /// discovered. Returns the lock that keeps other runs from the file.

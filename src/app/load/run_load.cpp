@@ -7,7 +7,6 @@
 #include "app/load/resume.hpp"
 #include "app/plan.hpp"
 #include "formats/archive.hpp"
-#include "formats/prompts.hpp"
 #include "load/ranks/ranks.hpp"
 #include "load/request_stats.hpp"
 #include "load/schedule/case_runner.hpp"
@@ -32,7 +31,9 @@ void report_progress(const std::stop_token& stop, const load::LoadContext& conte
     const auto current = std::ranges::find(state.cases, false, &load::CaseStats::finished);
     if (current == state.cases.end()) return;
     Requests total;
+    std::int64_t done = 0;
     for (const load::RequestStats& contender : current->contenders) {
+      done += contender.done;
       total.ok += contender.requests.ok;
       total.failed += contender.requests.failed;
       total.wall_time += contender.requests.wall_time;
@@ -40,10 +41,10 @@ void report_progress(const std::stop_token& stop, const load::LoadContext& conte
     const auto index = static_cast<std::size_t>(current - state.cases.begin());
     lock.unlock();
 
-    const auto sent = static_cast<double>(total.ok + total.failed);
-    const auto requests = context.requests();
+    const auto sent = static_cast<double>(done);
+    const auto requests = context.requests(index);
     const double share = std::max(requests ? sent / static_cast<double>(*requests) /
-                                                 static_cast<double>(context.endpoints.size())
+                                                 static_cast<double>(plan.contenders.size())
                                            : 0,
                                   plan.time_limit() ? total.wall_time / *plan.time_limit() : 0);
     observer.progress(
@@ -57,20 +58,6 @@ void report_progress(const std::stop_token& stop, const load::LoadContext& conte
   }
 }
 
-std::vector<std::string> gather_prompts(const LoadPlan& plan, Observer& observer) {
-  std::vector<std::string> prompts = plan.prompts.typed;
-  if (!plan.prompts.file.empty()) {
-    observer.reads(plan.prompts.file);
-    Prompts read = read_prompts(plan.prompts);
-    observer.notice(fmt::format("read {} prompts from {} as {}", read.texts.size(),
-                                plan.prompts.file, read.encoding));
-    for (const std::string& note : read.notes) observer.notice(note);
-    std::ranges::move(read.texts, std::back_inserter(prompts));
-  }
-  for (std::string& prompt : prompts) prompt = load::escape_prompt(prompt);
-  return prompts;
-}
-
 constexpr const char* other_job = "another version, other URLs, fields, prompts or counts";
 
 class LoadJob {
@@ -78,7 +65,6 @@ class LoadJob {
   LoadJob(const LoadPlan& plan, Observer& observer)
       : plan_(plan),
         observer_(observer),
-        prompts_(gather_prompts(plan, observer)),
         client_(load::make_http_client({plan.timeout, plan.reply_limit, plan.ca_file})),
         header_(begin_result(false)) {
     std::optional<std::string> body;
@@ -92,11 +78,17 @@ class LoadJob {
       observer.secrets().scan_members(*body);
     }
     for (const ContenderPlan& contender : plan.contenders)
-      endpoints_.emplace_back(plan, contender, body, observer.secrets());
+      endpoints_.emplace_back(plan_, contender, body, observer.secrets());
+    workload_ =
+        load::make_workload(plan_, endpoints_,
+                            {[&observer](const std::string& path) { observer.reads(path); },
+                             [&observer](const std::string& text) { observer.notice(text); }});
+    for (std::size_t i = 0; i < plan_.cases.size(); ++i) {
+      if (const auto speed = plan_.cases[i].speed) plan_.cases[i].rate = average_rate(i, *speed);
+    }
     if (!plan.image_folder.empty()) require_writable(plan.image_folder + "/image");
     header_.order_seed = plan.order_seed;
-    header_.plan_digest = digest_.emplace(load::RequestSource{plan, endpoints_, prompts_}, body)
-                              .text(observer.secrets());
+    header_.plan_digest = digest_.emplace(*workload_, body).text(observer.secrets());
   }
 
   [[nodiscard]] std::string digest() const { return header_.plan_digest.value_or(""); }
@@ -104,34 +96,38 @@ class LoadJob {
   /// Returns once the leader has finished.
   void follow(Cluster& cluster) {
     cluster.require_same(version() + digest(), other_job);
-    const std::vector<std::string> models = parse_trusted_json(cluster.confer({}));
+    const Json shared = parse_trusted_json(cluster.confer({}));
+    const std::vector<std::string> models = shared.at("models");
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
       if (!models.at(i).empty()) endpoints_[i].use_model(models[i]);
     }
-    load::follow_leader(cluster, *client_, {plan_, endpoints_, prompts_});
+    if (!shared.at("known").is_null()) workload_->adopt(shared.at("known"));
+    load::follow_leader(cluster, *client_, *workload_);
   }
 
   Result run(Cluster* cluster) {
     if (cluster != nullptr) cluster->require_same(version() + digest(), other_job);
     std::optional<Result> finished = finished_result(plan_, *digest_, observer_);
-    if (!finished) state_.emplace(plan_, introduce_contenders(cluster));
+    std::random_device entropy;
+    const std::uint64_t salt = std::uniform_int_distribution<std::uint64_t>()(entropy);
+    const Json known = finished ? Json() : prepare(cluster, salt);
     std::vector<std::string> models;
     for (const load::Endpoint& endpoint : endpoints_) models.push_back(endpoint.discovered_model());
     std::unique_ptr<load::Client> leader;
     if (cluster != nullptr) {
-      cluster->confer({}, [&](auto& /*texts*/) { return to_text(models); });
-      leader = load::lead_ranks(*cluster, *client_, {plan_, endpoints_, prompts_});
+      cluster->confer(
+          {}, [&](auto& /*texts*/) { return to_text({{"models", models}, {"known", known}}); });
+      leader = load::lead_ranks(*cluster, *client_, *workload_);
     }
     if (finished) return *finished;
     for (std::string& model : models) model = observer_.secrets().scrub(model);
     claim_ = open_journal(*state_, *digest_, models, observer_);
     state_->journal->add_models(models);
-    std::random_device entropy;
-    const std::uint64_t salt = std::uniform_int_distribution<std::uint64_t>()(entropy);
+    if (!known.empty()) state_->journal->add_preparation(to_text(without_secrets(known)));
     load::Client& client = leader ? *leader : *client_;
-    const auto cores = header_.environment.cpu.cores;
-    const load::LoadContext context{plan_,   endpoints_,          prompts_, client,
-                                    *state_, observer_.secrets(), cores,    salt};
+    const load::LoadContext context{plan_,   *workload_,          client,
+                                    *state_, observer_.secrets(), header_.environment.cpu.cores,
+                                    salt};
     bool complete = true;
     try {
       // It has a thread of its own, because a pause in the client's thread would read as latency.
@@ -152,6 +148,35 @@ class LoadJob {
   }
 
  private:
+  [[nodiscard]] double average_rate(std::size_t case_index, double speed) const {
+    const std::int64_t count = plan_.requests.value_or(workload_->size(case_index).value_or(1));
+    const Seconds length = std::max(workload_->arrival(count) / speed, Seconds{1e-3});
+    return std::clamp(static_cast<double>(count) / length.count(), limits::lowest_rate,
+                      limits::highest_rate);
+  }
+
+  /// Asks the servers what the workload needs to know, makes the state, and returns the answers.
+  Json prepare(const Cluster* cluster, std::uint64_t salt) {
+    std::vector<ContenderResult> rows = introduce_contenders(cluster);
+    Json known = earlier_preparation(plan_, *digest_, observer_.secrets());
+    observer_.progress("preparing the requests", std::nullopt);
+    workload_->prepare(known, {*client_, rows, salt});
+    workload_->adopt(known);
+    state_.emplace(plan_, rows);
+    for (std::size_t point = 0; point < plan_.cases.size(); ++point) {
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        workload_->describe(point, i, state_->cases[point].contenders[i].row);
+    }
+    return known;
+  }
+
+  [[nodiscard]] Json without_secrets(Json value) const {
+    if (value.is_string()) return observer_.secrets().scrub(value);
+    if (!value.is_structured()) return value;
+    for (Json& item : value) item = without_secrets(std::move(item));
+    return value;
+  }
+
   std::vector<ContenderResult> introduce_contenders(const Cluster* cluster) {
     std::vector<ContenderResult> rows;
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
@@ -198,18 +223,19 @@ class LoadJob {
       std::unique_lock lock(state_->mutex);
       const load::CaseStats stats = state_->cases[i];
       lock.unlock();
-      result.cases.push_back(load::case_result(plan_, plan_.cases[i], stats, prompts_.size()));
+      const auto distinct = workload_->never_repeats() ? std::nullopt : workload_->size(i);
+      result.cases.push_back(load::case_result(plan_, plan_.cases[i], stats, distinct));
     }
     std::ranges::copy(warnings_, std::back_inserter(result.cases[0].warnings));
     return result;
   }
 
-  const LoadPlan& plan_;
+  LoadPlan plan_;  ///< It gains the rates of a trace.
   Observer& observer_;
-  std::vector<std::string> prompts_;
   std::unique_ptr<load::Client> client_;
   Result header_;
   std::vector<load::Endpoint> endpoints_;
+  std::unique_ptr<load::Workload> workload_;
   std::optional<JobDigest> digest_;
   Descriptor claim_;  ///< It outlives the journal, which is written to the last.
   std::optional<load::LoadState> state_;

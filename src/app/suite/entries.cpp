@@ -130,7 +130,7 @@ class EntryReader {
     const auto& flags = keys_.at(table.command);
     SuiteEntry entry{{}, table.command, table.line};
     for (const SuiteField& field : suite_.defaults) {
-      if (flags.contains(field.key))
+      if (flags.contains(field.key) && !flags.at(field.key).only_from_entry)
         at(field.line, [&] { set_field(entry, flags.at(field.key), field); });
     }
     bool separately = false;
@@ -151,7 +151,9 @@ class EntryReader {
       });
     }
     for (const auto& [name, values] : overrides_.values) {
-      if (!name.starts_with("--") || !flags.contains(name.substr(2))) continue;
+      if (!name.starts_with("--") || !flags.contains(name.substr(2)) ||
+          flags.at(name.substr(2)).only_from_entry)
+        continue;
       auto& own = entry.arguments.values[name];
       if (name != "--assert") own.clear();
       own.insert(own.end(), values.begin(), values.end());

@@ -7,6 +7,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/job.hpp"
+#include "cli/workload_flags.hpp"
 #include "compat/flags.hpp"
 #include "judge/gates.hpp"
 #include "load/endpoint.hpp"
@@ -29,6 +30,8 @@ std::vector<LoadCase> read_load_cases(const Arguments& arguments) {
   if (std::max<std::size_t>(by_concurrency.size(), 1) * std::max<std::size_t>(rates.size(), 1) >
       limits::cases)
     reject("more than {} cases", limits::cases);
+  if (arguments.has("--replay"))
+    return by_concurrency.empty() ? std::vector<LoadCase>{{connections_at_a_rate}} : by_concurrency;
   if (rates.empty()) {
     if (arguments.has("--arrivals")) reject_at({"--arrivals"}, "--arrivals needs --rate");
     if (by_concurrency.empty())
@@ -69,8 +72,10 @@ void refuse_flags_of_other_apis(const Arguments& arguments, const load::ServerAp
     for (const std::string& flag : other.flags)
       refuse_unless(flag, [&](const auto& api) { return std::ranges::count(api.flags, flag) > 0; });
   }
-  for (const char* flag : {"--prompt-file", "--prompt", "--unique-prompts", "--model", "--seed"})
+  for (const char* flag : {"--prompt-file", "--prompt", "--unique-prompts", "--row-fields"})
     refuse_unless(flag, std::mem_fn(&load::ServerApi::takes_prompts));
+  for (const char* flag : {"--model", "--seed"})
+    refuse_unless(flag, [](const auto& api) { return api.takes_prompts() || api.takes_tensors; });
 }
 
 Settings read_fields(const Arguments& arguments) {
@@ -92,21 +97,9 @@ Settings read_fields(const Arguments& arguments) {
         "{}{}", *scale, *scale == std::floor(*scale) && std::abs(*scale) < 1e15 ? ".0" : "");
   }
   if (const auto model = arguments.last("--model"))
-    fields["model"] = '"' + load::escape_prompt(*model) + '"';
+    fields["model"] = '"' + escape_prompt(*model) + '"';
   if (arguments.has("--no-stream")) fields["stream"] = "false";
   return fields;
-}
-
-PromptSource read_prompt_source(const Arguments& arguments, const load::ServerApi& api) {
-  PromptSource source{arguments.last("--prompt-file").value_or(""),
-                      arguments.last("--encoding").value_or(""),
-                      arguments.last("--prompt-column").value_or(""), arguments.all("--prompt")};
-  if (!api.takes_prompts() || !source.file.empty() || !source.typed.empty()) return source;
-  source.file = "prompt.txt";
-  if (std::error_code ignored; !std::filesystem::exists(source.file, ignored)) {
-    reject("there is no prompt.txt here; give prompts with --prompt-file FILE or --prompt TEXT");
-  }
-  return source;
 }
 
 std::map<std::string, Seconds> read_objectives(const Arguments& arguments,
@@ -125,6 +118,23 @@ std::map<std::string, Seconds> read_objectives(const Arguments& arguments,
   return objectives;
 }
 
+void read_judged_metric(const Arguments& arguments, const load::ServerApi& api, LoadPlan& plan) {
+  plan.names_metric = arguments.has("--metric");
+  if (!plan.names_metric) return;
+  const std::vector<std::string> names{"latency", "ttft", "tpot", "throughput", "goodput"};
+  const std::string& metric = plan.judging.metric = lower(*arguments.last("--metric"));
+  if (std::ranges::count(names, metric) == 0) reject_choice("--metric", metric, names);
+  if ((metric == "ttft" || metric == "tpot") &&
+      (!api.generates_text || arguments.has("--no-stream")))
+    reject_at({"--metric"}, "--metric {} needs streamed text", metric);
+  if (metric == "goodput" && plan.objectives.empty())
+    reject_at({"--metric"}, "--metric goodput needs limits, as in --slo latency=500ms");
+  if (plan.judges_a_rate() && percentile_of(plan.judging.statistic)) {
+    reject_at({"--statistic"}, "--statistic {} is for times, and {} is one figure for all of a run",
+              name_of(plan.judging.statistic), metric);
+  }
+}
+
 /// Reads everything but the name of the result file.
 Plan read_load_plan(const Arguments& arguments) {
   std::vector<std::string> urls = arguments.all("--server-url");
@@ -136,15 +146,15 @@ Plan read_load_plan(const Arguments& arguments) {
       [](const std::string& /*url*/) { return std::vector<Key>{{"*", Key::Type::text, {}}}; });
   apply_names(arguments, plan.contenders);
   plan.cases = read_load_cases(arguments);
-  const load::ServerApi& api =
-      load::find_api(arguments.last("--api").value_or(arguments.has("--body") ? "raw" : plan.api));
+  if (asks_for_text(arguments)) plan.api = "chat";
+  if (arguments.has("--body")) plan.api = "raw";
+  const load::ServerApi& api = load::find_api(arguments.last("--api").value_or(plan.api));
   plan.api = api.name;
   refuse_flags_of_other_apis(arguments, api);
   plan.fields = read_fields(arguments);
   plan.unset = arguments.list("--unset");
   plan.body_file = arguments.last("--body").value_or("");
-  plan.prompts = read_prompt_source(arguments, api);
-  plan.unique_prompts = arguments.has("--unique-prompts");
+  read_workload_flags(arguments, api, plan);
 
   plan.headers = arguments.all("--header");
   plan.key_variable = arguments.last("--api-key-env").value_or("");
@@ -164,7 +174,7 @@ Plan read_load_plan(const Arguments& arguments) {
   if (plan.requests > limits::requests)
     reject_at({"--requests"}, "--requests: {} is more than {}", *plan.requests, limits::requests);
   plan.order_seed = read_seed(arguments, "--order-seed", std::random_device{}());
-  plan.judging = read_judging(arguments);
+  plan.judging = read_judging(arguments, Tails::judged);
   arguments.read("--max-error-rate", plan.max_error_rate, parse_share);
   if (plan.max_error_rate > 1)
     reject_at({"--max-error-rate"}, "--max-error-rate: '{}' is more than all",
@@ -174,6 +184,7 @@ Plan read_load_plan(const Arguments& arguments) {
                        !plan.duration && plan.contenders.size() > 1;
   if (plan.until_decided) plan.duration = plan.max_time;
   plan.objectives = read_objectives(arguments, api);
+  read_judged_metric(arguments, api, plan);
   plan.image_folder = arguments.last("--save-images").value_or("");
   plan.resume = arguments.has("--resume");
   return plan;
@@ -219,13 +230,8 @@ Subcommand load_command() {
        {"--cacert", "FILE", "Trust these certificates instead of the system's"}}};
   const FlagGroup requests{
       "Requests",
-      {{"--prompt-file", "FILE", "One prompt a line, or .jsonl, .json or .csv (prompt.txt)"},
-       {"--prompt", "TEXT", "A prompt", true},
-       {"--prompt-column", "NAME", "The column or field that holds the prompt (prompt)"},
-       {"--encoding", "NAME", "Of the prompt file (detected)"},
-       {"--unique-prompts", "", "Start each prompt with its own number, to defeat prefix caches"},
-       {"--model", "NAME", "For text, the server's first by default"},
-       {"--seed", "N", "The request's seed (43 for images)"},
+      {{"--model", "NAME", "The server's first by default, but for images"},
+       {"--seed", "N", "The request's seed (43 for images), or that of kserve's inputs"},
        {"--steps", "N", "images: inference steps (50)"},
        {"--width", "N", "images: (1024)"},
        {"--height", "N", "images: (1024)"},
@@ -247,7 +253,11 @@ Subcommand load_command() {
        {"--threads", "N", "The client's (one for each 256 connections)"},
        {"--max-reply-size", "SIZE", "Larger replies fail (256MiB)"},
        {"--order-seed", "N", "For the order of turns and for arrivals"}}};
-  FlagGroup judging = judging_flags();
+  FlagGroup judging = without(judging_flags(), "--statistic");
+  judging.flags.insert(judging.flags.begin(), {{"--metric", "latency|ttft|tpot|throughput|goodput",
+                                                "What the headline and the gates go by (latency)"},
+                                               {"--statistic", "median|mean|p90|p95|p99",
+                                                "The figure of a time that is compared (median)"}});
   judging.flags.push_back({"--slo", "METRIC=TIME[,...]",
                            "Report goodput within limits on latency, ttft and tpot", true});
   judging.flags.push_back(
@@ -260,11 +270,13 @@ Subcommand load_command() {
   output.flags.push_back({"--resume", "", "Continue this same command after an interruption"});
   return {"load",
           "Compare inference servers or their settings; the first contender is the baseline",
-          {servers, requests, traffic, judging, gates, output},
+          {servers, workload_flags(), requests, traffic, judging, gates, output},
           R"(Examples:
   infermeter load http://localhost:8842 --prompt-file prompt.txt --vary use_pe=false,true
   infermeter load http://a:8000 http://b:8000 --api chat --concurrency 1,16 --requests 2000
   infermeter load http://localhost:8000 --api chat --rate 5,10 --duration 1m --slo ttft=200ms
+  infermeter load http://a:8000 http://b:8000 --input-tokens 512 --output-tokens 128 --metric ttft
+  infermeter load http://localhost:8000 --api kserve --model resnet --batch 1,8 --requests 1000
   infermeter load http://localhost:8080/predict --api raw --body request.json --duration 10s)",
           execute_load,
           read_load_plan};

@@ -67,7 +67,7 @@ int execute_suite(const Arguments& typed) {
   SuiteFile suite = parse_suite(MappedFile(path, "the suite").bytes(), path);
   const fs::path file = fs::absolute(path);
   // These are read first, so that a mistake in them is not blamed on the file.
-  const Judging typed_judging = read_judging(typed);
+  const Judging typed_judging = read_judging(typed, Tails::judged);
 
   // The command line's paths are from here and the file's from its own folder, where we then move.
   Arguments arguments = typed;

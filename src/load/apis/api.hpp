@@ -25,10 +25,13 @@ struct ServerApi {
   std::vector<std::string> unofficial_fields;
   bool needs_model = false;     ///< Without `--model`, the server is asked for its first.
   bool generates_text = false;  ///< Replies hold tokens, and can be streamed.
+  bool takes_messages = false;  ///< The prompt is one of a list of messages, which can hold images.
+  bool takes_tensors = false;   ///< Requests are made from a model's inputs, and not from a body.
   /// All contenders get the same `--unique-prompts` tag, so that identical replies can be noticed.
   bool shares_tags = false;
-  /// Returns what makes the readers for the replies to `body`.
-  MakeReader (*readers)(const nlohmann::ordered_json& body, const LoadPlan& plan) = nullptr;
+  /// Returns what makes the readers for the replies to `body`, when it holds `batch` items.
+  MakeReader (*readers)(const nlohmann::ordered_json& body, const LoadPlan& plan,
+                        std::int64_t batch) = nullptr;
 
   [[nodiscard]] bool takes_prompts() const { return !usual_body.empty(); }
 };

@@ -200,7 +200,7 @@ class ImageReply final : public ReplyReader {
   ImageScanner scanner_;
 };
 
-MakeReader image_readers(const Json& body, const LoadPlan& plan) {
+MakeReader image_readers(const Json& body, const LoadPlan& plan, std::int64_t /*batch*/) {
   ImageExpectation expected;
   expected.keep = !plan.image_folder.empty();
   expected.allow_links = body.value("response_format", Json()) != "b64_json";

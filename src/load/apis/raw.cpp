@@ -6,28 +6,29 @@ namespace {
 
 class AnyBody final : public ReplyReader {
  public:
-  explicit AnyBody(std::string* kept) : kept_(kept) {}
+  explicit AnyBody(bool keep) : keep_(keep) {}
 
-  void feed(std::string_view bytes, Seconds /*time*/, Reply& /*reply*/) override {
-    if (kept_ != nullptr) *kept_ += bytes;
+  void feed(std::string_view bytes, Seconds /*time*/, Reply& reply) override {
+    if (keep_) reply.body += bytes;
   }
   void finish(Reply& /*reply*/) override {}
   /// Whoever keeps a body goes on to parse it.
-  [[nodiscard]] bool reads_body() const override { return kept_ != nullptr; }
+  [[nodiscard]] bool reads_body() const override { return keep_; }
 
  private:
-  std::string* kept_;
+  bool keep_;
 };
 
 }  // namespace
 
-std::unique_ptr<ReplyReader> read_raw(std::string* kept) { return std::make_unique<AnyBody>(kept); }
+std::unique_ptr<ReplyReader> read_raw(bool keep) { return std::make_unique<AnyBody>(keep); }
 
 ServerApi raw_api() {
-  return {
-      .name = "raw", .flags = {"--body"}, .readers = [](const auto&, const auto&) -> MakeReader {
-        return [] { return read_raw(); };
-      }};
+  return {.name = "raw",
+          .flags = {"--body"},
+          .readers = [](const auto&, const auto&, std::int64_t) -> MakeReader {
+            return [] { return read_raw(); };
+          }};
 }
 
 }  // namespace infermeter::load

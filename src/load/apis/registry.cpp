@@ -2,7 +2,8 @@
 #include "load/apis/api.hpp"
 
 // Each name is a function in this folder that describes one API. The help lists them in this order.
-#define INFERMETER_SERVER_APIS images_api(), chat_api(), completions_api(), raw_api()
+#define INFERMETER_SERVER_APIS \
+  images_api(), chat_api(), completions_api(), embeddings_api(), kserve_api(), raw_api()
 
 namespace infermeter::load {
 

@@ -1,5 +1,9 @@
 #include "load/apis/reply_json.hpp"
 
+#include <algorithm>
+#include <array>
+
+#include "base/limits.hpp"
 #include "base/text.hpp"
 
 namespace infermeter::load {
@@ -36,12 +40,32 @@ std::string server_message(std::string_view body) {
          std::string(trim(body.substr(title + 7, page.find('<', title + 7) - title - 7)));
 }
 
+// No two servers give this refusal the same status or code, so only their words tell.
+std::string cause_of_refusal(std::string_view message, std::string usual) {
+  static constexpr std::array phrases{
+      "maximum context length",      "exceeds the context window",    // OpenAI and vLLM
+      "maximum model length",                                         // vLLM
+      "model's context length",                                       // SGLang and vLLM
+      "available context size",      "max context size",              // llama.cpp
+      "`max_new_tokens` must be <=", "`inputs` must have less than",  // Hugging Face's servers
+      "context_length_exceeded",     "exceed_context_size"};
+  const std::string text = lower(message);
+  const bool named =
+      std::ranges::any_of(phrases, [&](const char* phrase) { return contains(text, phrase); });
+  return named ? cause::context_length : std::move(usual);
+}
+
+std::optional<std::int64_t> token_count(Found found) {
+  const auto value = as<std::int64_t>(found);
+  return value >= 0 && value < limits::reply_tokens ? value : std::nullopt;
+}
+
 std::optional<Found> parse_or_fail(std::string_view body, Reply& reply) {
   Found document = parse_reply(body);
   if (!document.is_object()) {
     reply.fail(cause::bad_reply, "the reply is not a JSON object but " + server_message(body));
   } else if (const auto message = error_in(document)) {
-    reply.fail(cause::server_error, *message);
+    reply.fail(cause_of_refusal(body, cause::server_error), *message);
   }
   return reply.ok() ? std::optional(document) : std::nullopt;
 }

@@ -26,6 +26,8 @@ template <class T>
 
 /// Returns the message of an error object, in any of the forms that servers use.
 [[nodiscard]] std::optional<std::string> error_in(Found document);
+/// Returns a count of tokens, unless it is none or cannot be believed.
+[[nodiscard]] std::optional<std::int64_t> token_count(Found found);
 /// Parses a whole body, or fails the reply with the reason, which may be the server's own error.
 [[nodiscard]] std::optional<Found> parse_or_fail(std::string_view body, Reply& reply);
 /// Notes the time and memory that the server says it used.

@@ -65,11 +65,6 @@ Piece read_choice(Found choice, Reply& reply) {
   return piece;
 }
 
-std::optional<std::int64_t> token_count(Found found) {
-  const auto value = as<std::int64_t>(found);
-  return value >= 0 && value < limits::reply_tokens ? value : std::nullopt;
-}
-
 /// Notes the server's counts of tokens in `reply`, and returns those of the output.
 std::optional<TokenCount> read_usage(Found document, Reply& reply) {
   // llama.cpp has counted cached tokens among its timings for longer than in its usage.
@@ -96,12 +91,9 @@ std::optional<TokenCount> read_usage(Found document, Reply& reply) {
   return count;
 }
 
-class WholeText final : public ReplyReader {
- public:
-  void begin() override { body_.clear(); }
-  void feed(std::string_view bytes, Seconds /*time*/, Reply& /*reply*/) override { body_ += bytes; }
-  void finish(Reply& reply) override {
-    const auto document = parse_or_fail(body_, reply);
+class WholeText final : public WholeReply {
+  void read(std::string_view body, Reply& reply) override {
+    const auto document = parse_or_fail(body, reply);
     if (!document) return;
     read_usage(*document, reply);
     read_server_figures(*document, reply);
@@ -114,9 +106,6 @@ class WholeText final : public ReplyReader {
     }
     if (!answered) reply.fail(cause::bad_reply, "the reply holds no text and no finish reason");
   }
-
- private:
-  std::string body_;
 };
 
 class StreamedText final : public ReplyReader {
@@ -167,7 +156,8 @@ class StreamedText final : public ReplyReader {
   void on_event(std::string_view type, std::string_view data, Reply& reply) {
     has_events_ = true;
     if (!reply.ok() || done_ || trim(data).empty()) return;
-    if (type == "error") return reply.fail(cause::server_error, server_message(data));
+    if (type == "error")
+      return reply.fail(cause_of_refusal(data, cause::server_error), server_message(data));
     if (!type.empty() && type != "message") return;  // such events are pings
     if (trim(data) == "[DONE]") {
       done_ = true;
@@ -217,10 +207,13 @@ ServerApi text_api(const char* name, const char* path, const std::string& prompt
   return {.name = name,
           .path = path,
           .usual_body = "{" + prompt_field + R"(, "max_tokens": 128, "stream": true})",
-          .flags = {"--max-tokens", "--no-stream"},
+          .flags = {"--max-tokens", "--no-stream", "--input-tokens", "--output-tokens",
+                    "--shared-prefix", "--prefix-groups", "--turns", "--think-time", "--replay",
+                    "--speed"},
           .needs_model = true,
           .generates_text = true,
-          .readers = [](const Json& body, const LoadPlan& /*plan*/) -> MakeReader {
+          .readers = [](const Json& body, const LoadPlan& /*plan*/,
+                        std::int64_t /*batch*/) -> MakeReader {
             return std::bind_front(read_text, body.value("stream", Json()) == true);
           }};
 }
@@ -233,8 +226,11 @@ std::unique_ptr<ReplyReader> read_text(bool streamed) {
 }
 
 ServerApi chat_api() {
-  return text_api("chat", "/chat/completions",
-                  R"("messages": [{"role": "user", "content": "{prompt}"}])");
+  ServerApi api = text_api("chat", "/chat/completions",
+                           R"("messages": [{"role": "user", "content": "{prompt}"}])");
+  api.flags.insert(api.flags.end(), {"--image-column", "--prompt-images"});
+  api.takes_messages = true;
+  return api;
 }
 
 ServerApi completions_api() {

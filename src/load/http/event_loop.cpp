@@ -30,6 +30,7 @@ void EventLoop::tick() {
       pool_->connections[i].check_deadline(now);
     if (running_ && state_->block.cutoff && now - state_->start >= *state_->block.cutoff)
       cut_off(now);
+    if (!thinkers_.empty() && (state_->stopped || !running_)) dismiss_thinkers();
   });
 }
 
@@ -46,7 +47,7 @@ void EventLoop::cut_off(Clock::time_point now) {
   const auto reader = block.make_reader();
   for (std::int64_t i = 0;
        i < limits::unsent_arrivals && next_arrival_ < block.time_limit.value_or(end); ++i) {
-    RequestOutcome outcome{state_->next_position++, next_arrival_, end};
+    RequestOutcome outcome{take_position(), next_arrival_, end};
     if (outcome.position >= block.count || state_->stopped) return;
     outcome.reply.latency = end - outcome.start;
     reader->abandon(outcome.reply);
@@ -111,6 +112,7 @@ void EventLoop::run() {
   if (block.rate) {
     random_ = Random(block.seed, static_cast<std::uint64_t>(thread_));
     next_arrival_ = Seconds{static_cast<double>(thread_) / *block.rate};
+    next_traced_ = thread_;
     skip_arrivals(block.rank);
     arriving_ = true;
     starved_ = false;
@@ -141,19 +143,56 @@ bool EventLoop::launch(Connection& connection, Clock::time_point due) {
   const Seconds start = due - state_->start;
   if (!running_ || state_->stopped || (block.time_limit && start >= *block.time_limit))
     return false;
-  const std::int64_t position = state_->next_position++;
+  const std::int64_t position = take_position();
   if (position >= block.count) return false;
-  block.write_request(position, connection.request);
   connection.outcome.position = position;
-  connection.outcome.start = start;
-  connection.outcome.lag = block.rate && !starved_ ? Seconds(host_.clock.now() - due) : Seconds{};
+  send_turn(connection, 0, due);
+  return true;
+}
+
+void EventLoop::send_turn(Connection& connection, std::int64_t turn, Clock::time_point due) {
+  const Block& block = state_->block;
+  RequestOutcome& outcome = connection.outcome;
+  block.write_request(outcome.position, turn, connection.request);
+  outcome.turn = turn;
+  outcome.start = due - state_->start;
+  outcome.lag = block.rate && !starved_ ? Seconds(host_.clock.now() - due) : Seconds{};
   ++busy_;
   connection.send(due);
-  return true;
+}
+
+std::int64_t EventLoop::take_position() {
+  if (!state_->block.arrival_at) return state_->next_position++;
+  return std::exchange(next_traced_, next_traced_ + state_->block.threads);
+}
+
+void EventLoop::wake_thinkers() {
+  while (!thinkers_.empty() && thinkers_.front().first <= host_.clock.now()) {
+    Connection& connection = *thinkers_.front().second;
+    thinkers_.pop_front();
+    --busy_;
+    if (running_ && !state_->stopped)
+      send_turn(connection, connection.outcome.turn + 1, host_.clock.now());
+  }
+  if (thinkers_.empty()) return;
+  think_timer_.expires_at(host_.clock.real(thinkers_.front().first));
+  think_timer_.async_wait([this](const NetError& error) {
+    if (!error) wake_thinkers();
+  });
+}
+
+void EventLoop::dismiss_thinkers() {
+  busy_ -= std::ssize(thinkers_);
+  thinkers_.clear();
 }
 
 void EventLoop::skip_arrivals(std::int64_t count) {
   const Block& block = state_->block;
+  if (block.arrival_at) {
+    // After its last position, a thread finds at once that there is no other.
+    next_arrival_ = next_traced_ < block.count ? block.arrival_at(next_traced_) : Seconds{};
+    return;
+  }
   for (std::int64_t i = 0; i < count; ++i) {
     const double gap = block.arrivals == Arrivals::even ? 1 : -std::log(1 - random_.uniform());
     next_arrival_ += Seconds{gap * static_cast<double>(block.threads) / block.rate.value_or(1)};
@@ -191,9 +230,22 @@ void EventLoop::on_done(Connection& connection) {
     if (!connection.outcome.reply.ok()) unreachable_ = true;
     return;
   }
-  connection.outcome.end = connection.finished_at() - state_->start;
-  deliver(connection.outcome);
-  if (!state_->block.rate) {
+  const Block& block = state_->block;
+  RequestOutcome& outcome = connection.outcome;
+  outcome.end = connection.finished_at() - state_->start;
+  outcome.continues = block.turns_at && outcome.turn + 1 < block.turns_at(outcome.position) &&
+                      running_ &&
+                      (!block.time_limit || outcome.end + block.think_time < *block.time_limit);
+  deliver(outcome);
+  if (outcome.continues) {
+    ++busy_;
+    thinkers_.emplace_back(
+        connection.finished_at() + std::chrono::duration_cast<Clock::duration>(block.think_time),
+        &connection);
+    if (thinkers_.size() == 1) wake_thinkers();
+    return;
+  }
+  if (!block.rate) {
     launch(connection, host_.clock.now());
     return;
   }
@@ -211,6 +263,7 @@ void EventLoop::close_connections() {
     for (auto& [route, seen] : pool.peer.habits) seen = {};
     for (Connection& connection : pool.connections) connection.abandon();
   }
+  thinkers_.clear();
   busy_ = 0;
   arriving_ = false;
 }

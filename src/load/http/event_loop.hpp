@@ -44,7 +44,11 @@ class EventLoop {
   [[nodiscard]] std::int64_t share_of(std::int64_t total) const;
   Connection* free_connection();
   bool launch(Connection& connection, Clock::time_point due);
+  void send_turn(Connection& connection, std::int64_t turn, Clock::time_point due);
+  [[nodiscard]] std::int64_t take_position();
   void skip_arrivals(std::int64_t count);
+  void wake_thinkers();
+  void dismiss_thinkers();
   void release_arrivals();
   void on_done(Connection& connection);
   void deliver(RequestOutcome& outcome);
@@ -58,6 +62,7 @@ class EventLoop {
   std::map<std::string, Pool> pools_;
   Timer ticker_{io_.get_executor()};
   Timer arrival_timer_{io_.get_executor()};
+  Timer think_timer_{io_.get_executor()};
 
   BlockState* state_ = nullptr;
   Pool* pool_ = nullptr;
@@ -68,10 +73,13 @@ class EventLoop {
   bool preparing_ = false;
   bool unreachable_ = false;
   bool running_ = false;  ///< The block's clock has started, and its cutoff has not come.
+  /// These connections wait until their next turns are due, and count as busy.
+  std::deque<std::pair<Clock::time_point, Connection*>> thinkers_;
 
   // At a fixed rate, arrivals that wait for a connection are not stored: the schedule runs late.
   Random random_{0};
   Seconds next_arrival_{};
+  std::int64_t next_traced_ = 0;  ///< The threads take the positions of a trace in turn.
   bool arriving_ = false;
   bool starved_ = false;  ///< An arrival is due, and no connection is free.
 };

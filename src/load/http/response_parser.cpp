@@ -100,7 +100,8 @@ std::string ResponseParser::refusal() const {
 }
 
 void ResponseParser::conclude() {
-  if (!succeeded()) return reply_->fail(fmt::format("http-{}", status_), refusal());
+  if (!succeeded())
+    return reply_->fail(cause_of_refusal(error_body_, fmt::format("http-{}", status_)), refusal());
   if (reader_ == nullptr) return;
   if (!compression_.empty() && reader_->reads_body()) {
     return reply_->fail(

@@ -8,6 +8,7 @@
 #include <boost/url/grammar/alnum_chars.hpp>
 #include <boost/url/grammar/lut_chars.hpp>
 #include <boost/url/parse.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -131,6 +132,10 @@ Url parse_url(std::string_view text) {
   }
   url.port = std::to_string(number);
   return url;
+}
+
+std::string escape_path_segment(std::string_view name) {
+  return urls::encode(name, urls::unreserved_chars);
 }
 
 std::optional<Url> proxy_for(const Url& url) {

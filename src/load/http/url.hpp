@@ -25,6 +25,8 @@ struct Url {
 
 /// A bare "host:port" means HTTP.
 [[nodiscard]] Url parse_url(std::string_view text);
+/// Escapes a name so that it is one part of a path, whatever it holds.
+[[nodiscard]] std::string escape_path_segment(std::string_view name);
 /// Returns the proxy that the environment names for `url`, by curl's rules.
 [[nodiscard]] std::optional<Url> proxy_for(const Url& url);
 

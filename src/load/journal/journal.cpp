@@ -18,8 +18,11 @@
 // is a figure that the reply did not have.
 //   L case in_flight blocks trims paired
 //   M contender model
+//   P preparation
 //   X case contender
+//   T turn continues, and then the fields of a Q line
 //   Q case contender number round repeat steady rated resent unfinished suspended wall span latency
+// A P line holds JSON, and a T line is a turn of a conversation.
 // A Q line is a request. Unless they are all empty, it goes on with ttft tpot input_tokens
 // cached_tokens output_tokens server_time server_memory image_digest other_size cause message, and
 // any number of gaps. Version 1 has R lines instead, which lack rated, unfinished, suspended, tpot
@@ -137,12 +140,14 @@ bool is_possible(const Layout& layout) {
 
 bool is_possible(const RequestPlace& place, const Reply& reply) {
   return std::max({place.number, place.round, place.repeat}) <= limits::requests &&
+         place.turn < limits::turns &&
          std::max({reply.input_tokens, reply.cached_tokens, reply.output_tokens}) <
              limits::reply_tokens;
 }
 
 bool replay_line(std::string_view line, const Journal::Replay& replay) {
-  if (line.empty() || !contains("LMXQR", line.substr(0, 1))) return false;
+  if (line.starts_with("P\t")) return true;
+  if (line.empty() || !contains("LMXQRT", line.substr(0, 1))) return false;
   Fields fields(line);
   const auto get_all = [&](auto&... values) { fields.get_all(values...); };
   if (line[0] == 'L') {
@@ -169,6 +174,7 @@ bool replay_line(std::string_view line, const Journal::Replay& replay) {
   if (line[0] == 'R') {
     read_first_version(fields, place, reply);
   } else {
+    if (line[0] == 'T') get_all(place.turn.emplace(), place.continues);
     visit_basics(place, reply, get_all);
     if (!fields.done()) visit_extras(reply, get_all);
   }
@@ -231,6 +237,18 @@ std::string Journal::digest_in(const std::string& path) {
   return {};
 }
 
+std::string Journal::preparation_in(const std::string& path) {
+  const MappedFile file(path, "the journal");
+  const std::string_view whole_lines = file.bytes().substr(0, file.bytes().rfind('\n') + 1);
+  constexpr std::string_view start = "\nP\t";
+  const auto at = whole_lines.rfind(start);
+  if (at == std::string_view::npos) return {};
+  const std::string_view rest = whole_lines.substr(at + start.size());
+  return std::string(rest.substr(0, rest.find('\n')));
+}
+
+void Journal::add_preparation(const std::string& json) { pending_ += line_of('P', json); }
+
 void Journal::add(std::size_t case_index, const Layout& layout) {
   pending_ +=
       line_of('L', case_index, layout.in_flight, layout.blocks, layout.trims, layout.paired);
@@ -248,7 +266,8 @@ void Journal::add_retry(std::size_t case_index, std::size_t contender) {
 
 void Journal::add(const RequestPlace& place, const Reply& reply) {
   const auto put_all = [&](const auto&... values) { (put(pending_, values), ...); };
-  pending_ += 'Q';
+  pending_ += place.turn ? 'T' : 'Q';
+  if (place.turn) put_all(place.turn, place.continues);
   visit_basics(place, reply, put_all);
   const std::size_t basics = pending_.size();
   visit_extras(reply, put_all);

@@ -33,6 +33,10 @@ class Journal : Uncopyable {
   /// Returns the digest of the job whose journal is at `path`, or nothing if that is no journal.
   [[nodiscard]] static std::string digest_in(const std::string& path);
 
+  /// Returns what the last run of that journal had found out from the servers, if anything.
+  [[nodiscard]] static std::string preparation_in(const std::string& path);
+
+  void add_preparation(const std::string& json);
   void add(std::size_t case_index, const Layout& layout);
   void add_models(std::span<const std::string> by_contender);
   /// The failures that a contender ended with are taken back, to be sent again.

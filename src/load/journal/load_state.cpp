@@ -7,7 +7,8 @@ namespace infermeter::load {
 LoadState::LoadState(const LoadPlan& load_plan, const std::vector<ContenderResult>& rows)
     : plan(load_plan), cases(plan.cases.size()), earlier(plan.cases.size()) {
   for (CaseStats& stats : cases) {
-    for (const ContenderResult& row : rows) stats.contenders.emplace_back().row = row;
+    for (const ContenderResult& row : rows)
+      stats.contenders.emplace_back(plan.judging.statistic).row = row;
   }
   for (EarlierWork& work : earlier) work.done.resize(rows.size());
 }
@@ -16,7 +17,7 @@ void LoadState::restore(const RequestPlace& place, const Reply& reply) {
   EarlierWork& work = earlier[place.case_index];
   // Two runs could once write one journal, each with its own line for the same request.
   if (work.done[place.contender].has(place.number)) return;
-  work.done[place.contender].add(place.number);
+  if (!place.continues) work.done[place.contender].add(place.number);
   work.next_round = std::max(work.next_round, place.round + 1);
   work.next_repeat = std::max(work.next_repeat, place.repeat + 1);
   cases[place.case_index].contenders[place.contender].add(place, reply, plan);
@@ -32,10 +33,10 @@ void LoadState::unpair_if_apart(std::size_t case_index) {
   const CaseStats& stats = cases[case_index];
   // A timed run goes on with new rounds instead of filling in old ones.
   if (!stats.layout || (plan.duration && !plan.requests)) return;
-  const auto [least, most] = std::ranges::minmax_element(stats.contenders, {}, &RequestStats::sent);
+  const auto [least, most] = std::ranges::minmax_element(stats.contenders, {}, &RequestStats::done);
   const std::int64_t block = (plan.requests.value_or(0) / stats.layout->blocks) +
                              (stats.layout->trims ? 20 * stats.layout->in_flight : 1);
-  if (most->sent() - least->sent() <= block) return;
+  if (most->done - least->done <= block) return;
   Layout layout = *stats.layout;
   layout.paired = false;
   set_layout(case_index, layout);
@@ -52,6 +53,7 @@ std::int64_t LoadState::resume(const std::string& path, std::span<const std::str
   const auto count_in = [&](auto& failures) {
     for (const auto& [place, reply] : std::exchange(failures, {})) restore(place, reply);
   };
+  std::vector<std::pair<RequestPlace, Reply>> conversation;
   Journal::Replay replay;
   replay.on_layout = [&](std::size_t case_index, const Layout& layout) {
     require(case_index < cases.size());
@@ -69,8 +71,12 @@ std::int64_t LoadState::resume(const std::string& path, std::span<const std::str
   replay.on_request = [&](const RequestPlace& place, const Reply& reply) {
     require(place.case_index < cases.size() && place.contender < models.size() &&
             (!plan.requests || place.number < *plan.requests));
+    // A conversation whose last turn is missing is sent again from its first.
+    if (place.turn.value_or(0) == 0) conversation.clear();
+    conversation.emplace_back(place, reply);
+    if (place.continues) return;
     auto& failures = trailing[{place.case_index, place.contender}];
-    failures.emplace_back(place, reply);
+    std::ranges::move(std::exchange(conversation, {}), std::back_inserter(failures));
     if (!reply.suggests_death()) count_in(failures);
   };
   journal = std::make_unique<Journal>(path, replay);
@@ -115,11 +121,14 @@ bool LoadState::is_settled(std::size_t case_index) {
   if (!plan.ci_width && !plan.until_decided) return false;
   const std::scoped_lock lock(mutex);
   CaseStats& stats = cases[case_index];
-  LatencyRounds rounds;
-  for (const RequestStats* contender : stats.measured()) rounds.push_back(contender->rounds());
+  std::vector<std::vector<Round>> judged;
+  for (const RequestStats* contender : stats.measured())
+    judged.push_back(contender->judged_rounds(plan.judging));
+  const LatencyRounds rounds(judged.begin(), judged.end());
   if (has_gate(rounds, plan.judging) && !stats.gate_looks.is_due(std::ssize(rounds[0])))
     return false;
-  const Estimate widest = widest_interval(rounds, plan.judging.statistic, true);
+  const Statistic statistic = metric_info(plan.judging.metric).statistic(plan.judging.statistic);
+  const Estimate widest = widest_interval(rounds, statistic, true);
   if (widest.rounds < least_rounds) return false;
   return may_stop(widest.half_width, plan.ci_width,
                   gate_is_decided(rounds, plan.judging, true, risk_share_of_a_spaced_look));

@@ -49,8 +49,8 @@ INFERMETER_FIELDS(BlockReport, cpu_use, error)
 INFERMETER_FIELDS(Image, extension, bytes)
 INFERMETER_FIELDS(Reply, cause, message, latency, unfinished, suspended, ttft, tpot, gaps,
                   input_tokens, cached_tokens, output_tokens, server_time, server_memory,
-                  image_digest, other_size, images)
-INFERMETER_FIELDS(RequestOutcome, position, start, end, lag, resent, reply)
+                  image_digest, other_size, images, body)
+INFERMETER_FIELDS(RequestOutcome, position, start, end, lag, resent, reply, turn, continues)
 
 namespace {
 
@@ -106,13 +106,21 @@ Content content_of(std::string_view bytes) {
 /// Outcomes that come closer together than this share a message.
 constexpr Seconds batch_period{0.02};
 
-void send_share(const BlockShare& share, Cluster& cluster, Client& client,
-                const RequestSource& source) {
-  Block block = block_for(share.list, source);
+void send_share(const BlockShare& share, Cluster& cluster, Client& client, Workload& workload) {
+  Block block = block_for(share.list, workload);
   static_cast<Traffic&>(block) = share.traffic;
-  block.write_request = [&share, write = block.write_request](std::int64_t own, std::string& text) {
-    write(share.position_of(own), text);
+  block.write_request = [&share, write = block.write_request](std::int64_t own, std::int64_t turn,
+                                                              std::string& text) {
+    write(share.position_of(own), turn, text);
   };
+  const auto take_own_positions = [&share](auto& function) {
+    if (function)
+      function = [&share, whole = function](std::int64_t own) {
+        return whole(share.position_of(own));
+      };
+  };
+  take_own_positions(block.turns_at);
+  take_own_positions(block.arrival_at);
   block.on_ready = [&] {
     try {
       cluster.tell_leader(make_message(MessageKind::ready));
@@ -126,8 +134,10 @@ void send_share(const BlockShare& share, Cluster& cluster, Client& client,
   BlockReport report;
   try {
     report.cpu_use = client.run(block, [&](RequestOutcome& outcome) {
-      outcome.position = share.position_of(outcome.position);
+      // The client goes by its own position for a conversation's next turn.
+      const std::int64_t own = std::exchange(outcome.position, share.position_of(outcome.position));
       pack(outcome, batch);
+      outcome.position = own;
       if (outcome.end - sent_at < batch_period) return true;
       sent_at = outcome.end;
       cluster.tell_leader(std::exchange(batch, make_message(MessageKind::outcomes)));
@@ -187,7 +197,7 @@ class Merger {
     for (Stream* next = earliest(); next != nullptr; next = earliest()) {
       RequestOutcome& outcome = next->waiting.front();
       outcome.draining = dry_since_ && outcome.start >= *dry_since_;
-      if (--next->until_dry <= 0 && !dry_since_) dry_since_ = outcome.end;
+      if (!outcome.continues && --next->until_dry <= 0 && !dry_since_) dry_since_ = outcome.end;
       wanted = sink_(outcome) && wanted;
       next->waiting.pop_front();
     }
@@ -220,10 +230,10 @@ class Merger {
 
 class Leader final : public Client {
  public:
-  Leader(Cluster& cluster, Client& own, const RequestSource& source)
-      : cluster_(cluster), own_(own), own_share_([this, source] {
+  Leader(Cluster& cluster, Client& own, Workload& workload)
+      : cluster_(cluster), own_(own), own_share_([this, &workload] {
           try {
-            follow_leader(cluster_, own_, source);
+            follow_leader(cluster_, own_, workload);
           } catch (const Interrupted&) {
             return;  // the leader's thread is interrupted too
           }
@@ -293,19 +303,19 @@ class Leader final : public Client {
 
 }  // namespace
 
-void follow_leader(Cluster& cluster, Client& client, const RequestSource& source) {
+void follow_leader(Cluster& cluster, Client& client, Workload& workload) {
   for (;;) {
     const std::string text = cluster.hear_leader();
     const MessageKind kind = kind_of(text);
     if (kind == MessageKind::dismiss) return;
     if (kind == MessageKind::close_connections) client.close_connections();
     if (kind == MessageKind::share)
-      send_share(content_of<BlockShare>(text), cluster, client, source);
+      send_share(content_of<BlockShare>(text), cluster, client, workload);
   }
 }
 
-std::unique_ptr<Client> lead_ranks(Cluster& cluster, Client& own, const RequestSource& source) {
-  return std::make_unique<Leader>(cluster, own, source);
+std::unique_ptr<Client> lead_ranks(Cluster& cluster, Client& own, Workload& workload) {
+  return std::make_unique<Leader>(cluster, own, workload);
 }
 
 }  // namespace infermeter::load

@@ -75,6 +75,51 @@ void save_images(LoadState& state, const RequestPlace& place, const Reply& reply
   state.image_failure = error.what();
 }
 
+/// Holds a conversation's turns back until its last, so that they share a round and stand together
+/// in the journal.
+class OpenConversations {
+ public:
+  explicit OpenConversations(LoadState& state) : state_(state) {}
+
+  void add(const RequestPlace& place, const Reply& reply) {
+    if (!place.turn) return state_.add(place, reply);
+    Turns& turns = open_[place.number];
+    turns.emplace_back(place, reply);
+    if (place.continues) return;
+    end(turns, place.round);
+    open_.erase(place.number);
+  }
+
+  /// Takes in those that were stopped between two turns.
+  void end_all(std::int64_t round) {
+    for (auto& [number, turns] : open_) end(turns, round);
+    open_.clear();
+  }
+
+ private:
+  using Turns = std::vector<std::pair<RequestPlace, Reply>>;
+
+  void end(Turns& turns, std::int64_t round) {
+    turns.back().first.continues = false;
+    for (auto& [place, reply] : turns) {
+      place.round = round;
+      state_.add(place, reply);
+    }
+  }
+
+  LoadState& state_;
+  std::map<std::int64_t, Turns> open_;
+};
+
+void check_lengths(const LoadContext& context, const RequestId& id, const Reply& reply,
+                   RequestStats& stats) {
+  if (!reply.ok() || (!reply.input_tokens && !reply.output_tokens)) return;
+  const Lengths asked = context.workload.lengths(id);
+  const std::scoped_lock lock(context.state.mutex);
+  stats.input_lengths.add(asked.input, reply.input_tokens);
+  stats.output_lengths.add(asked.output, reply.output_tokens);
+}
+
 }  // namespace
 
 void send_and_record(const LoadContext& context, const Block& block, const BlockSpec& spec,
@@ -85,11 +130,12 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
   const Layout layout = *state.cases[place.case_index].layout;
   std::int64_t steady_seen = spec.count - block.count;
   Seconds last_end{};
+  OpenConversations conversations(state);
   const auto record = [&](RequestOutcome& outcome) {
     Reply& reply = outcome.reply;
     if (!reply.cause.empty()) {
       reply.message = context.secrets.scrub(reply.message).substr(0, longest_message) +
-                      context.endpoints[place.contender].advice_on(reply);
+                      context.workload.endpoints()[place.contender].advice_on(reply);
     }
     place.number = block.list->number_at(outcome.position);
     place.resent = outcome.resent;
@@ -98,12 +144,16 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
     last_end += place.wall;
     // In a closed loop, each of the connections is always busy with some request, so their times
     // add up to the steady time without any edge to cut.
-    place.span =
-        layout.trims && !block.rate ? (outcome.end - outcome.start) / layout.in_flight : place.wall;
+    const Seconds occupied =
+        outcome.end - outcome.start + (outcome.turn > 0 ? block.think_time : Seconds{});
+    place.span = layout.trims && !block.rate ? occupied / layout.in_flight : place.wall;
+    if (block.turns_at) place.turn = outcome.turn;
+    place.continues = outcome.continues;
     const std::int64_t last_round = place.round;
-    if (place.steady && spec.slices > 1)
+    if (place.steady && spec.slices > 1 && !place.continues)
       place.round = round_of(spec, layout, steady_seen++, last_end);
-    state.add(place, reply);
+    conversations.add(place, reply);
+    check_lengths(context, block.list->id_at(outcome.position, outcome.turn), reply, stats);
     if (block.rate) {
       const bool late = 2 * outcome.position >= block.count ||
                         (spec.time_limit && 2 * outcome.start >= *spec.time_limit);
@@ -113,8 +163,8 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
       if (reply.ok() && !reply.suspended) stats.growth.add(outcome.start, reply.latency);
     }
     if (!reply.images.empty() && reply.ok()) save_images(state, place, reply, context.secrets);
-    const bool lone_and_settled = context.endpoints.size() == 1 && place.round != last_round &&
-                                  state.is_settled(place.case_index);
+    const bool lone_and_settled = context.workload.endpoints().size() == 1 &&
+                                  place.round != last_round && state.is_settled(place.case_index);
     if (is_dead(reply, stats.requests.ok > 0, layout, unanswered) && !stats.gave_up()) {
       state.give_up(place.case_index, place.contender,
                     fmt::format("gave up after {} requests in a row went unanswered: {}",
@@ -129,6 +179,7 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
   } catch (const Error& error) {
     state.give_up(place.case_index, place.contender, error.what());
   }
+  conversations.end_all(place.round);
 }
 
 }  // namespace infermeter::load

@@ -10,8 +10,7 @@ namespace infermeter::load {
 /// What all cases of a run share.
 struct LoadContext {
   const LoadPlan& plan;
-  std::span<const Endpoint> endpoints;
-  std::span<const std::string> prompts;  ///< They are escaped, as in `RequestSource`.
+  Workload& workload;
   Client& client;
   LoadState& state;
   const Secrets& secrets;
@@ -19,10 +18,11 @@ struct LoadContext {
   std::uint64_t salt = 0;  ///< Every `RequestList` of the run gets it.
 
   /// Returns how many requests each contender gets, unless only the clock ends a case.
-  [[nodiscard]] std::optional<std::int64_t> requests() const {
-    constexpr std::int64_t without_prompts = 100;
-    if (plan.requests || plan.duration) return plan.requests;
-    return prompts.empty() ? without_prompts : std::ssize(prompts);
+  [[nodiscard]] std::optional<std::int64_t> requests(std::size_t case_index) const {
+    constexpr std::int64_t without_an_end = 100;
+    // A time limit cuts a trace short, and does not repeat it.
+    if (plan.requests || (plan.duration && plan.trace_file.empty())) return plan.requests;
+    return workload.size(case_index).value_or(without_an_end);
   }
 };
 

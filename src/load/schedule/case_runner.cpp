@@ -26,14 +26,14 @@ CaseRunner::CaseRunner(const LoadContext& context, std::size_t case_index)
       stats_(context.state.cases[case_index]),
       earlier_(context.state.earlier[case_index]),
       random_(plan_.order_seed, case_index),
-      order_(context.endpoints.size(), random_),
-      unanswered_(context.endpoints.size()),
-      cut_off_(context.endpoints.size()) {}
+      order_(stats_.contenders.size(), random_),
+      unanswered_(stats_.contenders.size()),
+      cut_off_(stats_.contenders.size()) {}
 
 void CaseRunner::run() {
-  const auto requests = context_.requests();
+  const auto requests = context_.requests(index_);
   const auto is_done = [&](std::size_t contender) {
-    return requests && stats_.contenders[contender].sent() >= *requests;
+    return requests && stats_.contenders[contender].done >= *requests;
   };
   if (!std::ranges::all_of(alive(), is_done) && state_.has_time_left(index_)) {
     // One thread serves hundreds of streams. Half the cores are left to a local server.
@@ -50,8 +50,8 @@ void CaseRunner::run() {
     for (const std::size_t contender : alive()) latency = std::max(latency, warm_up(contender));
     if (plan_.max_time) grace_ = std::max(least_grace, std::min(2 * latency, *plan_.max_time / 2));
     if (!stats_.layout)
-      state_.set_layout(index_,
-                        choose_layout(plan_, case_, requests, std::ssize(alive()), latency));
+      state_.set_layout(index_, choose_layout(plan_, case_, requests, std::ssize(alive()),
+                                              conversation_time(latency)));
     layout_ = *stats_.layout;
     if (layout_.blocks == 1) {
       run_whole();
@@ -66,7 +66,7 @@ void CaseRunner::run() {
 }
 
 Block CaseRunner::block_for(const RequestList& list) const {
-  Block block = load::block_for(list, {plan_, context_.endpoints, context_.prompts});
+  Block block = load::block_for(list, context_.workload);
   block.connections = case_.concurrency;
   block.threads = stats_.threads;
   return block;
@@ -78,8 +78,9 @@ Seconds CaseRunner::warm_up(std::size_t contender) {
   const RequestList list{index_, contender, context_.salt, true};
   Block block = block_for(list);
   if (case_.rate) block.connections = block.threads = 1;
-  const std::int64_t wave = std::min(block.connections, context_.requests().value_or(endless));
-  const auto sizes = std::max<std::int64_t>(1, std::ssize(prompts_by_size(context_.prompts)));
+  const std::int64_t wave =
+      std::min(block.connections, context_.requests(index_).value_or(endless));
+  const auto sizes = context_.workload.sizes(index_);
   block.count = plan_.warmup.value_or(case_.rate ? sizes + 1 : std::max(wave, sizes));
   block.opened_early = 0;
   block.cutoff = plan_.preparation_limit();
@@ -108,16 +109,26 @@ Seconds CaseRunner::warm_up(std::size_t contender) {
   return latency;
 }
 
+/// Returns how long one of the first conversations takes on average, if a turn takes `latency`.
+Seconds CaseRunner::conversation_time(Seconds latency) const {
+  if (!plan_.prompts.turns) return latency;
+  constexpr std::int64_t looked_at = 1000;
+  std::int64_t turns = 0;
+  for (std::int64_t number = 0; number < looked_at; ++number)
+    turns += context_.workload.turns(number);
+  return ((latency + plan_.think_time) * turns / looked_at) - plan_.think_time;
+}
+
 void CaseRunner::run_whole() {
   const std::vector<std::size_t> contenders = alive();
   for (const std::size_t contender : contenders) {
-    BlockSpec spec{0, context_.requests().value_or(endless), {}, 0, slices_of_a_whole_run, 0};
+    BlockSpec spec{0, context_.requests(index_).value_or(endless), {}, 0, slices_of_a_whole_run, 0};
     const Seconds spent = stats_.contenders[contender].requests.wall_time;
     if (const auto limit = plan_.time_limit())
       spec.time_limit = (*limit / contenders.size()) - spent;
     if (spec.time_limit && *spec.time_limit <= Seconds{}) continue;
     if (plan_.max_time) spec.max_time = (*plan_.max_time / contenders.size()) - spent;
-    if (!context_.requests()) spec.first = earlier_.done[contender].end();
+    if (!context_.requests(index_)) spec.first = earlier_.done[contender].end();
     spec.round = earlier_.next_round;
     run_block(contender, spec);
   }

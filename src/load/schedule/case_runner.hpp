@@ -17,6 +17,7 @@ class CaseRunner {
  private:
   [[nodiscard]] Block block_for(const RequestList& list) const;
   Seconds warm_up(std::size_t contender);
+  [[nodiscard]] Seconds conversation_time(Seconds latency) const;
 
   void run_whole();
   void run_counted(std::int64_t requests);

@@ -103,7 +103,7 @@ void add_metric_fields(CsvFields& fields, const CaseResult& one, const Contender
     figure("max", figures.max);
   };
   fields.text("metric", name);
-  fields.text("statistic", name_of(judged_statistic(one)));
+  fields.text("statistic", name_of(info.statistic(judged_statistic(one))));
   if (!info.is_time()) fields.text("unit", info.unit.symbol);
   if (info.is_latency()) add_total_fields(fields, row);
   if (const Metric* metric = row.metric(name)) {

@@ -25,10 +25,10 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
     // Latency stands for all the times, and a metric in any other unit has a finding of its own.
     std::optional<double> level;
     if (info.is_latency()) level = judged_latency(one, row);
-    if (!info.is_time()) level = judged_time(one, *row.metric(std::string(info.name)));
+    if (!info.is_time()) level = judged_figure(one, row, std::string(info.name));
     if (!level) continue;
-    findings.push_back(fmt::format("{} {} {}", name_of(judged_statistic(one)), info.name,
-                                   format_figure(info.unit, *level)));
+    findings.push_back(fmt::format("{} {} {}", name_of(info.statistic(judged_statistic(one))),
+                                   info.name, format_figure(info.unit, *level)));
   }
   for (const Comparison& comparison : one.comparisons) {
     if (comparison.contender != row.name) continue;

@@ -8,7 +8,7 @@ function roundsOverTime(one, kind, looks) {
   const caption = [
     merged > 1
       ? `Each point is the median of up to ${merged} rounds; the shading reaches to their extremes.`
-      : `Each point is the ${one.statistic} of one round.`,
+      : `Each point is the ${one.statistic === "mean" ? "mean" : "median"} of one round.`,
     breaks.length > 0 && `Upright lines mark ${kind === "load" ? "a new block" : "fresh workers"}.`,
   ];
   return section(
@@ -65,7 +65,7 @@ function caseBody(one, kind, looks) {
 
 /** Returns the few words that stand beside a closed case. */
 function caseSummary(one) {
-  const verdicts = one.comparisons.filter(({ metric }) => metric === LATENCY.name);
+  const verdicts = one.comparisons.filter(({ metric }) => metric === (one.metric ?? LATENCY.name));
   if (verdicts.length === 1) return el(`span.${verdicts[0].verdict}`, verdicts[0].phrase);
   if (verdicts.length > 1) {
     return [...groupBy(verdicts, ({ verdict }) => verdict)].map(([verdict, all]) =>

@@ -110,7 +110,7 @@ Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t poi
   };
   for (const auto& [name, metric] : row.metrics) {
     const MetricInfo info = metric_info(name);
-    add_level(info, judged_time(one, metric));
+    add_level(info, judged_figure(one, row, name));
     if (!info.is_main()) continue;
     if (Json shape = distribution_data(metric, info.unit); !shape.is_null())
       shapes[name] = std::move(shape);
@@ -168,6 +168,7 @@ Json case_data(const CaseResult& one, const Environment& environment, std::size_
   const std::array alone{&one};
   Json data{{"title", printable(case_title(one))}, {"statistic", name_of(judged_statistic(one))}};
   data.get_ref<Json::object_t&>().reserve(16);  // Growing would copy every value.
+  if (one.metric) data["metric"] = printable(*one.metric);
   data["traits"] = case_traits(one, environment);
   data["troubles"] = case_troubles(one);
   Json& params = data["params"] = Json::object();
@@ -182,9 +183,9 @@ Json case_data(const CaseResult& one, const Environment& environment, std::size_
   data["answer"] = page_layout(answer_table(alone));
   if (one.tuning) data["tuning"] = tuning_data(*one.tuning);
   Json& tables = data["sheets"] = Json::array();
-  for (const Table& table :
-       {failure_table(alone), agreement_table(one), extent_table(alone), worst_rows_table(alone),
-        request_table(one), conversion_table(one), percentile_table(one), setup_table(one)}) {
+  for (const Table& table : {failure_table(alone), agreement_table(one), extent_table(alone),
+                             worst_rows_table(alone), request_table(one), turn_table(one),
+                             conversion_table(one), percentile_table(one), setup_table(one)}) {
     if (!table.rows.empty()) tables.push_back(page_layout(table));
   }
   for (const ContenderResult& row : one.contenders) {

@@ -43,7 +43,8 @@ function speedups(cases, open) {
   const items = cases.flatMap((one) =>
     one.comparisons.map((comparison) => ({ one, ...comparison })),
   );
-  const metrics = unique(items.map(({ metric }) => metric));
+  const judgedFirst = [...items.filter(({ one, metric }) => metric === one.metric), ...items];
+  const metrics = unique(judgedFirst.map(({ metric }) => metric));
   items.sort((a, b) => metrics.indexOf(a.metric) - metrics.indexOf(b.metric));
   if (items.length === 0) return null;
   const scale = speedupScale(items);

@@ -42,9 +42,7 @@ std::string percent_cell(std::optional<double> share) {
 }
 
 std::string cached_cell(const Row& row) {
-  const auto& hits = row.contender->cached_tokens;
-  const auto all = static_cast<double>(row.contender->input_tokens.value_or(0));
-  return hits && all != 0 ? fmt::format("{:.0f}%", 100 * static_cast<double>(*hits) / all) : "";
+  return describe_cached_share(row.contender->cached_tokens, row.contender->input_tokens);
 }
 
 std::string cell_text(std::int64_t count) { return std::to_string(count); }
@@ -190,16 +188,23 @@ const Column p90 = figure_column("p90", &Metric::p90).where(has_spread);
 const Column p95 = figure_column("p95", &Metric::p95).where(has_spread);
 const Column p99 = figure_column("p99", &Metric::p99).where(has_spread);
 const Column max = figure_column("max", &Metric::max, &Averages::max).where(has_spread);
-const Column level{
-    "level", [](const Row& row) {
-      return (judged_statistic(*row.one) == Statistic::mean ? mean : median).cell(row);
-    }};
+const Column level{"level", [](const Row& row) {
+                     const Statistic statistic = row.metric.statistic(judged_statistic(*row.one));
+                     const std::array by_statistic{&median, &mean, &p90, &p95, &p99};
+                     return by_statistic.at(static_cast<std::size_t>(statistic))->cell(row);
+                   }};
 const Column margin{"±", margin_cell};
 
 const Column speedup = verdict_column("speed-up", describe_speedup);
 const Column outputs = verdict_column("outputs", describe_outputs);
 
 const Column throughput = field_column("items/s", &ContenderResult::throughput).where(is_measured);
+const Column item_rate{"items/s", [](const Row& row) {
+                         const auto items =
+                             static_cast<double>(row.contender->items_per_call.value_or(1));
+                         const auto& requests = row.contender->throughput;
+                         return requests && items > 1 ? format_quantity(*requests * items) : "";
+                       }};
 const Column goodput = field_column("goodput", &ContenderResult::goodput).where(is_measured);
 const Column token_rate =
     field_column("tokens/s", &ContenderResult::tokens_per_second).where(is_measured);

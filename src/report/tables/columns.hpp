@@ -61,7 +61,7 @@ struct Column {
 extern const Column name;
 
 // These are in the unit of the row's metric. A lower bound has "≥" in front.
-/// The level is the median or the mean, whichever the case's verdicts rest on.
+/// The level is the figure that the case's verdicts rest on.
 extern const Column level;
 extern const Column mean, median, deviation, min, p90, p95, p99, max;
 
@@ -69,6 +69,8 @@ extern const Column mean, median, deviation, min, p90, p95, p99, max;
 extern const Column margin;
 extern const Column speedup, outputs;
 extern const Column throughput, goodput, token_rate, gpu_busy, rate, ceiling, bound;
+/// This is a server's throughput times the size of its batches, if they hold more than one item.
+extern const Column item_rate;
 
 // Counts of requests are plain digits, unless they are `separated` into thousands.
 [[nodiscard]] Column separated(Column counts);

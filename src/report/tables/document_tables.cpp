@@ -10,7 +10,8 @@ namespace infermeter {
 namespace {
 
 std::string speedup_or_baseline(const columns::Row& row) {
-  if (row.comparison() != nullptr) return describe_speedup(*row.comparison());
+  if (const Comparison* comparison = comparison_for(*row.one, row.contender->name))
+    return describe_speedup(*comparison);
   const auto uses =
       std::ranges::count(row.one->comparisons, row.contender->name, &Comparison::baseline);
   return uses > 0 ? "baseline" : "";
@@ -48,16 +49,21 @@ Table answer_table(std::span<const CaseResult* const> cases, std::span<const Met
   std::vector<Column> shown{
       Column{"case", [](const Row& row) { return case_title(*row.one); }}.only_if(cases.size() > 1),
       name};
-  for (const Statistic statistic : {Statistic::median, Statistic::mean}) {
+  for (const Statistic statistic :
+       {Statistic::median, Statistic::mean, Statistic::p90, Statistic::p99}) {
     shown.push_back(level.headed(name_of(statistic)).where([=](const Row& row) {
       return judged_statistic(*row.one) == statistic;
     }));
   }
-  shown.insert(shown.end(), {margin, {"speed-up", speedup_or_baseline}, outputs, p95});
+  const bool one_aim = std::ranges::all_of(
+      cases, [&](auto* one) { return one->metric && one->metric == cases[0]->metric; });
+  const std::string aim = one_aim && !cases.empty() ? " in " + judged_metric(*cases[0]) : "";
+  shown.insert(shown.end(), {margin, {"speed-up" + aim, speedup_or_baseline}, outputs, p95});
   for (const MetricInfo& metric : metrics.subspan(1)) {
     if (metric.is_main()) shown.push_back(level.of(metric));
     // An operation is judged on a part of its call too, where a model has "GPU busy".
-    if (!metric.is_main() && metric.judged) shown.push_back(level.of(metric).where(is_operation));
+    if (metric.is_time() && !metric.is_main() && metric.judged)
+      shown.push_back(level.of(metric).where(is_operation));
   }
   for (const std::string_view heading : {"items/s", "req/s", "passes/s"}) {
     shown.push_back(throughput.headed(heading).where([=](const Row& row) {
@@ -75,7 +81,7 @@ Table other_verdicts_table(std::span<const CaseResult* const> cases) {
   Table table{"Other metrics", {{"case"}, {"contender"}, {"metric"}, {"speed-up"}}};
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
-      if (comparison.metric == "latency") continue;
+      if (comparison.metric == judged_metric(*one)) continue;
       table.add_row({cases.size() > 1 ? one->name : "", comparison.contender, comparison.metric,
                      describe_speedup(comparison)});
     }
@@ -104,7 +110,7 @@ Table percentile_table(const CaseResult& one) {
   for (const ContenderResult& contender : one.contenders) {
     for (const MetricInfo& metric : metrics_of(contender)) {
       const Row row{&one, &contender, metric};
-      if (is_measured(row) || contender.averages) rows.push_back(row);
+      if ((is_measured(row) && !metric.is_rate()) || contender.averages) rows.push_back(row);
     }
   }
   const auto metric = [](const Row& row) { return std::string(row.metric.name); };
@@ -176,6 +182,32 @@ Table request_table(const CaseResult& one) {
   return tabulate("Requests", rows_of(one, has_requests),
                   {name, separated(ok), separated(failed), separated(unfinished), wall_time,
                    fastest, slowest, separated(tokens_in), cached, separated(tokens_out)});
+}
+
+Table turn_table(const CaseResult& one, std::int64_t most_turns) {
+  Table table{"By turn",
+              {{"contender"},
+               {"turn"},
+               {"requests"},
+               {"ttft"},
+               {"ttft p95"},
+               {"latency"},
+               {"tokens in"},
+               {"cached"}}};
+  const auto time_cell = [](std::optional<Seconds> time) {
+    return time ? format_duration(*time) : "";
+  };
+  for (const ContenderResult& row : one.contenders) {
+    for (const TurnFigures& turn : row.turns.value_or(std::vector<TurnFigures>{})) {
+      if (turn.turn > most_turns || turn.count <= 0) continue;
+      const auto tokens = static_cast<double>(turn.input_tokens.value_or(0));
+      table.add_row({row.name, format_count(turn.turn), format_count(turn.count),
+                     time_cell(turn.ttft), time_cell(turn.ttft_p95), time_cell(turn.latency),
+                     tokens > 0 ? format_quantity(tokens / static_cast<double>(turn.count)) : "",
+                     describe_cached_share(turn.cached_tokens, turn.input_tokens)});
+    }
+  }
+  return table;
 }
 
 Table conversion_table(const CaseResult& one) {

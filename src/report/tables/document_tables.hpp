@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/limits.hpp"
 #include "model/metrics.hpp"
 #include "report/gate_summary.hpp"
 #include "report/tables/table.hpp"
@@ -22,6 +23,8 @@ namespace infermeter {
 [[nodiscard]] Table extent_table(std::span<const CaseResult* const> cases);
 [[nodiscard]] Table worst_rows_table(std::span<const CaseResult* const> cases);
 [[nodiscard]] Table request_table(const CaseResult& one);
+/// Gives the medians of each turn of the conversations, and the tokens of its average request.
+[[nodiscard]] Table turn_table(const CaseResult& one, std::int64_t most_turns = limits::turns);
 [[nodiscard]] Table conversion_table(const CaseResult& one);
 /// Says what each contender is, and what it cost to start.
 [[nodiscard]] Table setup_table(const CaseResult& one);

@@ -2,6 +2,7 @@
 
 #include "report/phrases.hpp"
 #include "report/tables/columns.hpp"
+#include "report/tables/document_tables.hpp"
 #include "report/tables/paragraphs.hpp"
 
 namespace infermeter {
@@ -14,21 +15,44 @@ std::string load_heading(const CaseResult& one) {
     const bool one_server =
         std::ranges::all_of(one.contenders, [&](auto& row) { return row.target == first.target; });
     text = fmt::format("{}{}  {}", one_server ? first.target + "  " : "", first.backend, text);
+    if (!first.inputs.empty()) text += "  " + describe_inputs(first.inputs);
   }
+  if (one.metric) text += "  judged on " + *one.metric;
   return std::ranges::all_of(one.comparisons, &Comparison::paired) ? text : text + "  unpaired";
 }
 
 Table load_metric_table(const CaseResult& one, const MetricInfo& metric) {
   using namespace columns;
   const bool first = metric.is_latency();
-  const std::string heading = fmt::format("{} {}", metric.label, name_of(judged_statistic(one)));
+  const Statistic statistic = judged_statistic(one);
   std::vector<Row> rows = rows_of(one);
   for (Row& row : rows) row.metric = metric;
-  return tabulate("", rows,
-                  {name, level.headed(heading), p95, p99.where(has_enough_for_p99),
-                   throughput.headed("req/s").only_if(first), goodput.only_if(first),
-                   token_rate.only_if(first), speedup.headed(versus_heading(one))},
-                  first ? absence : Cell());
+  if (metric.is_rate())
+    return tabulate(
+        "", rows, {name, level.headed(metric.label), margin, speedup.headed(versus_heading(one))});
+  return tabulate(
+      "", rows,
+      {name, level.headed(fmt::format("{} {}", metric.label, name_of(statistic))),
+       median.only_if(percentile_of(statistic).has_value()),
+       p95.only_if(statistic != Statistic::p95),
+       p99.where(has_enough_for_p99).only_if(statistic != Statistic::p99),
+       throughput.headed("req/s").only_if(first), item_rate.only_if(first), goodput.only_if(first),
+       token_rate.only_if(first), speedup.headed(versus_heading(one))},
+      first ? absence : Cell());
+}
+
+/// Gives the tokens of an average request, in a case that asked for lengths or has no others.
+columns::Column tokens_each(const char* heading,
+                            std::optional<std::int64_t> ContenderResult::* field) {
+  return {heading, [field](const columns::Row& row) -> std::string {
+            const ContenderResult& own = *row.contender;
+            const bool asked = std::ranges::any_of(
+                std::array{"input_tokens", "output_tokens", "shared_prefix", "speed"},
+                [&](const char* name) { return row.one->params.contains(name); });
+            if (!(own.*field) || own.requests->ok == 0 || (!asked && own.output_tokens)) return {};
+            return format_quantity(static_cast<double>(*(own.*field)) /
+                                   static_cast<double>(own.requests->ok));
+          }};
 }
 
 Paragraph request_totals(const CaseResult& one) {
@@ -42,10 +66,11 @@ Paragraph request_totals(const CaseResult& one) {
       "mean", [](const Row& row) {
         return format_duration(*row.contender->requests->sum / row.contender->requests->timed());
       }};
-  Paragraph totals{
-      tabulate("", rows,
-               {name, ok, failed, unfinished, wall_time, sum, average.where(has_mean), fastest,
-                slowest, tokens_out.headed("tokens"), cached, server_memory})};
+  Paragraph totals{tabulate(
+      "", rows,
+      {name, ok, failed, unfinished, wall_time, sum, average.where(has_mean), fastest, slowest,
+       tokens_out.headed("tokens"), tokens_each("in", &ContenderResult::input_tokens),
+       tokens_each("out", &ContenderResult::output_tokens), cached, server_memory})};
   for (const Row& row : rows) {
     const ContenderResult& contender = *row.contender;
     for (const FailureCount& failure : contender.requests->failures)
@@ -63,6 +88,11 @@ Paragraphs load_paragraphs(const CaseResult& one, Metrics metrics) {
   for (const MetricInfo& metric : metrics.subspan(1))
     all.push_back({load_metric_table(one, metric)});
   all.push_back(doubt_lines({&one, 1}));
+  constexpr std::int64_t turns_shown = 8;
+  Table turns = turn_table(one, turns_shown);
+  turns.title.clear();
+  turns.columns[0].heading.clear();
+  all.push_back({std::move(turns)});
   all.push_back(request_totals(one));
   return all;
 }

@@ -1,11 +1,11 @@
-"""`infermeter load` against llama.cpp and SGLang, which the scripts in tests/servers install."""
+"""`infermeter load` against the real servers that the scripts in tests/servers install."""
 
 import shutil
 import statistics
 
 import pytest
 from conftest import ROOT
-from real_servers import llama_cpp, llama_cpp_timings, sglang
+from real_servers import llama_cpp, llama_cpp_timings, mlserver, sglang
 
 PROMPTS = ("--prompt-file", ROOT / "examples/suites/prompts.txt")
 
@@ -21,6 +21,11 @@ def test_llama_cpp(infermeter, tmp_path):
         both = ("--vary", "max_tokens=8,16", "--set", "ignore_eos=true", "--warmup", 0)
         outcome = chat(*both, "--concurrency", "1,4")
         choices = chat("--set", "n=2,ignore_eos=true", "--max-tokens", 4, "--requests", 2)
+        lengths = ("--input-tokens", "128,9000", "--output-tokens", 5, "--requests", 3)
+        made_up = infermeter("load", f"127.0.0.1:{port}", *lengths)
+    assert made_up.rows[0]["input_tokens"] == pytest.approx(3 * 128, rel=0.03)
+    assert made_up.rows[0]["output_tokens"] == 3 * 5
+    assert made_up.result["cases"][1]["contenders"][0]["error"].startswith("context-length")
     for case in outcome.result["cases"]:
         rows = case["contenders"]
         assert [(row["requests"]["ok"], row["requests"]["failed"]) for row in rows] == [(12, 0)] * 2
@@ -31,6 +36,15 @@ def test_llama_cpp(infermeter, tmp_path):
     own = [seconds / 15 for _, seconds, tokens in llama_cpp_timings(log)[:24] if tokens == 16]
     tpot = outcome.rows[1]["metrics"]["tpot"]["median"]
     assert tpot == pytest.approx(statistics.median(own), rel=0.5)
+
+
+@pytest.mark.slow
+def test_mlserver(infermeter):
+    with mlserver() as port:
+        flags = ("--api", "kserve", "--shape", "1x8", "--batch", "1,4", "--requests", 20)
+        outcome = infermeter("load", f"127.0.0.1:{port}", *flags).ok()
+    (row,) = outcome.result["cases"][1]["contenders"]
+    assert (row["requests"]["ok"], row["inputs"][0]["shape"]) == (20, [4, 8])
 
 
 @pytest.mark.slow

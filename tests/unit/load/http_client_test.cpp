@@ -83,7 +83,9 @@ Block block_of(std::int64_t count) {
   Block block;
   block.count = count;
   block.make_reader = [] { return read_raw(); };
-  block.write_request = [](std::int64_t, std::string& text) { text = "GET / HTTP/1.1\r\n\r\n"; };
+  block.write_request = [](std::int64_t, std::int64_t, std::string& text) {
+    text = "GET / HTTP/1.1\r\n\r\n";
+  };
   return block;
 }
 

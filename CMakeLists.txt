@@ -55,7 +55,7 @@ add_library(infermeter_core OBJECT ${sources})
 target_include_directories(infermeter_core PUBLIC src)
 target_include_directories(infermeter_core SYSTEM PRIVATE
   ${INFERMETER_ONNXRUNTIME_INCLUDE_DIR} ${INFERMETER_CUDA_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR}
-  ${TOML_INCLUDE_DIR})
+  ${STB_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 target_compile_options(infermeter_core PUBLIC
   -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
   $<$<BOOL:${INFERMETER_WERROR}>:-Werror>

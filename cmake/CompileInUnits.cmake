@@ -7,14 +7,15 @@
 set(units
   "commands=^src/(convert/|formats/(suite_file|import)|plan/(arguments|cases|contenders|gates))"
   "workers=^src/(measure/|backends/|ops/|app/worker_main|app/run/race|cli/race_call)"
-  "load=^src/load/"
+  "pictures=^src/formats/pictures"
+  "load=^src/(load/|formats/(conversations|json_records))"
   "outputs=^src/(report/|compat/|app/compare/|app/output_formats)"
   "commands=^src/(app|cli)/"
   "values=^src/")
 # A release optimises each unit only as far as it pays: the last two hold no code that runs for each
 # call or request. They are linked in this order, since the linker keeps the first copy of an inline
 # function for all units.
-set(optimisation load=-O2 workers=-O1 values=-O1 commands=-Og outputs=-Og)
+set(optimisation load=-O2 workers=-O1 pictures=-O1 values=-O1 commands=-Og outputs=-Og)
 
 function(compile_in_units target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${INFERMETER_UNITY} UNITY_BUILD_MODE GROUP)

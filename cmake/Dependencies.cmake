@@ -119,6 +119,12 @@ if(NOT TOML_INCLUDE_DIR)
   set(TOML_INCLUDE_DIR ${tomlplusplus_SOURCE_DIR}/include)
 endif()
 
+find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+if(NOT STB_INCLUDE_DIR)
+  fetch_source(stb ${github}/nothings/stb/archive/8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55.tar.gz)
+  set(STB_INCLUDE_DIR ${stb_SOURCE_DIR})
+endif()
+
 find_package(simdjson QUIET)
 if(NOT simdjson_FOUND)
   fetch_project(simdjson ${github}/simdjson/simdjson/archive/refs/tags/v3.10.1.tar.gz)

@@ -20,7 +20,7 @@ missing=()
 for package in g++ cmake ninja-build python3-venv python3-dev libcli11-dev libfmt-dev \
   nlohmann-json3-dev libssl-dev libutf8proc-dev libprotozero-dev libgmock-dev librapidcheck-dev \
   libhwy-dev libopenblas0-pthread libsimdjson-dev libtomlplusplus-dev libuchardet-dev \
-  zlib1g-dev "$@"; do
+  libstb-dev zlib1g-dev "$@"; do
   installed "$package" || missing+=("$package")
 done
 find_boost_url

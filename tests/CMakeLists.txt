@@ -10,5 +10,5 @@ add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 if(INFERMETER_SANITIZE)
   # These simulations take minutes when instrumented, and the same code has shorter tests.
-  set_property(TEST unit APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-Coverage.*:Gates.*Suite*:LoadGate.*Seldom*:LoadRunner.Drift*:LoadMetrics.*Seldom*")
+  set_property(TEST unit APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-Coverage.*:Gates.*Suite*:LoadGate.*Seldom*:LoadRunner.Drift*:LoadMetrics.*Seldom*:Capacity.*Seldom*")
 endif()

@@ -21,6 +21,7 @@ Outline outline_of(const Plan& plan) {
         } else {
           for (const auto& point : one.cases) outline.cases.push_back(point.name);
         }
+        outline.gates_answers = std::same_as<One, LoadPlan> && one.judging.gates.agreement;
         return outline;
       },
       plan);

@@ -16,13 +16,14 @@ struct Outline {
   CaseKind kind{};
   std::vector<std::string> cases;
   std::vector<ContenderPlan> contenders;
+  bool gates_answers = false;  ///< It is a `load` with its own `--require-agreement`.
 
   [[nodiscard]] std::int64_t comparisons() const {
     return std::ssize(cases) * (std::ssize(contenders) - 1);
   }
   /// An operation is checked against float64, so it needs no second contender.
   [[nodiscard]] bool checks_outputs() const {
-    return kind == CaseKind::run ? comparisons() > 0 : kind != CaseKind::load;
+    return kind == CaseKind::run ? comparisons() > 0 : kind != CaseKind::load || gates_answers;
   }
 };
 

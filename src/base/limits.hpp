@@ -71,6 +71,15 @@ inline constexpr double lowest_rate = 1e-6;
 inline constexpr double highest_rate = 1e8;
 /// A trace is replayed at most so many times faster, or slower.
 inline constexpr double replay_speed = 1e6;
+inline constexpr std::size_t command_bytes = 64U << 10U;
+inline constexpr std::int64_t server_starts = 100;
+inline constexpr double highest_attainment = 0.999;
+/// The check of answers sends at most so many requests, and keeps so much of each side's replies.
+inline constexpr std::int64_t answer_requests = 100'000;
+inline constexpr std::size_t answer_bytes = 512U << 20U;
+inline constexpr std::int64_t picture_pixels = 64'000'000;
+/// A result holds so much of each text among the worst pairs.
+inline constexpr std::size_t shown_reply_bytes = 2000;
 /// This is the default for one reply's body; `--max-reply-size` changes it.
 inline constexpr std::size_t reply_bytes = 256U << 20U;
 inline constexpr std::size_t reply_header_bytes = 64U << 10U;

@@ -17,7 +17,9 @@ class Secrets {
   Secrets() = default;
   /// Finds the values of keys named like credentials (`init.token=...`), of headers, and passwords
   /// in URLs.
-  explicit Secrets(std::span<const std::string> arguments);
+  explicit Secrets(std::span<const std::string> arguments) { scan_arguments(arguments); }
+  /// Adds those of another command line, such as a server's.
+  void scan_arguments(std::span<const std::string> arguments);
 
   void add(std::string_view secret) { add(secret, Match::parts); }
   /// Adds the members that are named like credentials, from JSON or a Python dict, valid or not.

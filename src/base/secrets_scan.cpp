@@ -121,7 +121,7 @@ std::string basic_password(std::string_view encoded) {
 
 }  // namespace
 
-Secrets::Secrets(std::span<const std::string> arguments) {
+void Secrets::scan_arguments(std::span<const std::string> arguments) {
   std::string_view previous;
   for (const std::string_view argument : arguments) {
     // Short flags may be joined, as in -qH.

@@ -8,7 +8,7 @@
 #include "report/render/terminal_text.hpp"
 #include "sys/files.hpp"
 #include "sys/interrupt.hpp"
-#include "sys/process.hpp"
+#include "sys/server_process.hpp"
 
 int infermeter_main(int argc, char** argv) {
   using namespace infermeter;
@@ -20,6 +20,8 @@ int infermeter_main(int argc, char** argv) {
     if (argc == 2 && command_line[1] == "__worker") return worker_main();
     if (argc == 3 && command_line[1] == "__reap")
       return reap_when_orphaned(static_cast<pid_t>(parse_count(command_line[2], "group")));
+    if (argc == 3 && command_line[1] == "__reap_marked")
+      return reap_marked_when_orphaned(command_line[2]);
     const int status = run_command_line(command_line);
     if (output_failure() == 0) return status;
     print_err(fmt::format("error: cannot write to standard output: {}\n",

@@ -156,7 +156,9 @@ int carry_out(const Arguments& arguments, const std::function<Result(Observer&)>
   if (explain_bad_input(rows)) return exit_status::bad_input;
 
   // A run that was stopped before it learned anything leaves an earlier result in place.
-  const bool learned = std::ranges::any_of(rows, [](auto* row) { return !row->metrics.empty(); });
+  const bool learned = std::ranges::any_of(rows, [](auto* row) {
+    return !row->metrics.empty() || (row->capacity && !row->capacity->trials.empty());
+  });
   const std::vector<std::string> unsaved =
       result.complete || learned ? observer.saver().save(result) : std::vector<std::string>{};
   print_out(render_screen(result, output_width(), output_is_terminal()));

@@ -124,7 +124,7 @@ void cross_with_inputs(const Arguments& arguments, const load::ServerApi& api,
                 limits::batch_texts);
     one.inputs = item;
     one.params.insert(item.params.begin(), item.params.end());
-    if (item.name != "default") one.name = item.name + " " + one.name;
+    if (item.name != "default") one.name = trim(item.name + " " + one.name);
   });
 }
 

@@ -164,7 +164,10 @@ INFERMETER_FIELDS(Memory, host_peak_bytes, gpu_peak_bytes, gpu_allocated_bytes, 
 INFERMETER_FIELDS(KernelUse, name, launches, time)
 INFERMETER_FIELDS(Layer, name, kind, time, share, sources, kernels)
 INFERMETER_FIELDS(WorstElement, output, index, baseline, contender, row)
-INFERMETER_FIELDS(WorstRow, row, name, reason)
+INFERMETER_FIELDS(RateTrial, rate, requests, misses, grew, client_busy, throughput, latency,
+                  percentiles)
+INFERMETER_FIELDS(ShownReply, text, picture)
+INFERMETER_FIELDS(WorstRow, row, name, reason, baseline, contender)
 INFERMETER_FIELDS(Accuracy, rows, baseline, contender, ci95)
 INFERMETER_FIELDS(Agreement, agree, max_abs, rel_l2, cosine, tolerance, reason, rule, calls, rows,
                   rows_agreeing, generated, min_agreement, floor, worst, worst_rows, accuracy)

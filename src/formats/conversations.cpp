@@ -114,6 +114,11 @@ class ConversationReader {
     read_fields(kind == RowKind::batch ? content : record,
                 [&](std::string_view name) { return is_among(name, source_.row_fields); });
     if (!source_.image_column.empty()) row_.image = strip(text_in(record[source_.image_column]));
+    if (!source_.truth_column.empty()) {
+      const JsonValue truth = record[source_.truth_column];
+      set_row_truth(row_, is_absent(truth) ? "null" : simdjson::minify(truth.value_unsafe()),
+                    source_.file);
+    }
     find_turns(kind);
     if (row_.turns.empty()) {
       if (empty_rows_++ == 0) first_empty_ = row_.place;
@@ -280,6 +285,16 @@ void set_row_field(PromptRow& row, const std::string& name, std::string json,
     json = fmt::format("{:.0f}", count);
   }
   row.fields[escape_prompt(name)] = std::move(json);
+}
+
+void set_row_truth(PromptRow& row, const std::string& json, const std::string& path) {
+  const Json truth = parse_trusted_json(json);
+  if (truth.is_structured())
+    reject("'{}', {}: the true answer is not text or a number", path, row.place);
+  if (!truth.is_null())
+    row.truth = truth.is_string() ? strip(truth.get_ref<const std::string&>()) : json;
+  // A table with gaps makes fractions of its whole numbers.
+  if (truth.is_number() && row.truth.ends_with(".0")) row.truth.resize(row.truth.size() - 2);
 }
 
 bool holds_conversations(std::string_view json) {

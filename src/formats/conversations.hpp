@@ -42,6 +42,7 @@ struct PromptRow {
   std::vector<ChatTurn> turns;
   Settings fields;    ///< These are its own request fields, as JSON.
   std::string image;  ///< This is a path or a URL.
+  std::string truth;  ///< A right reply to its last turn contains this.
 };
 
 struct Conversations {
@@ -55,6 +56,9 @@ struct Conversations {
 /// Takes `json` for one of a row's fields. A null is no value.
 void set_row_field(PromptRow& row, const std::string& name, std::string json,
                    const std::string& path);
+
+/// Takes `json`, which is text, a number or null, for a row's true answer.
+void set_row_truth(PromptRow& row, const std::string& json, const std::string& path);
 
 /// Says whether the first record is of ShareGPT, MT-Bench or a batch file, or has `messages`.
 [[nodiscard]] bool holds_conversations(std::string_view json);

@@ -255,12 +255,15 @@ class PromptReader {
   bool noted_length_ = false;
 };
 
-/// Reads plain prompts together with the cells of `--row-fields` and `--image-column`.
+/// Reads plain prompts together with the cells of `--row-fields`, `--truth-column` and
+/// `--image-column`.
 Prompts read_plain_rows(const TextFile& file, const PromptSource& source) {
   TextPurpose purpose;
   purpose.more_are_json = true;
   for (const std::string& name : source.row_fields)
     purpose.more_columns.emplace_back(name, "--row-fields");
+  if (!source.truth_column.empty())
+    purpose.more_columns.emplace_back(source.truth_column, "--truth-column");
   if (!source.image_column.empty())
     purpose.more_columns.emplace_back(source.image_column, "--image-column");
   std::vector<PromptRow> rows;
@@ -269,6 +272,8 @@ Prompts read_plain_rows(const TextFile& file, const PromptSource& source) {
     cells.resize(purpose.more_columns.size(), "null");
     for (std::size_t i = 0; i < source.row_fields.size(); ++i)
       set_row_field(row, source.row_fields[i], cells[i], source.file);
+    if (!source.truth_column.empty())
+      set_row_truth(row, cells[source.row_fields.size()], source.file);
     if (source.image_column.empty() || cells.back() == "null") return;
     const Json image = parse_json(cells.back(), fmt::format("'{}', {}", source.file, place));
     if (!image.is_string())
@@ -290,6 +295,10 @@ void require_named_fields(std::span<const PromptRow> rows, const PromptSource& s
     if (std::ranges::none_of(rows, [&](const PromptRow& row) { return row.fields.contains(key); }))
       reject_at({"--row-fields"}, "--row-fields: no row of '{}' has '{}'", source.file, name);
   }
+  if (!source.truth_column.empty() &&
+      std::ranges::all_of(rows, &std::string::empty, &PromptRow::truth))
+    reject_at({"--truth-column"}, "--truth-column: no row of '{}' has '{}'", source.file,
+              source.truth_column);
   if (!source.image_column.empty() &&
       std::ranges::all_of(rows, &std::string::empty, &PromptRow::image))
     reject_at({"--image-column"}, "--image-column: no row of '{}' has '{}'", source.file,
@@ -307,7 +316,8 @@ Prompts parse_prompt_file(std::string_view bytes, const PromptSource& source,
     reject_at({"--turns"}, "--turns needs conversations, and '{}' is read as plain prompts",
               source.file);
   }
-  if (is_plain && source.row_fields.empty() && source.image_column.empty())
+  if (is_plain && source.row_fields.empty() && source.image_column.empty() &&
+      source.truth_column.empty())
     return PromptReader(source, {}, file).read();
   if (!is_plain && source.endpoint.starts_with("/images"))
     reject("'{}' holds conversations; add --api chat, or name one text with --prompt-column",

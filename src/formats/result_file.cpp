@@ -28,13 +28,17 @@ INFERMETER_FIELDS(FailureCount, cause, count, message)
 INFERMETER_FIELDS(Requests, ok, failed, resent, unfinished, suspended, failures, wall_time, sum,
                   fastest, slowest)
 INFERMETER_FIELDS(TurnFigures, turn, count, latency, ttft, ttft_p95, input_tokens, cached_tokens)
+INFERMETER_FIELDS(Objectives, limits, attainment)
+INFERMETER_FIELDS(Capacity, rate, ci95, limited_by, trials)
+INFERMETER_FIELDS(ServerMetrics, requests, mean_queue, waiting, busy_slots, cache_use, cache_hits,
+                  preemptions)
 INFERMETER_FIELDS(Conversion, step, tool, time, cached, file, imports)
 INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
                   precision, inputs, items_per_call, calls, throughput, conversions, imports,
                   load_time, first_call_time, warmup, forked, interference, memory, kernels, layers,
                   placement, details, check, efficiency, soak, requests, input_tokens,
-                  cached_tokens, output_tokens, tokens_per_second, goodput, turns, averages,
-                  metrics)
+                  cached_tokens, output_tokens, tokens_per_second, goodput, turns, attainment,
+                  meets_slo, capacity, server_metrics, averages, metrics)
 INFERMETER_FIELDS(LayerGroup, name, kind, baseline, contender)
 INFERMETER_FIELDS(LayerError, name, error)
 INFERMETER_FIELDS(ErrorJump, layer, cause, before, error, peak)
@@ -50,7 +54,7 @@ INFERMETER_FIELDS(TuneCandidate, name, settings, batch, fate, reason, speedup, l
                   error, time)
 INFERMETER_FIELDS(Tuning, metric, slo, budget, time, winner, unseen_rows, kept, candidates)
 INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, statistic, metric,
-                  measuring_time, look_confidence, host_load, comparisons, warnings, gates,
+                  slo, measuring_time, look_confidence, host_load, comparisons, warnings, gates,
                   telemetry, tuning, contenders)
 INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
 INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
@@ -168,8 +172,8 @@ void scrub_strings(T& value, const Secrets& secrets) {
   } else if constexpr (Record<T>) {
     visit_fields(value, [&](std::string_view name, auto& field) {
       // These are our own words, which programs match on and a short secret could garble.
-      static constexpr std::array ours{"kind", "backend",   "device", "metric",     "cause",
-                                       "code", "precision", "bound",  "plan_digest"};
+      static constexpr std::array ours{"kind", "backend",   "device", "metric",      "cause",
+                                       "code", "precision", "bound",  "plan_digest", "picture"};
       if (std::ranges::find(ours, name) == ours.end()) scrub_strings(field, secrets);
     });
   } else if constexpr (is_a<T, std::optional>) {

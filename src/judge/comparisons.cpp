@@ -70,16 +70,9 @@ class CaseJudge {
     // A file that holds only means has no rounds that measuring for longer would add to.
     if (comparison->rounds < needed && (comparison->ci95 || !of_saved_runs_))
       too_few_rounds_ = std::min(too_few_rounds_.value_or(needed), comparison->rounds);
-    std::optional<std::string> advice;
-    if (const auto found = setup_.outputs.find(index); found != setup_.outputs.end()) {
-      // A saved agreement that is false means that the outputs differ, so doubt saves none.
-      const OutputCheck& check = found->second;
-      if (check.agreement.agree || check.agreement.reason) comparison->outputs = check.agreement;
-      if (!check.not_compared.empty()) comparison->not_compared = check.not_compared;
-      advice = check.advice;
-      if (check.random_baseline) warn_of_random_baseline(*check.random_baseline);
-    }
-    if (name == "latency") warn_of_outputs_and_means(*comparison, advice);
+    if (const auto found = setup_.outputs.find(index); found != setup_.outputs.end())
+      add_outputs(result_, *comparison, found->second);
+    if (name == "latency") warn_of_means(*comparison);
     if (lower && judging_.statistic == Statistic::median) warn_of_medians(*comparison, row);
     result_.comparisons.push_back(std::move(*comparison));
   }
@@ -116,31 +109,7 @@ class CaseJudge {
            (is_flattered(baseline_, row) && comparison.verdict != Verdict::faster);
   }
 
-  void warn_of_random_baseline(const std::string& how) {
-    if (result_.has_warning(WarningCode::baseline_random)) return;
-    warn(result_, WarningCode::baseline_random,
-         "{} gives different answers to one input: {}. Outputs are judged against that floor if it "
-         "is low, and otherwise get no verdict. Switch off the model's noise to check them fully.",
-         baseline_.name, how);
-  }
-
-  void warn_of_outputs_and_means(const Comparison& comparison,
-                                 const std::optional<std::string>& advice) {
-    if (comparison.outputs && comparison.outputs->reason) {
-      warn(result_, WarningCode::outputs_differ, "{} does not give the answer of {}: {}.",
-           comparison.contender, comparison.baseline, *comparison.outputs->reason);
-    }
-    if (comparison.not_compared && result_.has_warning(WarningCode::baseline_random)) {
-      warn(result_, WarningCode::outputs_not_compared,
-           "not all outputs of {} were compared with those of {}: {}.", comparison.contender,
-           comparison.baseline, join(*comparison.not_compared, "; "));
-    } else if (comparison.not_compared) {
-      warn(result_, WarningCode::outputs_not_compared,
-           "not all outputs of {} were compared with those of {}: {}. {}", comparison.contender,
-           comparison.baseline, join(*comparison.not_compared, "; "),
-           advice.value_or(
-               "Return tensors, numbers or text, and give inputs that lead to a real answer."));
-    }
+  void warn_of_means(const Comparison& comparison) {
     if (comparison.mean_speedup) {
       warn(result_, WarningCode::means_disagree,
            "the speed-up{} is {:.2f}x by medians but {:.2f}x by means, so one side has "
@@ -235,6 +204,33 @@ class CaseJudge {
 bool gets_verdict(const MetricInfo& metric, const OpenEnum<CaseKind>& kind) {
   // `run` traces only to explain the latency, and may do so for too few rounds.
   return metric.judged && !(kind == CaseKind::run && metric.name == "kernel");
+}
+
+void add_outputs(CaseResult& result, Comparison& comparison, const OutputCheck& check) {
+  // A saved agreement that is false means that the outputs differ, so doubt saves none.
+  if (check.agreement.agree || check.agreement.reason) comparison.outputs = check.agreement;
+  if (!check.not_compared.empty()) comparison.not_compared = check.not_compared;
+  if (!speaks_for_outputs(comparison)) {
+    if (comparison.outputs && result.kind == CaseKind::load) comparison.outputs->worst_rows.reset();
+    return;
+  }
+  if (check.random_baseline && !result.has_warning(WarningCode::baseline_random)) {
+    warn(result, WarningCode::baseline_random,
+         "{} gives different answers to one input: {}. Outputs are judged against that floor if it "
+         "is low, and otherwise get no verdict. Switch off the model's noise to check them fully.",
+         comparison.baseline, *check.random_baseline);
+  }
+  if (check.agreement.reason) {
+    warn(result, WarningCode::outputs_differ, "{} does not give the answer of {}: {}.",
+         comparison.contender, comparison.baseline, *check.agreement.reason);
+  }
+  if (check.not_compared.empty()) return;
+  const std::string advice = check.advice.value_or(
+      "Return tensors, numbers or text, and give inputs that lead to a real answer.");
+  warn(result, WarningCode::outputs_not_compared,
+       "not all outputs of {} were compared with those of {}: {}.{}", comparison.contender,
+       comparison.baseline, join(check.not_compared, "; "),
+       result.has_warning(WarningCode::baseline_random) ? "" : " " + advice);
 }
 
 void add_comparisons(CaseResult& result, const Judging& judging, const ComparisonSetup& setup) {

@@ -37,6 +37,9 @@ struct ComparisonSetup {
 /// Every command gets its verdicts here.
 void add_comparisons(CaseResult& result, const Judging& judging, const ComparisonSetup& setup);
 
+/// Gives the comparison what was found of the outputs, and the case the warnings about that.
+void add_outputs(CaseResult& result, Comparison& comparison, const OutputCheck& check);
+
 /// Says whether the figure that is judged could be worse, had all the row's requests ended.
 [[nodiscard]] bool is_flattered_by_unfinished(const ContenderResult& row, const std::string& metric,
                                               Statistic statistic);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "judge/capacities.hpp"
 #include "judge/comparisons.hpp"
 #include "judge/slowdown.hpp"
 #include "model/agreement_text.hpp"
@@ -27,6 +28,7 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
   GateResult gate{fmt::format("--fail-if-slower {:g}%", 100 * limit), row.name, Outcome::undecided,
                   fmt::format("{} could not be compared with {}", row.name, baseline.name)};
   judging.metric = judged_metric(result);
+  if (judging.metric == "capacity") return gate_capacity(gate, result, baseline, row, limit);
   const std::vector<Round> before = rounds_of(baseline, judging.metric);
   const std::vector<Round> after = rounds_of(row, judging.metric);
   // A goodput of zero has no ratio to another, but it is plainly the lower one.
@@ -83,13 +85,13 @@ GateResult gate_conclusive(const CaseResult& result, const ContenderResult& row)
 }
 
 GateResult gate_agreement(const CaseResult& result, const ContenderResult& row) {
-  const Comparison* found = comparison_for(result, row.name);
+  const Comparison* found = checked_comparison(result, row.name);
   if (found == nullptr || result.has_warning(WarningCode::baseline_failed)) {
     return {"--require-agreement", row.name, Outcome::fail,
             fmt::format("{} could not be compared with {}", row.name, result.contenders[0].name)};
   }
   const Comparison& comparison = *found;
-  if (comparison.withheld) {
+  if (comparison.withheld && comparison.metric != "capacity") {
     return {"--require-agreement", row.name, Outcome::fail,
             fmt::format("{} and {} did not do the same work: {}", row.name, comparison.baseline,
                         *comparison.withheld)};
@@ -174,8 +176,8 @@ void apply_gates(CaseResult& result, const Judging& judging) {
     }
     // An operation has been checked against float64, and would have failed its row.
     // Any other row that failed already makes the exit status 1.
-    if (gates.agreement && result.kind == CaseKind::run && row.status != Status::failed &&
-        !is_baseline)
+    if (gates.agreement && (result.kind == CaseKind::run || result.kind == CaseKind::load) &&
+        row.status != Status::failed && !is_baseline)
       found.push_back(gate_agreement(result, row));
     for (const Assertion& assertion : gates.assertions) {
       // The baseline has no speed-up, and the baseline of `compare` is in the past.

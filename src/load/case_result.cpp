@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/capacities.hpp"
 #include "judge/comparisons.hpp"
 #include "load/apis/api.hpp"
 #include "load/request_stats.hpp"
@@ -141,9 +142,9 @@ void check_untimed_requests(const RequestStats& contender, CaseResult& result) {
   }
 }
 
-void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStats& stats,
-                     const RequestStats& contender, CaseResult& result) {
-  const ContenderResult& row = result.contenders[stats.index_of(contender)];
+void check_load(const LoadPlan& plan, const LoadCase& point, const CaseStats& stats,
+                const RequestStats& contender, CaseResult& result) {
+  ContenderResult& row = result.contenders[stats.index_of(contender)];
   const std::string& name = row.name;
   const Seconds typical = contender.requests.sum.value_or(Seconds{}) / contender.requests.timed();
   if (const double busy = contender.cpu_use.busy / contender.cpu_use.wall;
@@ -163,11 +164,13 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
       static_cast<double>(contender.rated_ok) / contender.span.count() / (1 - failure_rate(row));
   const double chance =
       plan.arrivals == Arrivals::even ? 0 : 3 / std::sqrt(static_cast<double>(contender.rated_ok));
+  if (row.attainment) row.meets_slo = *row.attainment >= plan.attainment - 1e-9;
   const char* pace_flag = point.speed ? "--speed" : "--rate";
   // A trace's rate is only its average.
   if (point.rate && stats.layout && contender.rated_ok > 0 &&
       (contender.growth.is_unbounded() ||
        (stats.layout->trims && !point.speed && served < *point.rate * (0.9 - chance)))) {
+    if (row.meets_slo) row.meets_slo = false;
     warn(result, WarningCode::overloaded,
          "{} served {} of {} requests a second, so its latency grows with the length of the run. "
          "Lower {}.",
@@ -187,8 +190,12 @@ void check_contender(const LoadPlan& plan, const LoadCase& point, const CaseStat
            name, pace_flag);
     }
   }
-  check_lengths(contender, result);
   check_judged_metric(plan, row, result);
+}
+
+void check_replies(const LoadPlan& plan, const RequestStats& contender, CaseResult& result) {
+  const std::string& name = contender.row.name;
+  check_lengths(contender, result);
   if (!contender.other_size.empty()) {
     warn(result, WarningCode::image_size,
          "{} returned images of {}, which is not the size asked for. Use a size that it supports.",
@@ -233,6 +240,7 @@ ComparisonSetup comparison_setup(const LoadPlan& plan, const CaseStats& stats) {
   ComparisonSetup setup;
   setup.baseline = stats.index_of(*stats.measured()[0]);
   setup.paired = stats.paired();
+  setup.outputs = stats.outputs;
   setup.rounds_flags = limiting_flag(plan, stats);
   if (setup.paired) return setup;
   const std::int64_t ten_blocks = 10 * block_depth * stats.layout->in_flight;
@@ -245,8 +253,8 @@ ComparisonSetup comparison_setup(const LoadPlan& plan, const CaseStats& stats) {
 void check_arrangement(const LoadPlan& plan, const CaseStats& stats,
                        std::optional<std::int64_t> distinct, CaseResult& result) {
   const std::vector<const RequestStats*> contenders = stats.measured();
-  if (contenders.empty() || !stats.layout) return;
-  if (!stats.layout->trims && stats.layout->in_flight > 1) {
+  if (contenders.empty() || (!stats.layout && !plan.find_capacity)) return;
+  if (stats.layout && !stats.layout->trims && stats.layout->in_flight > 1) {
     warn(result, WarningCode::no_steady_state,
          "the figures include the ramp and the drain, which flatter a server. To leave them out, "
          "{}.",
@@ -273,6 +281,8 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseSt
   CaseResult result{point.name, point.params, CaseKind::load};
   result.statistic = plan.judging.statistic;
   if (plan.names_metric) result.metric = plan.judging.metric;
+  if (plan.find_capacity) result.metric = "capacity";
+  if (!plan.objectives.empty()) result.slo = {plan.objectives, plan.attainment};
   result.measuring_time = stats.elapsed();
   for (const RequestStats& contender : stats.contenders)
     result.contenders.push_back(contender.summarize(plan, stats.finished));
@@ -281,10 +291,17 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseSt
     check_caches(*contenders[0], *contenders[i], distinct.has_value(), result);
     check_same_work(*contenders[0], *contenders[i], result);
   }
-  if (!contenders.empty()) add_comparisons(result, plan.judging, comparison_setup(plan, stats));
-  for (const RequestStats& contender : stats.contenders) check_untimed_requests(contender, result);
-  for (const RequestStats* contender : contenders)
-    check_contender(plan, point, stats, *contender, result);
+  if (!contenders.empty())
+    (plan.find_capacity ? compare_capacities : add_comparisons)(result, plan.judging,
+                                                                comparison_setup(plan, stats));
+  // A search overloads the server, and gives requests up, on purpose.
+  for (const RequestStats& contender : stats.contenders) {
+    if (!plan.find_capacity) check_untimed_requests(contender, result);
+  }
+  for (const RequestStats* contender : contenders) {
+    if (!plan.find_capacity) check_load(plan, point, stats, *contender, result);
+    check_replies(plan, *contender, result);
+  }
   check_arrangement(plan, stats, distinct, result);
   return result;
 }

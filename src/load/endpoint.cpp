@@ -126,14 +126,14 @@ Settings fields_of(const LoadPlan& plan, const ContenderPlan& contender) {
 }  // namespace
 
 Endpoint::Endpoint(const LoadPlan& plan, const ContenderPlan& contender,
-                   std::optional<std::string> body, Secrets& secrets)
+                   std::optional<std::string> body, Secrets& secrets, bool is_ours)
     : plan_(plan),
       api_(find_api(plan.api)),
       fields_(fields_of(plan, contender)),
       file_body_(std::move(body)),
       body_(api_, file_body_, fields_, plan.unset),
       route_{parse_url(contender.target), {}} {
-  route_.proxy = proxy_for(route_.url);
+  if (!is_ours) route_.proxy = proxy_for(route_.url);
   headers_ = headers_for(plan, route_, secrets, exposed_key_);
   const bool leaves_machine = !route_.url.is_local() || (route_.proxy && !route_.proxy->is_local());
   if (route_.url.tls || !leaves_machine) exposed_key_.clear();
@@ -162,13 +162,13 @@ bool Endpoint::shares_server_with(const Endpoint& other) const {
          (lower(own.host) == lower(theirs.host) || (own.is_local() && theirs.is_local()));
 }
 
-Reply Endpoint::exchange(Client& client, const std::string& request,
-                         const MakeReader& readers) const {
+Reply Endpoint::exchange(Client& client, const std::string& request, const MakeReader& readers,
+                         std::optional<Seconds> limit) const {
   Reply reply;
   Block block;
   block.route = &route_;
   block.opened_early = 0;
-  block.cutoff = plan_.preparation_limit();
+  block.cutoff = limit ? limit : plan_.preparation_limit();
   block.write_request = [&](std::int64_t, std::int64_t, std::string& text) { text = request; };
   block.make_reader = readers;
   client.run(block, [&](const RequestOutcome& outcome) {
@@ -176,6 +176,10 @@ Reply Endpoint::exchange(Client& client, const std::string& request,
     return true;
   });
   return reply;
+}
+
+Reply Endpoint::get_within(Client& client, const std::string& path, Seconds limit) const {
+  return exchange(client, head("GET", path) + "\r\n", [] { return read_raw(true); }, limit);
 }
 
 Reply Endpoint::ask(Client& client, const std::string& path,

@@ -14,11 +14,16 @@ namespace infermeter::load {
 class Endpoint {
  public:
   /// `body` is the content of `--body`. Credentials from the environment are added to `secrets`.
+  /// A server that the program starts `is_ours`, and is reached through no proxy.
   Endpoint(const LoadPlan& plan, const ContenderPlan& contender, std::optional<std::string> body,
-           Secrets& secrets);
+           Secrets& secrets, bool is_ours = false);
 
   [[nodiscard]] const ServerApi& api() const { return api_; }
   [[nodiscard]] const Route& route() const { return route_; }
+  /// Returns what comes before "/v1" in the paths.
+  [[nodiscard]] std::string root_path() const {
+    return base_path_.substr(0, base_path_.rfind("/v1"));
+  }
   /// Says whether the API needs a model and none was named.
   [[nodiscard]] bool needs_model() const { return needs_model_; }
   /// The name is empty unless the model was discovered.
@@ -41,7 +46,9 @@ class Endpoint {
 
   /// Sends one request that is not measured, and waits for its reply.
   [[nodiscard]] Reply exchange(Client& client, const std::string& request,
-                               const MakeReader& readers) const;
+                               const MakeReader& readers, std::optional<Seconds> limit = {}) const;
+  /// Gets `path` and keeps the reply's body, but waits no longer than `limit`.
+  [[nodiscard]] Reply get_within(Client& client, const std::string& path, Seconds limit) const;
   /// Gets `path`, or posts `body` to it, and keeps the reply's body. Throws if there is no answer.
   [[nodiscard]] Reply ask(Client& client, const std::string& path,
                           const std::optional<std::string>& body = {}) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "load/capacity.hpp"
 #include "stats/lower_bounds.hpp"
 
 namespace infermeter::load {
@@ -35,17 +36,6 @@ constexpr std::array reply_metrics{
     ReplyMetric{"server", sample_of<&Reply::server_time>},
 };
 
-/// A reply of one token has no later ones to be slow; one that does not count its tokens cannot
-/// show that they were fast.
-bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply) {
-  return std::ranges::all_of(objectives, [&](const auto& objective) {
-    const auto& [metric, limit] = objective;
-    if (metric == "latency") return reply.latency <= limit;
-    if (metric == "ttft") return reply.ttft.value_or(reply.latency) <= limit;
-    return reply.output_tokens.has_value() && reply.tpot.value_or(Seconds{}) <= limit;
-  });
-}
-
 std::vector<TurnFigures> figures_by_turn(std::span<const TurnStats> turns) {
   std::vector<TurnFigures> all;
   for (std::int64_t number = 1; const TurnStats& turn : turns) {
@@ -67,6 +57,17 @@ std::vector<TurnFigures> figures_by_turn(std::span<const TurnStats> turns) {
 
 }  // namespace
 
+// A reply of one token has no later ones to be slow; one that does not count its tokens cannot
+// show that they were fast.
+bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply) {
+  return std::ranges::all_of(objectives, [&](const auto& objective) {
+    const auto& [metric, limit] = objective;
+    if (metric == "latency") return reply.latency <= limit;
+    if (metric == "ttft") return reply.ttft.value_or(reply.latency) <= limit;
+    return reply.output_tokens.has_value() && reply.tpot.value_or(Seconds{}) <= limit;
+  });
+}
+
 RequestStats::RequestStats(Statistic statistic) : series(reply_metrics.size(), Series(statistic)) {}
 
 std::vector<Round> RequestStats::judged_rounds(const Judging& judging) const {
@@ -81,6 +82,8 @@ void RequestStats::add(const RequestPlace& place, const Reply& reply, const Load
   requests.resent += place.resent ? 1 : 0;
   done += place.continues ? 0 : 1;
   const bool good = reply.ok() && meets(plan.objectives, reply);
+  steady += place.steady ? 1 : 0;
+  steady_good += place.steady && good ? 1 : 0;
   if (place.rated) span += place.span;
   if (place.rated && plan.judges_a_rate()) {
     const bool counts = plan.judging.metric == "goodput" ? good : reply.ok();
@@ -177,12 +180,16 @@ ContenderResult RequestStats::summarize(const LoadPlan& plan, bool finished) con
   for (const auto& entry : failures) counts.failures.push_back(entry.second);
   std::ranges::stable_sort(counts.failures, std::greater{}, &FailureCount::count);
   if (finished && !gave_up()) {
-    result.status = steady_ok > 0 ? Status::ok : Status::failed;
-    if (steady_ok == 0) {
+    const bool learned = plan.find_capacity ? requests.ok > 0 : steady_ok > 0;
+    result.status = learned ? Status::ok : Status::failed;
+    if (!learned) {
       result.cause = Cause::runtime;
       result.error = why_no_samples();
     }
   }
+  if (plan.find_capacity && requests.ok > 0 && !trials.empty())
+    result.capacity = capacity_of(trials, plan.attainment);
+  result.server_metrics = server_metrics.summarize();
   if (steady_ok == 0) return result;
 
   for (std::size_t i = 0; i < reply_metrics.size(); ++i) {
@@ -197,7 +204,10 @@ ContenderResult RequestStats::summarize(const LoadPlan& plan, bool finished) con
                             : std::nullopt;
   };
   result.throughput = per_second(rated_ok);
-  if (!plan.objectives.empty()) result.goodput = per_second(rated_good);
+  if (!plan.objectives.empty()) {
+    result.goodput = per_second(rated_good);
+    result.attainment = static_cast<double>(steady_good) / static_cast<double>(steady);
+  }
   if (auto rate = judged_rate.summarize()) result.metrics[plan.judging.metric] = std::move(*rate);
   if (!turns.empty()) result.turns = figures_by_turn(turns);
   if (input_tokens > 0 && std::max(counted_replies, counted_prompts) == requests.ok)
@@ -207,7 +217,8 @@ ContenderResult RequestStats::summarize(const LoadPlan& plan, bool finished) con
     result.output_tokens = output_tokens;
     result.tokens_per_second = per_second(rated_tokens);
   }
-  if (server_memory) result.memory.emplace().server_peak_bytes = server_memory;
+  if (server_memory)
+    result.memory.emplace(result.memory.value_or(Memory{})).server_peak_bytes = server_memory;
   return result;
 }
 
@@ -220,7 +231,9 @@ Seconds CaseStats::elapsed() const {
 std::vector<const RequestStats*> CaseStats::measured() const {
   std::vector<const RequestStats*> found;
   for (const RequestStats& contender : contenders) {
-    if (contender.steady_ok > 0) found.push_back(&contender);
+    if (contender.steady_ok > 0 ||
+        (!contender.trials.empty() && contender.requests.ok > 0 && !contender.gave_up()))
+      found.push_back(&contender);
   }
   return found;
 }

@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "judge/agreement.hpp"
 #include "judge/stopping.hpp"
 #include "load/client.hpp"
 #include "load/request_lengths.hpp"
 #include "load/schedule/layout.hpp"
+#include "load/server_metrics.hpp"
 #include "model/result.hpp"
 #include "plan/load_plan.hpp"
 #include "stats/distribution.hpp"
@@ -34,6 +36,9 @@ struct RequestPlace {
   bool continues = false;  ///< A later turn of the conversation follows it.
 };
 
+/// Says whether a reply that has succeeded is within every limit.
+[[nodiscard]] bool meets(const std::map<std::string, Seconds>& objectives, const Reply& reply);
+
 /// Sums up the requests that have one place in their conversations.
 struct TurnStats {
   Distribution latency;
@@ -53,11 +58,14 @@ struct RequestStats {
   Distribution gaps;
   RateSeries judged_rate;  ///< It is filled only if throughput or goodput is judged.
   std::vector<TurnStats> turns;
+  std::vector<RateTrial> trials;  ///< These are the blocks of a search for capacity.
   /// So many of the workload's requests have ended, where a conversation counts once.
   std::int64_t done = 0;
 
   Seconds span{};
+  std::int64_t steady = 0;
   std::int64_t steady_ok = 0;
+  std::int64_t steady_good = 0;
   std::int64_t rated_ok = 0;
   std::int64_t rated_good = 0;
   std::int64_t rated_tokens = 0;
@@ -81,6 +89,7 @@ struct RequestStats {
   bool warm_up_cut_off = false;
   LengthCheck input_lengths;
   LengthCheck output_lengths;
+  ServerMetricsLog server_metrics;
 
   [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
   [[nodiscard]] std::int64_t sent() const {
@@ -104,13 +113,14 @@ struct CaseStats {
   std::int64_t threads = 1;
   bool finished = false;
   LookSchedule gate_looks;
+  std::map<std::size_t, OutputCheck> outputs;  ///< The key is the contender's index.
 
   [[nodiscard]] bool paired() const { return !layout || layout->paired; }
   [[nodiscard]] std::size_t index_of(const RequestStats& contender) const {
     return static_cast<std::size_t>(&contender - contenders.data());
   }
   [[nodiscard]] Seconds elapsed() const;
-  /// Returns the contenders that have a latency. The first is the baseline.
+  /// Returns the contenders that have a latency, or have been searched. The first is the baseline.
   [[nodiscard]] std::vector<const RequestStats*> measured() const;
 };
 

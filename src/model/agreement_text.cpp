@@ -28,6 +28,10 @@ std::string describe_extent(const Agreement& agreement) {
       agreement.floor
           ? fmt::format(", against the baseline's own error of {:.2g}", *agreement.floor)
           : "";
+  if (agreement.rule == "tokens" && agreement.rows && agreement.rows_agreeing) {
+    return fmt::format("{} of {} replies are equal, or first part at a near-tie",
+                       format_count(*agreement.rows_agreeing), format_count(*agreement.rows));
+  }
   if (!agreement.rows || !agreement.rows_agreeing)
     return fmt::format("{} checked by {}{}", calls, short_rule_name(agreement), floor);
   return fmt::format("{} of {} {}rows agree by {}, in {}{}", format_count(*agreement.rows_agreeing),

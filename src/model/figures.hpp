@@ -64,7 +64,16 @@ inline std::optional<double> speedup_of(const CaseResult& result, const Contende
   return comparison != nullptr ? std::optional(comparison->speedup) : std::nullopt;
 }
 
+/// Where no rate meets the limits, a server carries none.
+inline std::optional<double> found_capacity(const CaseResult& /*result*/,
+                                            const ContenderResult& row) {
+  if (!row.capacity) return std::nullopt;
+  return row.capacity->limited_by == Ceiling::none_meets ? 0 : row.capacity->rate;
+}
+
 inline constexpr std::array row_figures{
+    RowFigure{"attainment", units::share, field_of<&ContenderResult::attainment>},
+    RowFigure{"capacity", units::number, found_capacity},
     RowFigure{"error_rate", units::share, error_rate_of},
     RowFigure{"goodput", units::number, field_of<&ContenderResult::goodput>},
     RowFigure{"gpu_memory", units::bytes, memory_of<&Memory::gpu_peak_bytes>},

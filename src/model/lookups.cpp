@@ -20,6 +20,13 @@ const Comparison* comparison_for(const CaseResult& result, const std::string& co
   return found == result.comparisons.end() ? nullptr : &*found;
 }
 
+const Comparison* checked_comparison(const CaseResult& result, const std::string& contender) {
+  const auto found = std::ranges::find_if(result.comparisons, [&](const Comparison& comparison) {
+    return comparison.contender == contender && speaks_for_outputs(comparison);
+  });
+  return found == result.comparisons.end() ? nullptr : &*found;
+}
+
 double failure_rate(const ContenderResult& row) {
   if (!row.requests) return 0;
   const auto failed = static_cast<double>(row.requests->failed);

@@ -17,6 +17,15 @@ namespace infermeter {
 [[nodiscard]] const Comparison* comparison_for(const CaseResult& result,
                                                const std::string& contender);
 
+/// Each of a contender's comparisons repeats what was found of its outputs. Reports take it from
+/// the one of which this is true.
+[[nodiscard]] inline bool speaks_for_outputs(const Comparison& comparison) {
+  return comparison.metric == "latency" || comparison.metric == "capacity";
+}
+/// Returns that comparison.
+[[nodiscard]] const Comparison* checked_comparison(const CaseResult& result,
+                                                   const std::string& contender);
+
 /// Returns the share of the requests that failed, among those that ended, or else zero.
 [[nodiscard]] double failure_rate(const ContenderResult& row);
 

@@ -81,6 +81,7 @@ inline constexpr std::array metric_table{
                TimePart{9, "as the server reports"}},
     MetricInfo{"throughput", units::requests_a_second, Better::higher, "throughput", true},
     MetricInfo{"goodput", units::requests_a_second, Better::higher, "goodput", true},
+    MetricInfo{"capacity", units::requests_a_second, Better::higher, "capacity"},
 };
 static_assert(metric_table.front().is_latency());
 

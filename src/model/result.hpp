@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "base/value.hpp"
+#include "model/capacity.hpp"
 #include "model/layers.hpp"
 #include "model/method.hpp"
 #include "model/tensor.hpp"
@@ -124,10 +125,18 @@ struct WorstElement {
   std::optional<std::int64_t> row;
 };
 
+/// A server's reply is shown as its text, or as a small PNG file in base64.
+struct ShownReply {
+  std::optional<std::string> text;
+  std::optional<std::string> picture;
+};
+
 struct WorstRow {
   std::optional<std::int64_t> row;  ///< It counts the user's rows from 0.
   std::string name;
   std::string reason;
+  std::optional<ShownReply> baseline;
+  std::optional<ShownReply> contender;
 };
 
 /// These are the shares of the rows with a true label that each side gets right.
@@ -271,7 +280,16 @@ struct ContenderResult {
   std::optional<double> tokens_per_second;
   std::optional<double> goodput;
   std::optional<std::vector<TurnFigures>> turns;
+  std::optional<double> attainment;  ///< This share of the steady requests met the limits.
+  std::optional<bool> meets_slo;     ///< That is enough, and the queue did not grow.
+  std::optional<Capacity> capacity;
+  std::optional<ServerMetrics> server_metrics;
 
+  void set_failed(const Error& reason) {
+    status = Status::failed;
+    error = reason.what();
+    cause = reason.cause();
+  }
   [[nodiscard]] const Metric* metric(const std::string& which) const {
     const auto found = metrics.find(which);
     return found == metrics.end() ? nullptr : &found->second;
@@ -365,6 +383,7 @@ struct CaseResult {
   std::optional<Timing> timing;
   std::optional<Statistic> statistic;
   std::optional<std::string> metric;  ///< The headline and the gates go by this, or else latency.
+  std::optional<Objectives> slo;
   Seconds measuring_time{};
   /// Stopping looked at the estimates, so a comparison's `ci95` was worked out at this confidence.
   std::optional<double> look_confidence;

@@ -41,6 +41,7 @@ namespace infermeter {
   X(means_only, "means-only")                     \
   X(medians_disagree, "medians-disagree")         \
   X(metric_missing, "metric-missing")             \
+  X(no_capacity, "no-capacity")                   \
   X(no_effect, "no-effect")                       \
   X(no_gpu_work, "no-gpu-work")                   \
   X(no_steady_state, "no-steady-state")           \

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/limits.hpp"
+#include "model/capacity.hpp"
 #include "model/metrics.hpp"
 #include "plan/plan.hpp"
 
@@ -42,12 +43,26 @@ struct PromptSource {
   std::vector<std::string> row_fields;
   std::string image_column;
   std::optional<std::int64_t> turns;  ///< So many turns of each conversation are sent.
+  std::string truth_column;
+};
+
+/// This starts one contender's server.
+struct ServerLaunch {
+  std::vector<std::string> words;  ///< They still have their places for the port and the keys.
+  Settings values;                 ///< These keys go into the command, and not into the request.
 };
 
 /// What `infermeter load` is asked to do.
 struct LoadPlan {
   std::vector<ContenderPlan> contenders;  ///< Targets are URLs, and keys are request fields.
   std::vector<LoadCase> cases;
+
+  std::map<std::size_t, ServerLaunch> launches;  ///< The key is the contender's index.
+  std::string launched_url = "http://127.0.0.1:{port}";
+  std::string ready_path;
+  Seconds load_timeout{1800};
+  std::optional<std::int64_t> repeats;  ///< Each server is started so many times in a case.
+  bool interleave = true;               ///< The servers may be loaded at the same time.
 
   std::string api = "images";  ///< It names a `ServerApi`.
   Settings fields;  ///< Flags such as `--steps` set these, as JSON. A contender's keys win.
@@ -81,6 +96,16 @@ struct LoadPlan {
   Judging judging;
   bool names_metric = false;                  ///< `--metric` was given, so the result records it.
   std::map<std::string, Seconds> objectives;  ///< These are the limits of `--slo`, by metric.
+  double attainment = Objectives{}.attainment;
+  bool find_capacity = false;
+  bool reads_server_metrics = false;
+
+  bool checks_answers = false;
+  std::optional<std::int64_t> answer_requests;
+  std::string truth_rule;
+  std::string python;
+  bool keeps_replies = true;  ///< The result may hold the worst pairs.
+
   std::string image_folder;
   std::string result_file;  ///< The journal lies beside it.
   bool resume = false;

@@ -6,6 +6,7 @@
 #include "model/agreement_text.hpp"
 #include "plan/contenders.hpp"
 #include "report/phrases.hpp"
+#include "report/tables/capacity_tables.hpp"
 #include "report/tables/columns.hpp"
 #include "report/tables/tuning_table.hpp"
 
@@ -212,17 +213,14 @@ std::string levels_sentence(const std::vector<TimedRow>& rows, const Environment
                      where(least), most.time_text(), where(most));
 }
 
-}  // namespace
-
-std::string state_answer(CaseList cases, const Environment& environment) {
-  if (cases.size() == 1 && cases[0]->tuning) return state_tuning(*cases[0], *cases[0]->tuning);
+std::string state_verdicts(CaseList cases, const Environment& environment) {
   std::vector<const Comparison*> verdicts;
   std::vector<const Comparison*> differing;
   // A contender that is wrong in one case is not the winner of the others.
   std::set<std::pair<std::optional<std::string>, std::string>> wrong;
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
-      if (comparison.metric != "latency" || !outputs_differ(comparison)) continue;
+      if (!speaks_for_outputs(comparison) || !outputs_differ(comparison)) continue;
       differing.push_back(&comparison);
       wrong.emplace(one->entry, comparison.contender);
     }
@@ -258,6 +256,20 @@ std::string state_answer(CaseList cases, const Environment& environment) {
   return sentence;
 }
 
+}  // namespace
+
+std::string state_answer(CaseList cases, const Environment& environment) {
+  if (cases.size() == 1 && cases[0]->tuning) return state_tuning(*cases[0], *cases[0]->tuning);
+  // One fixed load has no best point, and its verdicts are the answer.
+  const bool one_comparison =
+      cases.size() == 1 && !cases[0]->comparisons.empty() && !is_capacity_search(*cases[0]);
+  const std::string best = one_comparison ? "" : state_best_load(cases);
+  if (best.empty()) return state_verdicts(cases, environment);
+  const bool compares =
+      std::ranges::any_of(cases, [](auto* one) { return !one->comparisons.empty(); });
+  return compares ? best + " " + state_verdicts(cases, environment) : best;
+}
+
 std::string state_answer(const Result& result) {
   if (result.contrast && result.cases.empty()) return "No case is on both sides.";
   std::vector<const CaseResult*> cases;
@@ -286,7 +298,7 @@ std::vector<std::string> state_caveats(const Result& result) {
     }
     for (const Comparison& comparison : one.comparisons) {
       unpaired = unpaired || !comparison.paired;
-      if (comparison.metric == "latency" && outputs_differ(comparison)) ++differing;
+      if (speaks_for_outputs(comparison) && outputs_differ(comparison)) ++differing;
     }
   }
   std::vector<std::string> caveats;
@@ -303,6 +315,10 @@ std::vector<std::string> state_caveats(const Result& result) {
   if (failed_requests > 0) {
     caveats.push_back(fmt::format("{} of {} failed; latencies are of the others.", failed_requests,
                                   counted(requests, "request")));
+  }
+  for (const CaseResult& one : result.cases) {
+    const std::string remark(remark_on_unchecked_answers(one));
+    if (!remark.empty() && std::ranges::count(caveats, remark) == 0) caveats.push_back(remark);
   }
   if (unpaired)
     caveats.emplace_back(

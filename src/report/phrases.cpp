@@ -1,6 +1,7 @@
 #include "report/phrases.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 
@@ -97,6 +98,18 @@ std::string describe_cached_share(std::optional<std::int64_t> cached,
                                   std::optional<std::int64_t> input) {
   const auto all = static_cast<double>(input.value_or(0));
   return cached && all != 0 ? fmt::format("{:.0f}%", 100 * static_cast<double>(*cached) / all) : "";
+}
+
+std::string describe_share(std::optional<double> share) {
+  return share ? fmt::format("{:g}%", std::floor((1000 * *share) + 1e-6) / 10) : "";
+}
+
+std::string_view remark_on_unchecked_answers(const CaseResult& one) {
+  const bool unchecked = one.kind == CaseKind::load && !one.comparisons.empty() &&
+                         std::ranges::none_of(one.comparisons, [](auto& found) {
+                           return found.outputs || found.not_compared;
+                         });
+  return unchecked ? "The answers were not checked; --check-answers does that." : "";
 }
 
 std::string describe_absence(const ContenderResult& row) {

@@ -27,6 +27,10 @@ inline constexpr const char* partial_notice = "This result is partial: the run d
 /// Gives the share of the input tokens that came from a cache, or nothing if that is not known.
 [[nodiscard]] std::string describe_cached_share(std::optional<std::int64_t> cached,
                                                 std::optional<std::int64_t> input);
+/// Gives a percentage that is never rounded up, since it is read against a least one.
+[[nodiscard]] std::string describe_share(std::optional<double> share);
+/// Says that the answers of servers were not checked, if some were compared by their speed alone.
+[[nodiscard]] std::string_view remark_on_unchecked_answers(const CaseResult& one);
 /// Gives "input 1x3x224x224", or each input by name when there are several.
 [[nodiscard]] std::string describe_inputs(const std::vector<TensorInfo>& inputs);
 /// Gives the model name of the CPU or GPU that `device` stands for.

@@ -26,12 +26,17 @@ class Growth {
   /// chance among unequal requests, so the fewer the samples the steeper and straighter the line
   /// must be.
   [[nodiscard]] bool is_unbounded() const {
+    return is_steeper_than(0.1 + (0.75 / std::sqrt(count_)));
+  }
+
+  /// Says whether the slope is above `least`, and stands clear of the scatter about the line.
+  [[nodiscard]] bool is_steeper_than(double least) const {
     constexpr double least_count = 6;
     constexpr double least_t = 3.5;
     if (count_ < least_count || start_squares_ <= 0) return false;
     const double slope = products_ / start_squares_;
     const double explained = slope * products_;
-    return slope > 0.1 + (0.75 / std::sqrt(count_)) &&
+    return slope > least &&
            explained * (count_ - 2) > least_t * least_t * (latency_squares_ - explained);
   }
 

@@ -97,14 +97,24 @@ bool send_descriptors(int socket, std::array<int, 2> descriptors) {
   return ::sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
 }
 
+Reaper::Reaper(std::vector<std::string> arguments) {
+  auto [watched, lifeline] = socket_pair();
+  lifeline_ = std::move(lifeline);
+  arguments.insert(arguments.begin(), installation().program);
+  pid_ = spawn({std::move(arguments), {{watched.get(), STDIN_FILENO}}});
+}
+
+// It leaves by itself, since profilers that follow children expect them to say goodbye.
+Reaper::~Reaper() {
+  ::shutdown(lifeline_.get(), SHUT_RDWR);
+  collect(pid_);
+}
+
 ProcessGroup::ProcessGroup(const Command& command) : ProcessGroup(spawn(command)) {}
 
 ProcessGroup::ProcessGroup(pid_t leader) : leader_(leader) {
   try {
-    auto [watched, lifeline] = socket_pair();
-    lifeline_ = std::move(lifeline);
-    reaper_ = spawn({{installation().program, "__reap", std::to_string(leader_)},
-                     {{watched.get(), STDIN_FILENO}}});
+    reaper_.emplace(std::vector<std::string>{"__reap", std::to_string(leader_)});
   } catch (const Error&) {
     ::kill(-leader_, SIGKILL);
     collect(leader_);
@@ -116,9 +126,7 @@ ProcessGroup::~ProcessGroup() {
   // The leader is collected last, so its number cannot be reused while signals may go to it.
   ::kill(-leader_, SIGKILL);
   ::kill(leader_, SIGKILL);
-  // The reaper leaves by itself, since profilers that follow children expect them to say goodbye.
-  ::shutdown(lifeline_.get(), SHUT_RDWR);
-  collect(reaper_);
+  reaper_.reset();
   collect(leader_);
 }
 
@@ -145,10 +153,14 @@ std::optional<ProcessGroup::Ending> ProcessGroup::ending(Seconds patience) const
   }
 }
 
-int reap_when_orphaned(pid_t group) {
+void wait_until_orphaned() {
   char byte = 0;
   while (::read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR) {
   }
+}
+
+int reap_when_orphaned(pid_t group) {
+  wait_until_orphaned();
   if (group > 1) ::kill(-group, SIGKILL);
   return 0;
 }

@@ -29,6 +29,21 @@ struct Command {
   std::map<std::string, std::string> defaults;
 };
 
+/// This program, started again to end other processes when this one has ended, however that was.
+class Reaper : Uncopyable {
+ public:
+  explicit Reaper(std::vector<std::string> arguments);
+  /// Lets it do its work, and waits for that.
+  ~Reaper();
+
+ private:
+  pid_t pid_ = 0;
+  Descriptor lifeline_;
+};
+
+/// Returns, in a reaper, when its owner has let go of it.
+void wait_until_orphaned();
+
 /// This owns a child and everything that it starts, as one process group. None of them outlives
 /// this object or, however that ends, this program.
 class ProcessGroup : Uncopyable {
@@ -37,6 +52,8 @@ class ProcessGroup : Uncopyable {
   /// Takes over a child that leads a group of its own.
   explicit ProcessGroup(pid_t leader);
   ~ProcessGroup();
+
+  [[nodiscard]] pid_t leader() const { return leader_; }
 
   /// Returns once every thread of the child has stopped.
   void suspend() const;
@@ -51,8 +68,7 @@ class ProcessGroup : Uncopyable {
 
  private:
   pid_t leader_ = 0;
-  pid_t reaper_ = 0;
-  Descriptor lifeline_;
+  std::optional<Reaper> reaper_;
 };
 
 /// This is the body of `infermeter __reap GROUP`: kills the group when standard input closes. A

@@ -15,6 +15,7 @@
 #include "plan/contenders.hpp"
 #include "plan/gates.hpp"
 #include "plan/given_names.hpp"
+#include "plan/launch.hpp"
 
 namespace infermeter::fuzz {
 namespace {
@@ -119,6 +120,12 @@ const Target escapes{
       const Unescaped plain = undo_escapes(text);
       require(plain.origins.size() == plain.text.size() + 1 &&
               std::ranges::is_sorted(plain.origins) && plain.origins.back() == text.size());
+    }};
+
+const Target launch_commands{
+    "launch_commands", {R"(serve 'a b' "c\"" d\ e {port} {{a}})"}, [](std::string_view text) {
+      for (const std::string& word : split_command(text))
+        require(fill_in(word, {{"port", "{port}"}}) == word);
     }};
 
 const Target rule_names{

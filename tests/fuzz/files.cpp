@@ -119,6 +119,7 @@ const Target journal{
      "heading\nL\t0\t1\t4\t0\t1\nQ\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9\t9\t2\t1\t5\t3\t4\t\t\t\t\t"
      "\t\t1\n"
      "Q\t0\t0\t1\t1\t0\t1\t1\t0\t1\t0\t9\t9\t9\nQ\t0\t1\t0\t0\t0\t0\t0\t0\t0\t1\t9\t9\t9\n",
+     "heading\nS\t0\t1\t{\"rate\":2,\"requests\":9,\"misses\":1}\n",
      "heading\nP\t{}"
      "\nT\t0\t1\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9\t9\nT\t1\t0\t0\t0\t0\t0\t0\t1\t1\t0\t0\t0\t9\t9"
      "\t9\n"},

@@ -1,5 +1,6 @@
 // What servers send. Each must read the same however it is cut.
 #include "fuzz.hpp"
+#include "load/answers/same_text.hpp"
 #include "load/apis/api.hpp"
 #include "load/apis/base64.hpp"
 #include "load/apis/event_stream.hpp"
@@ -7,6 +8,7 @@
 #include "load/apis/kserve.hpp"
 #include "load/http/response_parser.hpp"
 #include "load/reply.hpp"
+#include "load/server_metrics.hpp"
 
 namespace infermeter::fuzz {
 namespace {
@@ -68,6 +70,35 @@ const Target kserve{
       for (const InputSpec& input : load::parse_kserve_metadata(body).inputs)
         require(input.dtype.has_value());
     }};
+
+const Target answers{
+    "answers",
+    {R"({"choices":[{"text":"a","logprobs":{"tokens":["a"],"token_logprobs":[-1],"top_logprobs":[{"b":-2}]}}]})",
+     R"({"choices":[{"message":{"content":"a"},"logprobs":{"content":[{"token":"a","top_logprobs":[{}]}]}}]})",
+     R"({"data":[{"index":0,"embedding":[1,2]},{"embedding":"AACAPwAAgD8="}]})",
+     R"({"outputs":[{"name":"y","shape":[1,2],"datatype":"FP32","data":[[1,2]]}]})",
+     R"({"outputs":[{"shape":[2],"datatype":"INT8","parameters":{"binary_data_size":2}}]}}")",
+     image_reply("AAAA")},
+    [](std::string_view body) {
+      for (const char* api : {"chat", "embeddings", "kserve", "images", "raw"}) {
+        load::Reply reply;
+        const load::Answer answer = load::find_api(api).read_answer(body, reply);
+        if (!reply.ok()) continue;
+        require(load::same_text(answer, answer, 0).agrees);
+        for (const Tensor& tensor : answer.tensors) {
+          if (tensor.scalars() > 0 && is_float(tensor.info.dtype))
+            std::ignore = tensor.get(tensor.scalars() - 1);
+        }
+      }
+    }};
+
+const Target server_metrics{"server-metrics",
+                            {"# TYPE x\nvllm:num_preemptions_total{a=\"}\"} 1e3 "
+                             "17\r\nllamacpp:n_busy_slots_per_decode 1.5\n"},
+                            [](std::string_view text) {
+                              for (const auto& [name, value] : load::parse_server_metrics(text))
+                                require(value >= 0);
+                            }};
 
 const Target events{"events", streams, [](std::string_view text) {
                       const auto read = [](const std::vector<std::string_view>& pieces) {

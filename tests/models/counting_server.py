@@ -111,8 +111,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class CountingServer(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.received, self.cache = [], []
         self.on_request = lambda body: None

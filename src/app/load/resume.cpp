@@ -18,11 +18,20 @@ JobDigest::JobDigest(const load::Workload& workload, const std::optional<std::st
   before_prompts_ = fmt::format("{} {} {} {} {}\n", plan.api, plan.requests.value_or(0),
                                 plan.duration.value_or(Seconds{}).count(), name_of(plan.arrivals),
                                 plan.unique_prompts);
+  // The blocks of a search are saved with their misses, which other limits would change.
+  for (const auto& [metric, limit] : plan.objectives) {
+    if (plan.find_capacity)
+      after_prompts_ += fmt::format("{} {} {}\n", metric, limit.count(), plan.attainment);
+  }
   for (const LoadCase& one : plan.cases) after_prompts_ += one.name + '\n';
   for (std::size_t i = 0; i < workload.endpoints().size(); ++i) {
     const Params details = workload.endpoints()[i].describe();
-    contenders_.push_back(plan.contenders[i].unmasked_name + param(details, "url") +
-                          param(details, "body"));
+    // A server that we start has another port each time.
+    const auto launch = plan.launches.find(i);
+    const std::string server = launch == plan.launches.end()
+                                   ? param(details, "url")
+                                   : plan.launched_url + join(launch->second.words, " ");
+    contenders_.push_back(plan.contenders[i].unmasked_name + server + param(details, "body"));
     for (const auto& [key, value] : plan.contenders[i].settings) contenders_.push_back(key + value);
   }
 }

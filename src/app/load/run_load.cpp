@@ -4,12 +4,15 @@
 #include <thread>
 
 #include "app/environment.hpp"
+#include "app/load/launched_servers.hpp"
 #include "app/load/resume.hpp"
 #include "app/plan.hpp"
+#include "app/run/user_rule.hpp"
 #include "formats/archive.hpp"
 #include "load/ranks/ranks.hpp"
 #include "load/request_stats.hpp"
 #include "load/schedule/case_runner.hpp"
+#include "plan/launch.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter {
@@ -42,7 +45,7 @@ void report_progress(const std::stop_token& stop, const load::LoadContext& conte
     lock.unlock();
 
     const auto sent = static_cast<double>(done);
-    const auto requests = context.requests(index);
+    const auto requests = plan.find_capacity ? std::nullopt : context.requests(index);
     const double share = std::max(requests ? sent / static_cast<double>(*requests) /
                                                  static_cast<double>(plan.contenders.size())
                                            : 0,
@@ -77,14 +80,16 @@ class LoadJob {
       });
       observer.secrets().scan_members(*body);
     }
-    for (const ContenderPlan& contender : plan.contenders)
-      endpoints_.emplace_back(plan_, contender, body, observer.secrets());
+    make_endpoints(body);
     workload_ =
         load::make_workload(plan_, endpoints_,
                             {[&observer](const std::string& path) { observer.reads(path); },
                              [&observer](const std::string& text) { observer.notice(text); }});
     for (std::size_t i = 0; i < plan_.cases.size(); ++i) {
       if (const auto speed = plan_.cases[i].speed) plan_.cases[i].rate = average_rate(i, *speed);
+    }
+    for (const std::string& rule : {plan.judging.agree, plan.truth_rule}) {
+      if (const auto file = file_of_rule(rule)) observer.reads(*file);
     }
     if (!plan.image_folder.empty()) require_writable(plan.image_folder + "/image");
     header_.order_seed = plan.order_seed;
@@ -106,8 +111,12 @@ class LoadJob {
   }
 
   Result run(Cluster* cluster) {
+    if (cluster != nullptr && servers_)
+      reject_at({"--launch"},
+                "--launch is for one process; start the servers first, and give their URLs");
     if (cluster != nullptr) cluster->require_same(version() + digest(), other_job);
     std::optional<Result> finished = finished_result(plan_, *digest_, observer_);
+    const load::AnswerRules rules{start_rule(plan_.judging.agree), start_rule(plan_.truth_rule)};
     std::random_device entropy;
     const std::uint64_t salt = std::uniform_int_distribution<std::uint64_t>()(entropy);
     const Json known = finished ? Json() : prepare(cluster, salt);
@@ -124,10 +133,16 @@ class LoadJob {
     claim_ = open_journal(*state_, *digest_, models, observer_);
     state_->journal->add_models(models);
     if (!known.empty()) state_->journal->add_preparation(to_text(without_secrets(known)));
-    load::Client& client = leader ? *leader : *client_;
-    const load::LoadContext context{plan_,   *workload_,          client,
-                                    *state_, observer_.secrets(), header_.environment.cpu.cores,
-                                    salt};
+    load::Client& client = leader ? *leader : own_client();
+    const load::LoadContext context{plan_,
+                                    *workload_,
+                                    client,
+                                    *state_,
+                                    observer_.secrets(),
+                                    header_.environment.cpu.cores,
+                                    salt,
+                                    servers_ ? &*servers_ : nullptr,
+                                    rules};
     bool complete = true;
     try {
       // It has a thread of its own, because a pause in the client's thread would read as latency.
@@ -148,6 +163,31 @@ class LoadJob {
   }
 
  private:
+  void make_endpoints(const std::optional<std::string>& body) {
+    const std::vector<std::uint16_t> ports =
+        free_ports(plan_.launches.empty() ? 0 : plan_.contenders.size());
+    for (std::size_t i = 0; i < plan_.contenders.size(); ++i) {
+      ContenderPlan contender = plan_.contenders[i];
+      const auto launch = plan_.launches.find(i);
+      if (launch != plan_.launches.end()) {
+        contender.target = fill_in(plan_.launched_url, {{"port", std::to_string(ports[i])}});
+        for (const auto& [key, value] : launch->second.values) contender.settings.erase(key);
+      }
+      endpoints_.emplace_back(plan_, contender, body, observer_.secrets(),
+                              launch != plan_.launches.end());
+    }
+    if (!plan_.launches.empty()) servers_.emplace(plan_, endpoints_, ports, *client_, observer_);
+  }
+
+  [[nodiscard]] load::Client& own_client() { return servers_ ? *servers_ : *client_; }
+
+  [[nodiscard]] UserRule start_rule(const std::string& rule) const {
+    WorkerPlan worker;
+    worker.python = plan_.python;
+    worker.judging.agree = rule;
+    return start_user_rule(worker, [](const std::string& /*printed*/) {}, [] {});
+  }
+
   [[nodiscard]] double average_rate(std::size_t case_index, double speed) const {
     const std::int64_t count = plan_.requests.value_or(workload_->size(case_index).value_or(1));
     const Seconds length = std::max(workload_->arrival(count) / speed, Seconds{1e-3});
@@ -160,7 +200,7 @@ class LoadJob {
     std::vector<ContenderResult> rows = introduce_contenders(cluster);
     Json known = earlier_preparation(plan_, *digest_, observer_.secrets());
     observer_.progress("preparing the requests", std::nullopt);
-    workload_->prepare(known, {*client_, rows, salt});
+    workload_->prepare(known, {own_client(), rows, salt});
     workload_->adopt(known);
     state_.emplace(plan_, rows);
     for (std::size_t point = 0; point < plan_.cases.size(); ++point) {
@@ -179,10 +219,11 @@ class LoadJob {
 
   std::vector<ContenderResult> introduce_contenders(const Cluster* cluster) {
     std::vector<ContenderResult> rows;
-    for (std::size_t i = 0; i < endpoints_.size(); ++i) {
-      const ContenderPlan& own = plan_.contenders[i];
+    for (const ContenderPlan& own : plan_.contenders)
       rows.push_back({own.name, plan_.api, own.target, own.settings, "server"});
-      ContenderResult& row = rows.back();
+    if (servers_) servers_->start_all(rows);
+    for (std::size_t i = 0; i < endpoints_.size(); ++i) {
+      ContenderResult& row = rows[i];
       if (const auto& proxy = endpoints_[i].route().proxy)
         observer_.notice(
             fmt::format("{} is reached through the proxy {}", row.name, proxy->origin()));
@@ -197,8 +238,8 @@ class LoadJob {
           observer_.notice(warnings_.emplace_back(warning).message);
       }
       try {
-        if (endpoints_[i].needs_model()) {
-          const std::vector<std::string> models = endpoints_[i].discover_model(*client_);
+        if (endpoints_[i].needs_model() && row.status != Status::failed) {
+          const std::vector<std::string> models = endpoints_[i].discover_model(own_client());
           observer_.notice(fmt::format(
               "{}: using the model '{}'{}", row.name, models[0],
               models.size() > 1
@@ -206,11 +247,11 @@ class LoadJob {
                   : ""));
         }
       } catch (const Error& error) {
-        row.status = Status::failed;
-        row.error = error.what();
-        row.cause = Cause::runtime;
+        row.set_failed(error);
       }
       row.details = endpoints_[i].describe();
+      if (plan_.launches.contains(i))
+        (*row.details)["launch"] = join(plan_.launches.at(i).words, " ");
       if (cluster != nullptr) (*row.details)["ranks"] = std::int64_t{cluster->size()};
     }
     return rows;
@@ -235,6 +276,7 @@ class LoadJob {
   std::unique_ptr<load::Client> client_;
   Result header_;
   std::vector<load::Endpoint> endpoints_;
+  std::optional<LaunchedServers> servers_;
   std::unique_ptr<load::Workload> workload_;
   std::optional<JobDigest> digest_;
   Descriptor claim_;  ///< It outlives the journal, which is written to the last.

@@ -7,11 +7,11 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/job.hpp"
+#include "cli/server_flags.hpp"
 #include "cli/workload_flags.hpp"
 #include "compat/flags.hpp"
 #include "judge/gates.hpp"
 #include "load/endpoint.hpp"
-#include "plan/given_names.hpp"
 
 namespace infermeter {
 namespace {
@@ -30,7 +30,7 @@ std::vector<LoadCase> read_load_cases(const Arguments& arguments) {
   if (std::max<std::size_t>(by_concurrency.size(), 1) * std::max<std::size_t>(rates.size(), 1) >
       limits::cases)
     reject("more than {} cases", limits::cases);
-  if (arguments.has("--replay"))
+  if (arguments.has("--replay") || arguments.has("--find-capacity"))
     return by_concurrency.empty() ? std::vector<LoadCase>{{connections_at_a_rate}} : by_concurrency;
   if (rates.empty()) {
     if (arguments.has("--arrivals")) reject_at({"--arrivals"}, "--arrivals needs --rate");
@@ -137,14 +137,8 @@ void read_judged_metric(const Arguments& arguments, const load::ServerApi& api, 
 
 /// Reads everything but the name of the result file.
 Plan read_load_plan(const Arguments& arguments) {
-  std::vector<std::string> urls = arguments.all("--server-url");
-  std::ranges::copy(arguments.all("URL"), std::back_inserter(urls));
-  if (urls.empty()) reject("name a server, as in: infermeter load http://localhost:8000");
   LoadPlan plan;
-  plan.contenders = expand_contenders(
-      read_contender_flags(arguments, urls),
-      [](const std::string& /*url*/) { return std::vector<Key>{{"*", Key::Type::text, {}}}; });
-  apply_names(arguments, plan.contenders);
+  read_servers(arguments, plan);
   plan.cases = read_load_cases(arguments);
   if (asks_for_text(arguments)) plan.api = "chat";
   if (arguments.has("--body")) plan.api = "raw";
@@ -185,6 +179,12 @@ Plan read_load_plan(const Arguments& arguments) {
   if (plan.until_decided) plan.duration = plan.max_time;
   plan.objectives = read_objectives(arguments, api);
   read_judged_metric(arguments, api, plan);
+  read_capacity_flags(arguments, plan);
+  read_answer_flags(arguments, api, plan);
+  plan.reads_server_metrics = api.needs_model && !arguments.has("--no-server-metrics");
+  for (LoadCase& one : plan.cases) {
+    if (one.name.empty()) one.name = "capacity";
+  }
   plan.image_folder = arguments.last("--save-images").value_or("");
   plan.resume = arguments.has("--resume");
   return plan;
@@ -258,24 +258,25 @@ Subcommand load_command() {
                                                 "What the headline and the gates go by (latency)"},
                                                {"--statistic", "median|mean|p90|p95|p99",
                                                 "The figure of a time that is compared (median)"}});
-  judging.flags.push_back({"--slo", "METRIC=TIME[,...]",
-                           "Report goodput within limits on latency, ttft and tpot", true});
   judging.flags.push_back(
       {"--max-error-rate", "PERCENT", "Exit with 1 if more requests fail (0%)"});
-  // Replies are checked, but not compared.
-  const FlagGroup gates = without(gate_flags(), "--require-agreement");
+  FlagGroup gates = gate_flags();
+  for (Flag& flag : gates.flags) flag.only_from_entry = flag.long_name() == "--require-agreement";
   FlagGroup output = without(output_flags(), "--verbose");
   output.flags.push_back(
       {"--save-images", "DIR", "Keep the images, in a folder for each contender"});
   output.flags.push_back({"--resume", "", "Continue this same command after an interruption"});
   return {"load",
           "Compare inference servers or their settings; the first contender is the baseline",
-          {servers, workload_flags(), requests, traffic, judging, gates, output},
+          {servers, launch_flags(), workload_flags(), requests, traffic, capacity_flags(),
+           answer_flags(), judging, gates, output},
           R"(Examples:
   infermeter load http://localhost:8842 --prompt-file prompt.txt --vary use_pe=false,true
   infermeter load http://a:8000 http://b:8000 --api chat --concurrency 1,16 --requests 2000
   infermeter load http://localhost:8000 --api chat --rate 5,10 --duration 1m --slo ttft=200ms
   infermeter load http://a:8000 http://b:8000 --input-tokens 512 --output-tokens 128 --metric ttft
+  infermeter load --launch 'llama-server -m {file} --port {port}' --vary file=f16.gguf,q4.gguf \
+      --input-tokens 512 --output-tokens 128 --find-capacity --slo ttft=500ms --check-answers
   infermeter load http://localhost:8000 --api kserve --model resnet --batch 1,8 --requests 1000
   infermeter load http://localhost:8080/predict --api raw --body request.json --duration 10s)",
           execute_load,

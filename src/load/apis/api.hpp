@@ -7,6 +7,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "load/apis/answer.hpp"
 #include "load/reply.hpp"
 #include "plan/load_plan.hpp"
 
@@ -32,6 +33,13 @@ struct ServerApi {
   /// Returns what makes the readers for the replies to `body`, when it holds `batch` items.
   MakeReader (*readers)(const nlohmann::ordered_json& body, const LoadPlan& plan,
                         std::int64_t batch) = nullptr;
+
+  /// Reads a whole body for the check of answers, or else fails `reply`.
+  Answer (*read_answer)(std::string_view body, Reply& reply) = nullptr;
+  std::string_view usual_rule = "tokens";  ///< It is the default of `--agree`.
+  /// That check overrules these fields, and asks for the most likely tokens with the others.
+  Settings answer_fields;
+  Settings likely_token_fields;
 
   [[nodiscard]] bool takes_prompts() const { return !usual_body.empty(); }
 };

@@ -72,6 +72,25 @@ class EmbeddingReply final : public WholeReply {
   std::shared_ptr<std::atomic<std::int64_t>> size_;
 };
 
+Answer read_embeddings(std::string_view body, Reply& reply) {
+  const auto document = parse_or_fail(body, reply);
+  if (!document) return {};
+  std::vector<Found> entries = items_of((*document)["data"]);
+  std::ranges::stable_sort(entries, {},
+                           [](const Found& entry) { return as<std::int64_t>(entry["index"]); });
+  Tensor all{{"embedding", DType::fp32, {std::ssize(entries), 0}}};
+  for (const Found& entry : entries) {
+    const std::vector<float> vector = vector_in(entry["embedding"]);
+    if (!all.data.empty() && std::ssize(vector) != all.info.shape[1])
+      reply.fail(cause::bad_reply, "the vectors differ in size");
+    all.info.shape[1] = std::ssize(vector);
+    std::ranges::copy(std::as_bytes(std::span(vector)), std::back_inserter(all.data));
+    if (vector.empty()) reply.fail(cause::bad_reply, "an entry of the reply holds no vector");
+  }
+  if (entries.empty()) reply.fail(cause::bad_reply, "the reply holds no vectors");
+  return {.tensors = {std::move(all)}};
+}
+
 MakeReader embedding_readers(const Json& body, const LoadPlan& /*plan*/, std::int64_t batch) {
   const Json dimensions = body.value("dimensions", Json());
   const auto size = std::make_shared<std::atomic<std::int64_t>>(
@@ -87,7 +106,9 @@ ServerApi embeddings_api() {
           .usual_body = R"({"input": ["{prompt}"]})",
           .flags = {"--batch", "--input-tokens", "--shared-prefix", "--prefix-groups"},
           .needs_model = true,
-          .readers = embedding_readers};
+          .readers = embedding_readers,
+          .read_answer = read_embeddings,
+          .usual_rule = "cosine"};
 }
 
 }  // namespace infermeter::load

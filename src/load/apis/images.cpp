@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "formats/archive.hpp"
+#include "formats/pictures.hpp"
 #include "load/apis/api.hpp"
 #include "load/apis/base64.hpp"
 #include "load/apis/image_header.hpp"
@@ -214,6 +215,29 @@ MakeReader image_readers(const Json& body, const LoadPlan& plan, std::int64_t /*
   return [expected] { return read_images(expected); };
 }
 
+Answer read_pictures(std::string_view body, Reply& reply) {
+  const auto document = parse_or_fail(body, reply);
+  // The reader then takes any count, and decodes the images.
+  ImageReply reader(
+      {.count = document ? std::ssize(items_of((*document)["data"])) : 0, .keep = true});
+  reader.feed(body, {}, reply);
+  reader.finish(reply);
+  Answer answer;
+  for (const Image& image : reply.images) {
+    std::optional<Tensor> picture = decode_picture(image.bytes);
+    if (!picture) {
+      reply.fail(cause::bad_reply,
+                 "only sound PNG and JPEG images can be compared; try --set output_format=png");
+      break;
+    }
+    if (!answer.tensors.empty())
+      picture->info.name += fmt::format(" {}", answer.tensors.size() + 1);
+    answer.tensors.push_back(std::move(*picture));
+  }
+  if (answer.tensors.empty()) reply.fail(cause::bad_reply, "the reply holds no image");
+  return answer;
+}
+
 }  // namespace
 
 std::unique_ptr<ReplyReader> read_images(const ImageExpectation& expected) {
@@ -229,7 +253,10 @@ ServerApi images_api() {
           .flags = {"--steps", "--width", "--height", "--guidance-scale", "--save-images"},
           .unofficial_fields = {"num_inference_steps", "guidance_scale", "seed", "negative_prompt"},
           .shares_tags = true,
-          .readers = image_readers};
+          .readers = image_readers,
+          .read_answer = read_pictures,
+          .usual_rule = "psnr",
+          .answer_fields = {{"response_format", R"("b64_json")"}}};
 }
 
 }  // namespace infermeter::load

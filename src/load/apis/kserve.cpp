@@ -71,11 +71,17 @@ double count_values(simdjson::dom::array data) {
   return count;
 }
 
+/// Returns a reply's JSON, and what follows it.
+std::pair<std::string_view, std::string_view> split_reply(std::string_view body) {
+  body.remove_prefix(std::min(body.find_first_not_of(" \t\r\n"), body.size()));
+  const std::size_t length = body.starts_with('{') ? json_value_length(body) : body.size();
+  return {body.substr(0, length), body.substr(length)};
+}
+
 class KServeReply final : public WholeReply {
   void read(std::string_view body, Reply& reply) override {
-    body.remove_prefix(std::min(body.find_first_not_of(" \t\r\n"), body.size()));
-    const std::size_t length = body.starts_with('{') ? json_value_length(body) : body.size();
-    const auto document = parse_or_fail(body.substr(0, length), reply);
+    const auto [json, rest] = split_reply(body);
+    const auto document = parse_or_fail(json, reply);
     if (!document) return;
     const auto outputs = as<simdjson::dom::array>((*document)["outputs"]);
     if (!outputs || outputs->size() == 0)
@@ -83,7 +89,6 @@ class KServeReply final : public WholeReply {
     double binary = 0;
     for (const Element output : *outputs) binary += check(output, reply);
     // Spaces may pad the JSON, so the tensors are the last bytes.
-    const std::string_view rest = body.substr(length);
     if (binary > static_cast<double>(rest.size()) ||
         !trim(rest.substr(0, rest.size() - static_cast<std::size_t>(binary))).empty()) {
       reply.fail(cause::bad_reply,
@@ -115,6 +120,61 @@ class KServeReply final : public WholeReply {
     return static_cast<double>(bytes.value_or(0));
   }
 };
+
+void fill_from_list(Found data, Tensor& tensor, std::size_t& filled) {
+  for (const Found& item : items_of(data)) {
+    if (item.is_array()) {
+      fill_from_list(item, tensor, filled);
+    } else if (filled < tensor.scalars()) {
+      const double other = item.is_bool()                ? (as<bool>(item) == true ? 1 : 0)
+                           : is_float(tensor.info.dtype) ? NAN
+                                                         : 0;
+      tensor.set(filled++, as<double>(item).value_or(other));
+    }
+  }
+}
+
+Answer read_tensors(std::string_view body, Reply& reply) {
+  KServeReply reader;
+  reader.feed(body, {}, reply);
+  reader.finish(reply);
+  if (!reply.ok()) return {};
+  const std::vector<Found> outputs = items_of(parse_reply(split_reply(body).first)["outputs"]);
+  const auto bytes_of = [](const Found& output) {
+    return as<std::uint64_t>(output["parameters"]["binary_data_size"]);
+  };
+  std::size_t from_the_end = 0;
+  for (const Found& output : outputs) from_the_end += bytes_of(output).value_or(0);
+  Answer answer;
+  for (const Found& output : outputs) {
+    const std::string_view binary =
+        body.substr(body.size() - from_the_end, bytes_of(output).value_or(0));
+    from_the_end -= binary.size();
+    TensorInfo info{std::string(as<std::string_view>(output["name"]).value_or("")),
+                    type_named(output["datatype"]).value_or(DType::uint8)};
+    for (const Found& size : items_of(output["shape"]))
+      info.shape.push_back(as<std::int64_t>(size).value_or(0));
+    const bool is_sound =
+        std::ranges::all_of(info.shape,
+                            [&](std::int64_t size) {
+                              return size >= 0 && std::cmp_less_equal(size, body.size());
+                            }) &&
+        info.bytes() <= 8 * static_cast<double>(body.size());
+    if (!type_named(output["datatype"]) || !is_sound) {
+      const std::string text =
+          bytes_of(output) ? std::string(binary) : simdjson::minify(output["data"].value_unsafe());
+      answer.tensors.push_back(
+          Tensor::of_bytes(info.name, Content::text, fmt::format("{}:{}", text.size(), text)));
+      continue;
+    }
+    Tensor& tensor = answer.tensors.emplace_back(Tensor::zeros(info));
+    std::ranges::copy(std::as_bytes(std::span(binary.substr(0, tensor.data.size()))),
+                      tensor.data.begin());
+    std::size_t filled = 0;
+    fill_from_list(output["data"], tensor, filled);
+  }
+  return answer;
+}
 
 }  // namespace
 
@@ -178,7 +238,9 @@ ServerApi kserve_api() {
           .takes_tensors = true,
           .readers = [](const auto&, const auto&, std::int64_t) -> MakeReader {
             return [] { return std::make_unique<KServeReply>(); };
-          }};
+          },
+          .read_answer = read_tensors,
+          .usual_rule = "close"};
 }
 
 }  // namespace infermeter::load

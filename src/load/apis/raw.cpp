@@ -28,7 +28,9 @@ ServerApi raw_api() {
           .flags = {"--body"},
           .readers = [](const auto&, const auto&, std::int64_t) -> MakeReader {
             return [] { return read_raw(); };
-          }};
+          },
+          .read_answer = [](std::string_view body,
+                            Reply& /*reply*/) { return Answer{std::string(body)}; }};
 }
 
 }  // namespace infermeter::load

@@ -13,6 +13,14 @@ Found parse_reply(std::string_view text) {
   return parser.parse(text.data(), text.size());
 }
 
+std::vector<Found> items_of(Found list) {
+  std::vector<Found> items;
+  if (const auto array = as<simdjson::dom::array>(list)) {
+    for (const Element item : *array) items.emplace_back(Element{item});
+  }
+  return items;
+}
+
 std::optional<std::string> error_in(Found document) {
   const bool flat = as<std::string_view>(document["object"]) == "error";
   for (const Found& found : {document["error"]["message"], document["error"], document["detail"],

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "load/reply.hpp"
 
@@ -23,6 +24,9 @@ template <class T>
   T value{};
   return found.get(value) == simdjson::SUCCESS ? std::optional(value) : std::nullopt;
 }
+
+/// Returns the items of a list, and none of anything else.
+[[nodiscard]] std::vector<Found> items_of(Found list);
 
 /// Returns the message of an error object, in any of the forms that servers use.
 [[nodiscard]] std::optional<std::string> error_in(Found document);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "base/limits.hpp"
@@ -203,6 +204,61 @@ class StreamedText final : public ReplyReader {
   Seconds last_read_{};
 };
 
+LikelyToken likely_token(Found found) {
+  return {std::string(as<std::string_view>(found["token"]).value_or("")),
+          as<double>(found["logprob"]).value_or(-HUGE_VAL)};
+}
+
+/// Reads chat's form, which llama.cpp uses for completions too, or else the older one.
+std::vector<AnswerToken> tokens_in(Found logprobs) {
+  std::vector<AnswerToken> tokens;
+  for (const Found& entry : items_of(logprobs["content"])) {
+    AnswerToken& token = tokens.emplace_back(AnswerToken{likely_token(entry)});
+    for (const Found& rival : items_of(entry["top_logprobs"]))
+      token.rivals.push_back(likely_token(rival));
+  }
+  if (!tokens.empty()) return tokens;
+  const std::vector<Found> chances = items_of(logprobs["token_logprobs"]);
+  const std::vector<Found> rivals = items_of(logprobs["top_logprobs"]);
+  for (const Found& text : items_of(logprobs["tokens"])) {
+    const std::size_t i = tokens.size();
+    if (i >= std::min(chances.size(), rivals.size())) return {};
+    AnswerToken& token =
+        tokens.emplace_back(AnswerToken{{std::string(as<std::string_view>(text).value_or("")),
+                                         as<double>(chances[i]).value_or(-HUGE_VAL)}});
+    const auto others = as<simdjson::dom::object>(rivals[i]);
+    if (!others) continue;
+    for (const auto [name, chance] : *others)
+      token.rivals.push_back(
+          {std::string(name), as<double>(Found(Element{chance})).value_or(-HUGE_VAL)});
+  }
+  return tokens;
+}
+
+/// The answer is the first choice's reasoning, its text, and its calls of tools without their ids.
+Answer read_text_answer(std::string_view body, Reply& reply) {
+  const auto document = parse_or_fail(body, reply);
+  if (!document) return {};
+  const Found choice = (*document)["choices"].at(0);
+  if (const Piece piece = read_choice(choice, reply);
+      !piece.answer && !piece.reasoning && !piece.finished)
+    reply.fail(cause::bad_reply, "the reply holds no text and no finish reason");
+  const Found message = choice["message"];
+  std::vector<Found> parts{message["reasoning_content"].is_string() ? message["reasoning_content"]
+                                                                    : message["reasoning"],
+                           message["content"], message["refusal"], choice["text"]};
+  for (const Found& part : items_of(message["content"])) parts.push_back(part["text"]);
+  for (const Found& call : items_of(message["tool_calls"]))
+    parts.insert(parts.end(), {call["function"]["name"], call["function"]["arguments"]});
+  Answer answer{
+      {}, tokens_in(choice["logprobs"]), as<std::string_view>(choice["finish_reason"]) == "stop"};
+  for (const Found& part : parts) {
+    const std::string_view text = as<std::string_view>(part).value_or("");
+    if (!text.empty()) answer.text.append(answer.text.empty() ? "" : "\n").append(text);
+  }
+  return answer;
+}
+
 ServerApi text_api(const char* name, const char* path, const std::string& prompt_field) {
   return {.name = name,
           .path = path,
@@ -215,7 +271,10 @@ ServerApi text_api(const char* name, const char* path, const std::string& prompt
           .readers = [](const Json& body, const LoadPlan& /*plan*/,
                         std::int64_t /*batch*/) -> MakeReader {
             return std::bind_front(read_text, body.value("stream", Json()) == true);
-          }};
+          },
+          .read_answer = read_text_answer,
+          .answer_fields = {{"temperature", "0"}, {"stream", "false"}, {"stream_options", ""}},
+          .likely_token_fields = {{"logprobs", "5"}}};
 }
 
 }  // namespace
@@ -230,6 +289,7 @@ ServerApi chat_api() {
                            R"("messages": [{"role": "user", "content": "{prompt}"}])");
   api.flags.insert(api.flags.end(), {"--image-column", "--prompt-images"});
   api.takes_messages = true;
+  api.likely_token_fields = {{"logprobs", "true"}, {"top_logprobs", "5"}};
   return api;
 }
 

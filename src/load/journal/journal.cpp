@@ -12,6 +12,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "formats/archive.hpp"
 #include "sys/files.hpp"
 
 // After the heading, each line is fields between tabs. Times are in nanoseconds, and an empty field
@@ -19,14 +20,15 @@
 //   L case in_flight blocks trims paired
 //   M contender model
 //   P preparation
+//   S case contender trial
 //   X case contender
 //   T turn continues, and then the fields of a Q line
 //   Q case contender number round repeat steady rated resent unfinished suspended wall span latency
-// A P line holds JSON, and a T line is a turn of a conversation.
-// A Q line is a request. Unless they are all empty, it goes on with ttft tpot input_tokens
-// cached_tokens output_tokens server_time server_memory image_digest other_size cause message, and
-// any number of gaps. Version 1 has R lines instead, which lack rated, unfinished, suspended, tpot
-// and cached_tokens.
+// P and S lines end in JSON; S is a block of a search for capacity. A T line is a turn of a
+// conversation. A Q line is a request. Unless they are all empty, it goes on with ttft tpot
+// input_tokens cached_tokens output_tokens server_time server_memory image_digest other_size cause
+// message, and any number of gaps. Version 1 has R lines instead, which lack rated, unfinished,
+// suspended, tpot and cached_tokens.
 namespace infermeter::load {
 namespace {
 
@@ -145,9 +147,21 @@ bool is_possible(const RequestPlace& place, const Reply& reply) {
              limits::reply_tokens;
 }
 
+std::optional<RateTrial> trial_in(const std::string& json) try {
+  RateTrial trial;
+  from_document(parse_json(json, "a trial"), trial);
+  const double rate = trial.rate.value_or(1);
+  const bool possible = trial.misses >= 0 && trial.misses <= trial.requests &&
+                        trial.requests <= limits::requests && rate >= limits::lowest_rate &&
+                        rate <= limits::highest_rate;
+  return possible ? std::optional(trial) : std::nullopt;
+} catch (const std::exception&) {
+  return std::nullopt;
+}
+
 bool replay_line(std::string_view line, const Journal::Replay& replay) {
   if (line.starts_with("P\t")) return true;
-  if (line.empty() || !contains("LMXQRT", line.substr(0, 1))) return false;
+  if (line.empty() || !contains("LMXQRST", line.substr(0, 1))) return false;
   Fields fields(line);
   const auto get_all = [&](auto&... values) { fields.get_all(values...); };
   if (line[0] == 'L') {
@@ -164,6 +178,13 @@ bool replay_line(std::string_view line, const Journal::Replay& replay) {
     get_all(place.contender, model);
     if (fields.sound()) replay.on_model(place.contender, model);
     return fields.sound();
+  }
+  if (line[0] == 'S') {
+    std::string json;
+    get_all(place.case_index, place.contender, json);
+    const auto trial = fields.sound() ? trial_in(json) : std::nullopt;
+    if (trial) replay.on_trial(place.case_index, place.contender, *trial);
+    return trial.has_value();
   }
   if (line[0] == 'X') {
     get_all(place.case_index, place.contender);
@@ -252,6 +273,11 @@ void Journal::add_preparation(const std::string& json) { pending_ += line_of('P'
 void Journal::add(std::size_t case_index, const Layout& layout) {
   pending_ +=
       line_of('L', case_index, layout.in_flight, layout.blocks, layout.trims, layout.paired);
+}
+
+void Journal::add(std::size_t case_index, std::size_t contender, const RateTrial& trial) {
+  pending_ += line_of('S', case_index, contender, to_text(to_document(trial)));
+  flush();
 }
 
 void Journal::add_models(std::span<const std::string> by_contender) {

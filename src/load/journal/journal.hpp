@@ -18,6 +18,7 @@ class Journal : Uncopyable {
     std::function<void(const RequestPlace&, const Reply&)> on_request;
     std::function<void(std::size_t contender, const std::string& model)> on_model;
     std::function<void(std::size_t case_index, std::size_t contender)> on_retry;
+    std::function<void(std::size_t case_index, std::size_t contender, const RateTrial&)> on_trial;
   };
 
   /// Keeps other runs from the journal at `path` for as long as the result is held, and refuses to
@@ -38,6 +39,7 @@ class Journal : Uncopyable {
 
   void add_preparation(const std::string& json);
   void add(std::size_t case_index, const Layout& layout);
+  void add(std::size_t case_index, std::size_t contender, const RateTrial& trial);
   void add_models(std::span<const std::string> by_contender);
   /// The failures that a contender ended with are taken back, to be sent again.
   void add_retry(std::size_t case_index, std::size_t contender);

@@ -68,6 +68,11 @@ std::int64_t LoadState::resume(const std::string& path, std::span<const std::str
   replay.on_retry = [&](std::size_t case_index, std::size_t contender) {
     trailing.erase({case_index, contender});
   };
+  replay.on_trial = [&](std::size_t case_index, std::size_t contender, const RateTrial& trial) {
+    require(case_index < cases.size() && contender < models.size());
+    cases[case_index].contenders[contender].trials.push_back(trial);
+    count_in(trailing[{case_index, contender}]);
+  };
   replay.on_request = [&](const RequestPlace& place, const Reply& reply) {
     require(place.case_index < cases.size() && place.contender < models.size() &&
             (!plan.requests || place.number < *plan.requests));
@@ -110,6 +115,12 @@ void LoadState::add(const RequestPlace& place, const Reply& reply) {
   const std::scoped_lock lock(mutex);
   cases[place.case_index].contenders[place.contender].add(place, reply, plan);
   if (journal) journal->add(place, reply);
+}
+
+void LoadState::add_trial(std::size_t case_index, std::size_t contender, const RateTrial& trial) {
+  const std::scoped_lock lock(mutex);
+  cases[case_index].contenders[contender].trials.push_back(trial);
+  if (journal) journal->add(case_index, contender, trial);
 }
 
 void LoadState::give_up(std::size_t case_index, std::size_t contender, const std::string& reason) {

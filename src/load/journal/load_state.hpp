@@ -54,6 +54,7 @@ class LoadState {
 
   void set_layout(std::size_t case_index, const Layout& layout);
   void add(const RequestPlace& place, const Reply& reply);
+  void add_trial(std::size_t case_index, std::size_t contender, const RateTrial& trial);
   void give_up(std::size_t case_index, std::size_t contender, const std::string& reason);
   [[nodiscard]] bool has_time_left(std::size_t case_index) const;
   /// Says whether a case may end early, by the rule in judge/stopping.hpp. It may be called after

@@ -127,7 +127,8 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
   LoadState& state = context.state;
   RequestPlace place{block.list->case_index, block.list->contender, 0, spec.round, spec.repeat};
   RequestStats& stats = state.cases[place.case_index].contenders[place.contender];
-  const Layout layout = *state.cases[place.case_index].layout;
+  const Layout layout =
+      spec.trial ? Layout{spec.trial->ramp, 1, true} : *state.cases[place.case_index].layout;
   std::int64_t steady_seen = spec.count - block.count;
   Seconds last_end{};
   OpenConversations conversations(state);
@@ -140,13 +141,15 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
     place.number = block.list->number_at(outcome.position);
     place.resent = outcome.resent;
     classify(outcome, block, layout, place);
+    if (spec.trial && !spec.trial->gives_samples) place.steady = place.rated = false;
     place.wall = std::max(outcome.end - last_end, Seconds{});
     last_end += place.wall;
     // In a closed loop, each of the connections is always busy with some request, so their times
     // add up to the steady time without any edge to cut.
     const Seconds occupied =
         outcome.end - outcome.start + (outcome.turn > 0 ? block.think_time : Seconds{});
-    place.span = layout.trims && !block.rate ? occupied / layout.in_flight : place.wall;
+    place.span =
+        layout.trims && !block.rate && !spec.trial ? occupied / layout.in_flight : place.wall;
     if (block.turns_at) place.turn = outcome.turn;
     place.continues = outcome.continues;
     const std::int64_t last_round = place.round;
@@ -163,6 +166,8 @@ void send_and_record(const LoadContext& context, const Block& block, const Block
       if (reply.ok() && !reply.suspended) stats.growth.add(outcome.start, reply.latency);
     }
     if (!reply.images.empty() && reply.ok()) save_images(state, place, reply, context.secrets);
+    // An overloaded server may well leave many requests unanswered, and the search looks to that.
+    if (spec.trial) return spec.trial->watch(outcome);
     const bool lone_and_settled = context.workload.endpoints().size() == 1 &&
                                   place.round != last_round && state.is_settled(place.case_index);
     if (is_dead(reply, stats.requests.ok > 0, layout, unanswered) && !stats.gave_up()) {

@@ -2,8 +2,10 @@
 
 #include <span>
 
+#include "load/answers/answer_judge.hpp"
 #include "load/journal/load_state.hpp"
 #include "load/schedule/request_list.hpp"
+#include "load/schedule/servers.hpp"
 
 namespace infermeter::load {
 
@@ -15,7 +17,9 @@ struct LoadContext {
   LoadState& state;
   const Secrets& secrets;
   std::int64_t cores = 1;
-  std::uint64_t salt = 0;  ///< Every `RequestList` of the run gets it.
+  std::uint64_t salt = 0;      ///< Every `RequestList` of the run gets it.
+  Servers* servers = nullptr;  ///< It is null unless the program has started some.
+  AnswerRules rules;
 
   /// Returns how many requests each contender gets, unless only the clock ends a case.
   [[nodiscard]] std::optional<std::int64_t> requests(std::size_t case_index) const {
@@ -24,6 +28,14 @@ struct LoadContext {
     if (plan.requests || (plan.duration && plan.trace_file.empty())) return plan.requests;
     return workload.size(case_index).value_or(without_an_end);
   }
+};
+
+/// A block of a search for capacity has these in place of its case's layout.
+struct TrialSpec {
+  std::int64_t ramp = 0;
+  bool gives_samples = false;
+  /// It sees each outcome, and ends the block by returning false.
+  std::function<bool(const RequestOutcome&)> watch;
 };
 
 /// One contender's block: its requests `first` to `first + count`, and the rounds that they fall
@@ -36,6 +48,8 @@ struct BlockSpec {
   std::int64_t slices = 1;  ///< The block is cut into this many rounds.
   std::int64_t repeat = 0;
   std::optional<Seconds> max_time;  ///< This much of `--max-time` is left for it.
+  std::int64_t start = 0;           ///< A server that we started is restarted when this changes.
+  std::optional<TrialSpec> trial;
 };
 
 /// Has the client send `block`, and adds each outcome to its round. `unanswered` counts the

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "load/answers/check_answers.hpp"
+#include "load/schedule/capacity_search.hpp"
 #include "stats/interval.hpp"
 
 namespace infermeter::load {
@@ -27,86 +29,59 @@ CaseRunner::CaseRunner(const LoadContext& context, std::size_t case_index)
       earlier_(context.state.earlier[case_index]),
       random_(plan_.order_seed, case_index),
       order_(stats_.contenders.size(), random_),
-      unanswered_(stats_.contenders.size()),
+      sender_(context, case_index),
       cut_off_(stats_.contenders.size()) {}
 
 void CaseRunner::run() {
-  const auto requests = context_.requests(index_);
-  const auto is_done = [&](std::size_t contender) {
-    return requests && stats_.contenders[contender].done >= *requests;
-  };
-  if (!std::ranges::all_of(alive(), is_done) && state_.has_time_left(index_)) {
-    // One thread serves hundreds of streams. Half the cores are left to a local server.
-    const std::int64_t wanted =
-        case_.rate ? to_count(std::ceil(*case_.rate / 10'000)) : divide_up(case_.concurrency, 256);
-    const std::int64_t threads =
-        plan_.threads.value_or(std::min(wanted, std::max<std::int64_t>(1, context_.cores / 2)));
-    {
-      const std::scoped_lock lock(state_.mutex);
-      stats_.threads = std::min(threads, case_.concurrency);
-    }
-    context_.client.close_connections();
-    Seconds latency{};
-    for (const std::size_t contender : alive()) latency = std::max(latency, warm_up(contender));
-    if (plan_.max_time) grace_ = std::max(least_grace, std::min(2 * latency, *plan_.max_time / 2));
-    if (!stats_.layout)
-      state_.set_layout(index_, choose_layout(plan_, case_, requests, std::ssize(alive()),
-                                              conversation_time(latency)));
-    layout_ = *stats_.layout;
-    if (layout_.blocks == 1) {
-      run_whole();
-    } else if (requests) {
-      run_counted(*requests);
-    } else {
-      run_timed(*plan_.time_limit());
-    }
+  // One thread serves hundreds of streams. Half the cores are left to a local server.
+  const std::int64_t wanted =
+      case_.rate ? to_count(std::ceil(*case_.rate / 10'000)) : divide_up(case_.concurrency, 256);
+  const std::int64_t threads =
+      plan_.threads.value_or(std::min(wanted, std::max<std::int64_t>(1, context_.cores / 2)));
+  {
+    const std::scoped_lock lock(state_.mutex);
+    stats_.threads = std::min(threads, case_.concurrency);
   }
+  context_.client.close_connections();
+  plan_.find_capacity ? search_capacity(context_, index_, sender_) : run_at_a_fixed_load();
+  if (plan_.checks_answers) check_answers(context_, index_);
+  sender_.describe_servers();
   const std::scoped_lock lock(state_.mutex);
   stats_.finished = true;
 }
 
-Block CaseRunner::block_for(const RequestList& list) const {
-  Block block = load::block_for(list, context_.workload);
-  block.connections = case_.concurrency;
-  block.threads = stats_.threads;
-  return block;
+void CaseRunner::run_at_a_fixed_load() {
+  const auto requests = context_.requests(index_);
+  const auto is_done = [&](std::size_t contender) {
+    return requests && stats_.contenders[contender].done >= *requests;
+  };
+  if (std::ranges::all_of(alive(), is_done) || !state_.has_time_left(index_)) return;
+  Seconds latency{};
+  for (const std::size_t contender : alive())
+    latency = std::max(latency, sender_.warm_up(contender));
+  if (plan_.max_time) grace_ = std::max(least_grace, std::min(2 * latency, *plan_.max_time / 2));
+  if (!stats_.layout) {
+    const bool alone = context_.servers != nullptr && context_.servers->run_alone();
+    state_.set_layout(index_, choose_layout(plan_, case_, requests, std::ssize(alive()),
+                                            conversation_time(latency), {starts(), alone}));
+  }
+  layout_ = *stats_.layout;
+  if (layout_.blocks == 1) {
+    run_whole();
+  } else if (requests) {
+    run_counted(*requests);
+  } else {
+    run_timed(*plan_.time_limit());
+  }
 }
 
-/// Returns the longest latency, which is what a full queue costs. Failures here are not counted,
-/// but a server that never answers is given up.
-Seconds CaseRunner::warm_up(std::size_t contender) {
-  const RequestList list{index_, contender, context_.salt, true};
-  Block block = block_for(list);
-  if (case_.rate) block.connections = block.threads = 1;
-  const std::int64_t wave =
-      std::min(block.connections, context_.requests(index_).value_or(endless));
-  const auto sizes = context_.workload.sizes(index_);
-  block.count = plan_.warmup.value_or(case_.rate ? sizes + 1 : std::max(wave, sizes));
-  block.opened_early = 0;
-  block.cutoff = plan_.preparation_limit();
-  Seconds latency{};
-  std::int64_t answers = 0;
-  std::string silence;
-  try {
-    context_.client.run(block, [&](const RequestOutcome& outcome) {
-      const Reply& reply = outcome.reply;
-      // The first of each size may wait for lazy set-up, which says nothing about the rest.
-      if (case_.rate && outcome.position == sizes) latency = {};
-      if (reply.ok() && !reply.suspended) latency = std::max(latency, reply.latency);
-      if (reply.unfinished) {
-        const std::scoped_lock lock(state_.mutex);
-        stats_.contenders[contender].warm_up_cut_off = true;
-      }
-      const bool silent = reply.unanswered();
-      answers += silent ? 0 : 1;
-      if (silent) silence = reply.message;
-      return answers > 0;
-    });
-  } catch (const Error& error) {
-    silence = error.what();
-  }
-  if (answers == 0 && !silence.empty()) state_.give_up(index_, contender, silence);
-  return latency;
+/// Returns how many times each server that we launch is started in this case.
+std::int64_t CaseRunner::starts() const {
+  // Four is the fewest with which two servers each go first equally often, in both halves of a run.
+  constexpr std::int64_t starts_when_alone = 4;
+  const bool take_turns =
+      context_.servers != nullptr && context_.servers->run_alone() && stats_.contenders.size() > 1;
+  return plan_.repeats.value_or(take_turns ? starts_when_alone : 1);
 }
 
 /// Returns how long one of the first conversations takes on average, if a turn takes `latency`.
@@ -137,7 +112,8 @@ void CaseRunner::run_whole() {
 void CaseRunner::run_counted(std::int64_t requests) {
   const std::int64_t blocks = std::min(layout_.blocks, requests);
   // A few long blocks are cut into rounds, and each block then counts as a repeat.
-  const std::int64_t slices = layout_.trims ? divide_up(least_rounds, blocks) : 1;
+  const std::int64_t slices =
+      layout_.trims || blocks == starts() ? divide_up(least_rounds, blocks) : 1;
   const std::int64_t together = divide_up(blocks, most_rounds);
   const auto start_of = [&](std::int64_t block) {
     return (requests / blocks * block) + std::min(block, requests % blocks);
@@ -147,7 +123,8 @@ void CaseRunner::run_counted(std::int64_t requests) {
       return;
     const std::int64_t count = start_of(block + 1) - start_of(block);
     const std::int64_t round = block / together * slices;
-    run_round({start_of(block), count, {}, round, slices, slices > 1 ? block : 0});
+    const std::int64_t start = block * starts() / blocks;
+    run_round({start_of(block), count, {}, round, slices, slices > 1 ? block : start, {}, start});
   }
 }
 
@@ -158,7 +135,10 @@ void CaseRunner::run_timed(Seconds limit) {
   if (case_.rate)
     spec.count = std::max(spec.count, to_count(*case_.rate * limit.count()) /
                                           std::ssize(stats_.contenders) / layout_.blocks);
-  spec.slices = layout_.trims ? divide_up(least_rounds, layout_.blocks) : 1;
+  // Where each block needs a restart, the clock alone ends it.
+  const bool block_a_start = layout_.blocks == starts();
+  if (block_a_start && !case_.rate) spec.count = limits::requests / limits::server_starts / 10;
+  spec.slices = layout_.trims || block_a_start ? divide_up(least_rounds, layout_.blocks) : 1;
   spec.round = earlier_.next_round;
   spec.repeat = spec.slices > 1 ? earlier_.next_repeat : 0;
   // A block ends with its last reply, which may be long before its next request would be due. At a
@@ -168,17 +148,26 @@ void CaseRunner::run_timed(Seconds limit) {
     const Seconds share = (limit - std::max(stats_.elapsed(), scheduled)) / alive().size();
     if (case_.rate && share.count() * *case_.rate < 1) return;
     if (layout_.trims) spec.time_limit = share;
+    if (block_a_start) {
+      if (spec.repeat >= starts()) return;
+      spec.start = spec.repeat;
+      spec.time_limit = share / (starts() - spec.start);
+    } else if (starts() > 1) {
+      spec.start =
+          static_cast<std::int64_t>(stats_.elapsed() / limit * static_cast<double>(starts()));
+      if (spec.slices == 1) spec.repeat = spec.start;
+    }
     if (case_.rate)
       scheduled += alive().size() * Seconds{static_cast<double>(spec.count) / *case_.rate};
     run_round(spec);
     spec.first += spec.count;
     const Seconds taken = stats_.elapsed() - round_start;
-    if (!layout_.trims && taken < limit / most_rounds) continue;
+    if (!layout_.trims && !block_a_start && taken < limit / most_rounds) continue;
     if (state_.is_settled(index_)) return;
     round_start += taken;
     spec.round += spec.slices;
-    spec.repeat += spec.slices > 1 ? 1 : 0;
-    if (layout_.trims && !case_.rate && taken < limit / most_blocks / 2)
+    spec.repeat += spec.slices > 1 || block_a_start ? 1 : 0;
+    if (layout_.trims && !case_.rate && !block_a_start && taken < limit / most_blocks / 2)
       spec.count = std::min(2 * spec.count, limits::requests / most_rounds / most_blocks);
   }
 }
@@ -203,7 +192,7 @@ void CaseRunner::run_block(std::size_t contender, const BlockSpec& spec) {
   for (std::int64_t number = spec.first; number < list.fresh; ++number) {
     if (!earlier_.done[contender].has(number)) list.gaps.push_back(number);
   }
-  Block block = block_for(list);
+  Block block = sender_.block_for(list);
   block.count = std::ssize(list.gaps) + end - list.fresh;
   if (block.count == 0) return;
   block.time_limit = spec.time_limit;
@@ -220,7 +209,7 @@ void CaseRunner::run_block(std::size_t contender, const BlockSpec& spec) {
   block.seed = plan_.order_seed + static_cast<std::uint64_t>(spec.first);
   const Requests& requests = stats_.contenders[contender].requests;
   const auto unfinished = requests.unfinished;
-  send_and_record(context_, block, spec, unanswered_[contender]);
+  sender_.send(block, spec);
   cut_off_[contender] = requests.unfinished != unfinished;
 }
 

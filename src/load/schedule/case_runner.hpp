@@ -4,7 +4,7 @@
 
 #include "base/balanced_order.hpp"
 #include "base/random.hpp"
-#include "load/schedule/block_recorder.hpp"
+#include "load/schedule/block_sender.hpp"
 
 namespace infermeter::load {
 
@@ -15,8 +15,8 @@ class CaseRunner {
   void run();
 
  private:
-  [[nodiscard]] Block block_for(const RequestList& list) const;
-  Seconds warm_up(std::size_t contender);
+  void run_at_a_fixed_load();
+  [[nodiscard]] std::int64_t starts() const;
   [[nodiscard]] Seconds conversation_time(Seconds latency) const;
 
   void run_whole();
@@ -39,8 +39,8 @@ class CaseRunner {
   BalancedOrder order_;
   Layout layout_;
   Seconds grace_{};  ///< Requests in flight at `--max-time` have this long to end.
-  std::vector<std::int64_t> unanswered_;  ///< It counts, by contender, the silences in a row.
-  std::vector<bool> cut_off_;             ///< A contender with unfinished requests gets no more.
+  BlockSender sender_;
+  std::vector<bool> cut_off_;  ///< A contender with unfinished requests gets no more.
 };
 
 }  // namespace infermeter::load

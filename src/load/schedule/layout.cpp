@@ -7,8 +7,8 @@
 namespace infermeter::load {
 
 Layout choose_layout(const LoadPlan& plan, const LoadCase& load_case,
-                     std::optional<std::int64_t> requests, std::int64_t contenders,
-                     Seconds latency) {
+                     std::optional<std::int64_t> requests, std::int64_t contenders, Seconds latency,
+                     Restarts restarts) {
   contenders = std::max<std::int64_t>(1, contenders);
   Layout layout;
   // By Little's law, the requests in flight are the rate times the latency.
@@ -25,7 +25,12 @@ Layout choose_layout(const LoadPlan& plan, const LoadCase& load_case,
   }
   const bool one_by_one = layout.in_flight == 1 && !load_case.rate;
   layout.trims = !one_by_one && expected >= block_depth * layout.in_flight;
-  if (contenders == 1) return layout;
+  Layout block_a_start = layout;
+  block_a_start.blocks = std::min(restarts.starts, requests.value_or(endless));
+  block_a_start.trims =
+      layout.trims && expected / block_a_start.blocks >= block_depth * layout.in_flight;
+  block_a_start.paired = contenders == 1 || block_a_start.blocks > 1;
+  if (contenders == 1 || restarts.alone) return block_a_start;
   // A count of requests comes first, so that a time limit cuts the rounds short, not the pairing.
   const std::int64_t planned = requests.value_or(expected);
   const std::int64_t length = block_depth * layout.in_flight;
@@ -37,7 +42,7 @@ Layout choose_layout(const LoadPlan& plan, const LoadCase& load_case,
         planned / std::max(length, expected / (load_case.rate ? least_rounds : most_blocks));
   }
   layout.paired = layout.blocks > 1;
-  return layout;
+  return layout.blocks < restarts.starts ? block_a_start : layout;
 }
 
 }  // namespace infermeter::load

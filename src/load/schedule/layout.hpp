@@ -31,9 +31,15 @@ struct Layout {
   [[nodiscard]] std::int64_t edge() const { return trims ? in_flight : 0; }
 };
 
+/// Each server is started so many times, and may have to be the only one that is loaded.
+struct Restarts {
+  std::int64_t starts = 1;
+  bool alone = false;
+};
+
 /// `requests` are for each of the `contenders`, and `latency` is the longest of their warm-up.
 [[nodiscard]] Layout choose_layout(const LoadPlan& plan, const LoadCase& load_case,
                                    std::optional<std::int64_t> requests, std::int64_t contenders,
-                                   Seconds latency);
+                                   Seconds latency, Restarts restarts);
 
 }  // namespace infermeter::load

@@ -80,6 +80,16 @@ class FileWorkload final : public TextWorkload {
   [[nodiscard]] std::optional<std::int64_t> size(std::size_t case_index) const override {
     return (static_cast<std::int64_t>(count()) + batch(case_index) - 1) / batch(case_index);
   }
+  [[nodiscard]] std::string name_of_request(std::size_t case_index,
+                                            std::int64_t number) const override {
+    const auto index = static_cast<std::size_t>(number) % count();
+    if (batch(case_index) > 1) return Workload::name_of_request(case_index, number);
+    return file_.rows.empty() ? fmt::format("prompt {}", index + 1)
+                              : plan().prompts.file + " " + file_.rows[index].place;
+  }
+  [[nodiscard]] std::string truth(std::int64_t number) const override {
+    return file_.rows.empty() ? "" : file_.rows[static_cast<std::size_t>(number) % count()].truth;
+  }
   [[nodiscard]] bool never_repeats() const override {
     return plan().unique_prompts || tags_lanes();
   }
@@ -174,12 +184,13 @@ class FileWorkload final : public TextWorkload {
   void add_prompt(const RequestId& id, std::uint64_t item, std::string& text,
                   RequestContent& content) const override {
     if (plan().shared_prefix > 0) text += "\\n\\n";
-    if (id.warm_up || plan().unique_prompts) {
+    const bool is_timed = id.answer_fields == nullptr;
+    if (id.warm_up || (plan().unique_prompts && is_timed)) {
       const bool shared = endpoints()[0].api().shares_tags && !id.warm_up;
       text += digits_tag(id, item, shared ? 0 : id.contender);
-    } else if (tags_lanes()) {
+    } else if (tags_lanes() && is_timed) {
       // One tag serves a whole pass through the file, so that its rows share what they would share.
-      text += digits_tag(id, item / count(), lane(id.contender));
+      text += digits_tag(id, item / count(), lane(id));
     }
     const std::size_t index = index_of(id, item);
     if (file_.rows.empty()) {

@@ -83,7 +83,7 @@ class MadeUpWorkload final : public TextWorkload {
     std::int64_t left = scale().words_for(static_cast<double>(input_tokens(id, item)) -
                                           scale().overhead - (id.warm_up ? tokens_of_the_mark : 0));
     // Only the first words differ between lanes, and those are a shared prefix's if there is one.
-    std::uint64_t own_lane = plan().shared_prefix > 0 ? 0 : lane(id.contender);
+    std::uint64_t own_lane = plan().shared_prefix > 0 ? 0 : lane(id);
     const auto append = [&](std::int64_t count, std::uint64_t tag, std::uint64_t seed) {
       if (left <= 0) return;
       append_words(text, std::min(count, left), tag + std::exchange(own_lane, 0), seed);

@@ -74,15 +74,10 @@ class TensorWorkload final : public Workload {
   void prepare(Json& known, const Preparation& preparation) override {
     Json& models = known["models"] = Json::array();
     for (std::size_t i = 0; i < endpoints().size(); ++i) {
-      ContenderResult& row = preparation.rows[i];
-      try {
-        models.push_back(ask_about_model(endpoints()[i], preparation.client, row.name));
-      } catch (const Error& error) {
-        models.emplace_back();
-        row.status = Status::failed;
-        row.error = error.what();
-        row.cause = error.cause();
-      }
+      Json& found = models.emplace_back();
+      preparation.attempt(i, [&] {
+        found = ask_about_model(endpoints()[i], preparation.client, preparation.rows[i].name);
+      });
     }
   }
 
@@ -124,6 +119,12 @@ class TensorWorkload final : public Workload {
     Params& details = row.details.emplace(row.details.value_or(Params{}));
     details["url"] = endpoints()[contender].route().url.origin() + model.path + "/infer";
     details["binary"] = model.binary;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> distinct(std::size_t /*case_index*/) const override {
+    return std::ssize(std::ranges::max_element(models_, {}, [](auto& model) {
+                        return model.requests.size();
+                      })->requests);
   }
 
   void begin_block(std::size_t case_index) override {

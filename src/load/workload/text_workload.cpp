@@ -49,9 +49,10 @@ void TextWorkload::calibrate(Json& known, const Preparation& preparation) const 
   const std::int64_t longest = std::max(longest_made_up(), plan().shared_prefix);
   if (longest == 0 || known.contains("tokens_per_word")) return;
   for (std::size_t i = 0; i < endpoints().size(); ++i) {
-    if (preparation.rows[i].status == Status::failed) continue;
-    const auto found =
-        measure_token_scale(endpoints()[i], preparation.client, longest, preparation.salt);
+    std::optional<TokenScale> found;
+    preparation.attempt(i, [&] {
+      found = measure_token_scale(endpoints()[i], preparation.client, longest, preparation.salt);
+    });
     if (!found) continue;
     known["tokens_per_word"] = found->per_word;
     known["template_tokens"] = found->overhead;
@@ -65,9 +66,11 @@ void TextWorkload::prepare(Json& known, const Preparation& preparation) {
   if (!plan().cases[0].output_tokens && !has_output_lengths()) return;
   Json& refusals = known["refuses_ignore_eos"] = Json::array();
   for (std::size_t i = 0; i < endpoints().size(); ++i) {
-    const bool refuses =
-        preparation.rows[i].status != Status::failed && !endpoints()[i].body().sets_length() &&
-        refuses_ignore_eos(endpoints()[i], preparation.client, preparation.salt + i);
+    bool refuses = false;
+    preparation.attempt(i, [&] {
+      refuses = !endpoints()[i].body().sets_length() &&
+                refuses_ignore_eos(endpoints()[i], preparation.client, preparation.salt + i);
+    });
     refusals.push_back(refuses);
     if (refuses)
       listener_.notice(preparation.rows[i].name +
@@ -108,19 +111,21 @@ void TextWorkload::write_request(const RequestId& id, std::string& text) const {
     if (plan().shared_prefix > 0) {
       const std::uint64_t group = item % static_cast<std::uint64_t>(plan().prefix_groups);
       append_words(prompt, scale_.words_for(static_cast<double>(plan().shared_prefix)),
-                   scramble({id.salt}) + serial(group, id.case_index, lane(id.contender)),
+                   scramble({id.salt}) + serial(group, id.case_index, lane(id)),
                    scramble({id.salt, id.case_index, group, 1}));
     }
     add_prompt(id, item++, prompt, content);
   }
+  content.forced_fields = id.answer_fields;
   content.output_tokens = lengths(id).output;
   content.ignore_eos = content.output_tokens && !refuses_ignore_eos_[id.contender];
   endpoints()[id.contender].write_request(content, text);
 }
 
 // Servers behind different addresses may share a cache too, which only the user can know.
-std::uint64_t TextWorkload::lane(std::size_t contender) const {
-  return plan().unique_prompts ? contender : lanes_[contender];
+std::uint64_t TextWorkload::lane(const RequestId& id) const {
+  if (id.answer_fields != nullptr) return 0;
+  return plan().unique_prompts ? id.contender : lanes_[id.contender];
 }
 
 bool TextWorkload::shares_a_server() const { return std::ranges::max(lanes_) > 0; }

@@ -33,7 +33,7 @@ class TextWorkload : public Workload {
   [[nodiscard]] virtual std::int64_t longest_made_up() const { return 0; }
 
   /// Contenders on one server have different lanes, and so different tags. Others have the same.
-  [[nodiscard]] std::uint64_t lane(std::size_t contender) const;
+  [[nodiscard]] std::uint64_t lane(const RequestId& id) const;
   [[nodiscard]] bool shares_a_server() const;
   /// Returns a number for `count` that no other case or lane has.
   [[nodiscard]] std::uint64_t serial(std::uint64_t count, std::size_t case_index,

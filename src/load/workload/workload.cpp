@@ -12,6 +12,9 @@ class FixedWorkload final : public Workload {
   }
 
   [[nodiscard]] std::string digest() const override { return {}; }
+  [[nodiscard]] std::optional<std::int64_t> distinct(std::size_t /*case_index*/) const override {
+    return 1;
+  }
   void write_request(const RequestId& id, std::string& text) const override {
     text = requests_[id.contender];
   }
@@ -21,6 +24,14 @@ class FixedWorkload final : public Workload {
 };
 
 }  // namespace
+
+void Preparation::attempt(std::size_t contender, const std::function<void()>& step) const {
+  try {
+    if (is_up(contender)) step();
+  } catch (const Error& error) {
+    rows[contender].set_failed(error);
+  }
+}
 
 void Workload::describe(std::size_t case_index, std::size_t /*contender*/,
                         ContenderResult& row) const {

@@ -19,6 +19,8 @@ struct RequestId {
   bool warm_up = false;
   std::int64_t number = 0;  ///< All the turns of a conversation have the same.
   std::int64_t turn = 0;
+  /// The check of answers overrules these fields, and gives all contenders the very same text.
+  const Settings* answer_fields = nullptr;
 };
 
 /// The tokens that a request is meant to have, where the workload chooses them.
@@ -38,6 +40,13 @@ struct Preparation {
   Client& client;
   std::span<ContenderResult> rows;  ///< A contender that cannot be served is failed here.
   std::uint64_t salt = 0;
+
+  [[nodiscard]] bool is_up(std::size_t contender) const {
+    return rows[contender].status != Status::failed;
+  }
+  /// Takes a step that needs the contender's server, unless that has failed, and fails it if the
+  /// step throws.
+  void attempt(std::size_t contender, const std::function<void()>& step) const;
 };
 
 /// Makes the requests of every case and contender.
@@ -61,6 +70,17 @@ class Workload : public Interface {
   [[nodiscard]] virtual std::optional<std::int64_t> size(std::size_t /*case_index*/) const {
     return std::nullopt;
   }
+  /// Returns how many of its requests differ, which is all of them unless it says otherwise.
+  [[nodiscard]] virtual std::optional<std::int64_t> distinct(std::size_t case_index) const {
+    return size(case_index);
+  }
+  /// Returns what a report calls a request.
+  [[nodiscard]] virtual std::string name_of_request(std::size_t /*case_index*/,
+                                                    std::int64_t number) const {
+    return fmt::format("request {}", number + 1);
+  }
+  /// Returns the true answer to a request, if the prompt file has one.
+  [[nodiscard]] virtual std::string truth(std::int64_t /*number*/) const { return {}; }
   /// Says whether no server sees a prompt twice, but for the prefixes that are meant to be shared.
   [[nodiscard]] virtual bool never_repeats() const { return plan_.unique_prompts; }
   /// Returns how many sizes of request there are. A server may prepare anew for each, so the first

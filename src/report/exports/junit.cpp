@@ -34,9 +34,9 @@ JunitTest row_test(const CaseResult& one, const ContenderResult& row) {
     if (comparison.contender != row.name) continue;
     findings.push_back(fmt::format("{} against {}: {}", comparison.metric, comparison.baseline,
                                    describe_speedup(comparison)));
-    if (comparison.metric == "latency" && (comparison.outputs || comparison.not_compared))
+    if (speaks_for_outputs(comparison) && (comparison.outputs || comparison.not_compared))
       findings.push_back("outputs " + describe_outputs(comparison));
-    if (comparison.metric == "latency" && comparison.outputs && comparison.outputs->accuracy)
+    if (speaks_for_outputs(comparison) && comparison.outputs && comparison.outputs->accuracy)
       findings.push_back("accuracy " + describe_accuracy(*comparison.outputs));
   }
   if (row.requests) {

@@ -51,6 +51,7 @@ function caseBody(one, kind, looks) {
     "div.body",
     one.traits.length > 0 && el("p.caption", one.traits.join(" · ")),
     one.answer && table(one.answer),
+    worstPairs(one),
     tuningSection(one),
     layerSections(one, looks),
     soakTelemetry(one, looks),

@@ -64,7 +64,7 @@ function section(title, caption, ...content) {
 }
 
 function toneOf(heading, text) {
-  if (heading === "speed-up") return /x (faster|slower)/.exec(text)?.[1] ?? "plain";
+  if (heading.startsWith("speed-up")) return /x (faster|slower)/.exec(text)?.[1] ?? "plain";
   if (heading === "outcome") return text;
   return text.startsWith("DIFFER") || heading === "note" ? "fail" : "plain";
 }
@@ -74,7 +74,7 @@ function table({ columns }, size = 16) {
   const kinds = columns.map(([heading, numeric, cells]) =>
     numeric
       ? "number"
-      : heading !== "speed-up" && cells.some((cell) => cell.length > 30)
+      : !heading.startsWith("speed-up") && cells.some((cell) => cell.length > 30)
         ? "prose"
         : "text",
   );

@@ -11,12 +11,14 @@
 #include "report/gate_summary.hpp"
 #include "report/html/assets.hpp"
 #include "report/html/layer_data.hpp"
+#include "report/html/load_data.hpp"
 #include "report/html/plot_data.hpp"
 #include "report/phrases.hpp"
 #include "report/render/layouts.hpp"
 #include "report/render/markup.hpp"
 #include "report/render/terminal.hpp"
 #include "report/render/terminal_text.hpp"
+#include "report/tables/capacity_tables.hpp"
 #include "report/tables/document_tables.hpp"
 #include "report/tables/layer_tables.hpp"
 #include "report/tables/tuning_table.hpp"
@@ -127,6 +129,7 @@ Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t poi
     data["rounds"] = rounds_data(latency->rounds, judged_statistic(one), points);
   }
   if (row.throughput) data["throughput"] = *row.throughput;
+  add_load_data(row, data);
   if (row.efficiency) data["efficiency"] = efficiency_data(*row.efficiency);
   if (row.soak) data["soak"] = soak_data(*row.soak);
   return data;
@@ -181,11 +184,13 @@ Json case_data(const CaseResult& one, const Environment& environment, std::size_
   for (const ContenderResult& row : one.contenders) rows.push_back(row_data(one, row, points));
   data["telemetry"] = printable_list(describe_telemetry(one));
   data["answer"] = page_layout(answer_table(alone));
+  add_load_data(one, data);
   if (one.tuning) data["tuning"] = tuning_data(*one.tuning);
   Json& tables = data["sheets"] = Json::array();
-  for (const Table& table : {failure_table(alone), agreement_table(one), extent_table(alone),
-                             worst_rows_table(alone), request_table(one), turn_table(one),
-                             conversion_table(one), percentile_table(one), setup_table(one)}) {
+  for (const Table& table :
+       {failure_table(alone), agreement_table(one), extent_table(alone), worst_rows_table(alone),
+        request_table(one), turn_table(one), trial_table(one), server_metrics_table(one),
+        conversion_table(one), percentile_table(one), setup_table(one)}) {
     if (!table.rows.empty()) tables.push_back(page_layout(table));
   }
   for (const ContenderResult& row : one.contenders) {
@@ -236,6 +241,8 @@ Json result_data(const Source& source, std::size_t points) {
     groups.push_back({{"entry", printable(group.entry)},
                       {"kind", printable(group.kind.word())},
                       {"answer", printable(state_answer(group.cases, result.environment))}});
+    if (Json sweep = page_layout(sweep_table(group.cases)); !sweep.is_null())
+      groups.back()["sweep"] = std::move(sweep);
     Json& cases = groups.back()["cases"] = Json::array();
     for (const CaseResult* one : group.cases)
       cases.push_back(case_data(*one, result.environment, points));

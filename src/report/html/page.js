@@ -58,7 +58,7 @@ function groupView(group, cases, titled, openFirst) {
     ],
     speedups(cases, reveal),
     group.kind === "ops" && roofline(cases),
-    group.kind === "load" && loadCurves(cases, shared),
+    group.kind === "load" && [loadCharts(cases, shared), tableSection(group.sweep)],
     scaling(cases, group.kind, shared),
     cases.length > 1 ? section("Cases", "", list, more) : list,
   );

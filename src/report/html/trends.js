@@ -1,4 +1,4 @@
-// This file draws the charts across a group's cases: scaling, the roofline and the load curves.
+// This file draws the charts across a group's cases: scaling and the roofline.
 
 const rowsOf = (cases) => cases.flatMap((one) => one.rows.map((row) => ({ one, row })));
 /** The parts of a call that operations are judged on are dashed lines beside their latency. */
@@ -166,42 +166,5 @@ function roofline(cases) {
     "Roofline",
     "Roofs are measured, not from a data sheet: the best matrix product, large copy and transfer of this run. Hollow points had their data in cache.",
     charts,
-  );
-}
-
-function loadCurves(cases, looks) {
-  const level = (one) => Number(one.params.rate ?? one.params.concurrency);
-  const ordered = cases.slice().sort((a, b) => level(a) - level(b));
-  const lines = (metric, valueOf, what, dashed) =>
-    [...groupBy(rowsOf(ordered), ({ row }) => row.name)].map(([name, rows]) => ({
-      name,
-      look: looks(name),
-      dashed,
-      points: rows
-        .filter(({ row }) => valueOf(row) > 0 && row.throughput > 0)
-        .map(({ one, row }) => ({
-          x: row.throughput,
-          y: valueOf(row),
-          label: !dashed && (one.params.rate ?? one.params.concurrency),
-          tip: `${one.title}: ${formatNumber(row.throughput)} a second, ${what} ${metric.format(valueOf(row))}`,
-        })),
-    }));
-  const x = { title: "successful requests a second", format: formatShort };
-  const { statistic, params } = cases[0];
-  return section(
-    "Throughput against latency",
-    `Solid: the ${statistic}. Dashed and hollow: p95. Numbers give the ${params.rate ? "rate offered" : "concurrency"}.`,
-    gallery(
-      METRICS.filter(({ curve }) => curve).map((metric) =>
-        plot({
-          x,
-          y: { title: metric.curve, format: metric.format },
-          series: [
-            ...(metric === LATENCY ? lines(metric, (row) => row.p95, "p95", true) : []),
-            ...lines(metric, levelOf(metric), statistic),
-          ],
-        }),
-      ),
-    ),
   );
 }

@@ -196,7 +196,13 @@ const Column level{"level", [](const Row& row) {
 const Column margin{"±", margin_cell};
 
 const Column speedup = verdict_column("speed-up", describe_speedup);
-const Column outputs = verdict_column("outputs", describe_outputs);
+const Column outputs{"outputs",
+                     [](const Row& row) {
+                       const Comparison* comparison =
+                           checked_comparison(*row.one, row.contender->name);
+                       return comparison != nullptr ? describe_outputs(*comparison) : "";
+                     },
+                     Align::left};
 
 const Column throughput = field_column("items/s", &ContenderResult::throughput).where(is_measured);
 const Column item_rate{"items/s", [](const Row& row) {
@@ -205,6 +211,8 @@ const Column item_rate{"items/s", [](const Row& row) {
                          const auto& requests = row.contender->throughput;
                          return requests && items > 1 ? format_quantity(*requests * items) : "";
                        }};
+const Column attainment{"in --slo",
+                        [](const Row& row) { return describe_share(row.contender->attainment); }};
 const Column goodput = field_column("goodput", &ContenderResult::goodput).where(is_measured);
 const Column token_rate =
     field_column("tokens/s", &ContenderResult::tokens_per_second).where(is_measured);

@@ -71,6 +71,8 @@ extern const Column speedup, outputs;
 extern const Column throughput, goodput, token_rate, gpu_busy, rate, ceiling, bound;
 /// This is a server's throughput times the size of its batches, if they hold more than one item.
 extern const Column item_rate;
+/// This is the share of the requests that met the limits.
+extern const Column attainment;
 
 // Counts of requests are plain digits, unless they are `separated` into thousands.
 [[nodiscard]] Column separated(Column counts);

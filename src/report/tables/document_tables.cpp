@@ -4,6 +4,7 @@
 
 #include "report/phrases.hpp"
 #include "report/sources.hpp"
+#include "report/tables/capacity_tables.hpp"
 #include "report/tables/columns.hpp"
 
 namespace infermeter {
@@ -19,7 +20,8 @@ std::string speedup_or_baseline(const columns::Row& row) {
 
 std::string note_cell(const columns::Row& row) {
   const ContenderResult& contender = *row.contender;
-  if (contender.status == Status::failed || (contender.metrics.empty() && !contender.averages))
+  if (contender.status == Status::failed ||
+      (contender.metrics.empty() && !contender.averages && !contender.capacity))
     return describe_absence(contender);
   if (contender.soak && contender.soak->changed_passes > 0)
     return describe_changes(*contender.soak);
@@ -48,7 +50,8 @@ Table answer_table(std::span<const CaseResult* const> cases, std::span<const Met
   const auto is_operation = [](const Row& row) { return row.contender->efficiency.has_value(); };
   std::vector<Column> shown{
       Column{"case", [](const Row& row) { return case_title(*row.one); }}.only_if(cases.size() > 1),
-      name};
+      name,
+      Column{"capacity, req/s", [](const Row& row) { return describe_capacity(*row.contender); }}};
   for (const Statistic statistic :
        {Statistic::median, Statistic::mean, Statistic::p90, Statistic::p99}) {
     shown.push_back(level.headed(name_of(statistic)).where([=](const Row& row) {
@@ -70,8 +73,9 @@ Table answer_table(std::span<const CaseResult* const> cases, std::span<const Met
       return !is_operation(row) && throughput_heading(*row.contender) == heading;
     }));
   }
-  shown.insert(shown.end(), {goodput, token_rate, rate, ceiling.headed("of ceiling"), bound,
-                             gpu_busy.where(std::not_fn(is_operation)), Column{"note", note_cell}});
+  shown.insert(shown.end(),
+               {goodput, attainment, token_rate, rate, ceiling.headed("of ceiling"), bound,
+                gpu_busy.where(std::not_fn(is_operation)), Column{"note", note_cell}});
   std::vector<Row> rows;
   for (const CaseResult* one : cases) std::ranges::copy(rows_of(*one), std::back_inserter(rows));
   return tabulate("", rows, shown);
@@ -140,7 +144,7 @@ Table agreement_table(const CaseResult& one) {
                      found.cosine ? fmt::format("{:.6f}", *found.cosine) : "",
                      found.reason.value_or("")});
     };
-    const Comparison* comparison = comparison_for(one, row.name);
+    const Comparison* comparison = checked_comparison(one, row.name);
     if (comparison != nullptr && comparison->outputs)
       add(comparison->baseline, *comparison->outputs);
     if (row.check) add("float64 reference", *row.check);
@@ -154,7 +158,7 @@ Table extent_table(std::span<const CaseResult* const> cases) {
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
       const std::optional<Agreement>& found = comparison.outputs;
-      if (comparison.metric != "latency" || !found || !found->calls) continue;
+      if (!speaks_for_outputs(comparison) || !found || !found->calls) continue;
       table.add_row({cases.size() > 1 ? one->name : "", comparison.contender,
                      describe_extent(*found), describe_accuracy(*found),
                      describe_worst_element(*found)});
@@ -168,7 +172,7 @@ Table worst_rows_table(std::span<const CaseResult* const> cases) {
   for (const CaseResult* one : cases) {
     for (const Comparison& comparison : one->comparisons) {
       const std::optional<Agreement>& found = comparison.outputs;
-      if (comparison.metric != "latency" || !found || !found->worst_rows) continue;
+      if (!speaks_for_outputs(comparison) || !found || !found->worst_rows) continue;
       for (const WorstRow& row : *found->worst_rows)
         table.add_row(
             {cases.size() > 1 ? one->name : "", comparison.contender, row.name, row.reason});

@@ -46,37 +46,6 @@ Table level_table(const CaseResult& one) {
                   absence);
 }
 
-/// Says how much was checked, in one line if that is the same for all contenders.
-void add_output_remarks(Paragraph& lines, const CaseResult& one) {
-  constexpr std::size_t rows_shown = 3;
-  std::vector<const Comparison*> checked;
-  std::set<std::string> extents;
-  for (const Comparison& comparison : one.comparisons) {
-    if (comparison.metric != "latency") continue;
-    extents.insert(comparison.outputs ? describe_extent(*comparison.outputs) : "");
-    if (comparison.outputs && comparison.outputs->calls) checked.push_back(&comparison);
-  }
-  const bool alike = extents.size() == 1 && std::ranges::none_of(checked, [](auto* comparison) {
-                       return comparison->outputs->worst_rows.has_value();
-                     });
-  if (alike && !checked.empty()) lines.emplace_back(Line{"  ", "outputs: " + *extents.begin()});
-  for (const Comparison* comparison : checked) {
-    const Agreement& found = *comparison->outputs;
-    const std::string& name = comparison->contender;
-    if (!alike)
-      lines.emplace_back(
-          Line{"  ", fmt::format("outputs of {}: {}", name, describe_extent(found))});
-    for (std::size_t i = 0; found.worst_rows && i < std::min(rows_shown, found.worst_rows->size());
-         ++i) {
-      const WorstRow& row = (*found.worst_rows)[i];
-      lines.emplace_back(Line{"    ", row.name + ": " + row.reason});
-    }
-    if (found.accuracy)
-      lines.emplace_back(
-          Line{"  ", fmt::format("accuracy of {}: {}", name, describe_accuracy(found))});
-  }
-}
-
 void add_remarks(Paragraph& lines, const CaseResult& one) {
   std::ranges::move(doubt_lines({&one, 1}), std::back_inserter(lines));
   // A result that was saved without doubts has only the time to go by.

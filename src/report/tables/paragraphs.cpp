@@ -4,6 +4,7 @@
 #include "report/doubts.hpp"
 #include "report/gate_summary.hpp"
 #include "report/phrases.hpp"
+#include "report/tables/capacity_tables.hpp"
 #include "report/tables/layer_tables.hpp"
 #include "report/tables/tuning_table.hpp"
 
@@ -15,6 +16,36 @@ Paragraph doubt_lines(std::span<const CaseResult> cases) {
   return lines;
 }
 
+void add_output_remarks(Paragraph& lines, const CaseResult& one) {
+  constexpr std::size_t rows_shown = 3;
+  std::vector<const Comparison*> checked;
+  std::set<std::string> extents;
+  for (const Comparison& comparison : one.comparisons) {
+    if (!speaks_for_outputs(comparison)) continue;
+    extents.insert(comparison.outputs ? describe_extent(*comparison.outputs) : "");
+    if (comparison.outputs && comparison.outputs->calls) checked.push_back(&comparison);
+  }
+  const bool alike = extents.size() == 1 && std::ranges::none_of(checked, [](auto* comparison) {
+                       return comparison->outputs->worst_rows.has_value();
+                     });
+  if (alike && !checked.empty()) lines.emplace_back(Line{"  ", "outputs: " + *extents.begin()});
+  for (const Comparison* comparison : checked) {
+    const Agreement& found = *comparison->outputs;
+    const std::string& name = comparison->contender;
+    if (!alike)
+      lines.emplace_back(
+          Line{"  ", fmt::format("outputs of {}: {}", name, describe_extent(found))});
+    for (std::size_t i = 0; found.worst_rows && i < std::min(rows_shown, found.worst_rows->size());
+         ++i) {
+      const WorstRow& row = (*found.worst_rows)[i];
+      lines.emplace_back(Line{"    ", row.name + ": " + row.reason});
+    }
+    if (found.accuracy)
+      lines.emplace_back(
+          Line{"  ", fmt::format("accuracy of {}: {}", name, describe_accuracy(found))});
+  }
+}
+
 Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
   Paragraphs all;
   const auto add = [&](Paragraphs more) { std::ranges::move(more, std::back_inserter(all)); };
@@ -23,6 +54,7 @@ Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
            (a.kind == CaseKind::compare || (a.kind == CaseKind::ops && a.entry == b.entry));
   };
   const CaseResult* previous = nullptr;
+  std::vector<const CaseResult*> loads;
   for (const auto cases : group_neighbours(result.cases, share_tables)) {
     const CaseResult& one = cases[0];
     if (one.entry && one.kind != CaseKind::compare &&
@@ -35,6 +67,10 @@ Paragraphs result_paragraphs(const Result& result, Metrics metrics) {
       add(compare_paragraphs(cases));
     } else if (one.kind == CaseKind::load) {
       add(load_paragraphs(one, metrics));
+      loads.push_back(&one);
+      const bool is_last = &one == &result.cases.back() || (&one + 1)->kind != one.kind ||
+                           (&one + 1)->entry != one.entry;
+      if (is_last) add(sweep_paragraphs(std::exchange(loads, {})));
     } else if (one.kind == CaseKind::soak) {
       all.push_back(soak_paragraph(one, result.environment));
     } else if (!one.contenders.empty()) {

@@ -17,6 +17,9 @@ using Metrics = std::span<const MetricInfo>;
 /// Gives a line for each cause that left verdicts of these cases inconclusive.
 [[nodiscard]] Paragraph doubt_lines(std::span<const CaseResult> cases);
 
+/// Says how much was checked, in one line if that is the same for all contenders.
+void add_output_remarks(Paragraph& lines, const CaseResult& one);
+
 /// Gives the answer first, and then the figures behind it.
 [[nodiscard]] Paragraphs run_paragraphs(const CaseResult& one, const Environment& environment,
                                         Metrics metrics);
@@ -25,6 +28,8 @@ using Metrics = std::span<const MetricInfo>;
                                         const Environment& environment, Metrics metrics);
 /// Gives a table for each metric, and then the totals and the failures.
 [[nodiscard]] Paragraphs load_paragraphs(const CaseResult& one, Metrics metrics);
+/// Gives one table across the loads of one command, and the best of them that meets the limits.
+[[nodiscard]] Paragraphs sweep_paragraphs(std::span<const CaseResult* const> cases);
 /// Gives the outcome, and about ten points of the timeline.
 [[nodiscard]] Paragraph soak_paragraph(const CaseResult& one, const Environment& environment);
 /// Gives a table for each metric that was compared, with a row for each case.

@@ -111,7 +111,7 @@ bench-all: bench $(VENV)/.checkers
 	$(BIN)/python bench/server_truth.py
 	$(BIN)/python bench/workloads.py
 	$(BIN)/python bench/large_workloads.py
-	cd build && PYTHONPATH=../tests/models $(abspath $(BIN))/python ../bench/capacity.py
+	cd build && PYTHONPATH=../tests/models $(BIN)/python ../bench/capacity.py
 	$(BIN)/python bench/ranks.py ops
 	$(BIN)/python bench/ranks.py load
 	$(BIN)/python bench/report_speed.py

@@ -16,9 +16,9 @@ from real_servers import SCRIPTS, llama_cpp, sglang
 
 LLAMA = ("--launch", f"{SCRIPTS}/llama.sh {{weights}} {{port}} --metrics")
 TRAFFIC = ("--api", "completions", "--input-tokens", "32", "--output-tokens", "8")
-SEARCH = (*TRAFFIC, "--slo", "latency=2s", "--find-capacity")
-# The small model serves a hundred requests a second, so a minute is a long run for it.
-SMALL = (*LLAMA, "--set", "weights=mini", *TRAFFIC, "--slo", "latency=400ms")
+SEARCH = (*TRAFFIC, "--slo", "latency=5s", "--find-capacity")
+# The small model serves dozens of requests a second, so a minute is a long run for it.
+SMALL = (*LLAMA, "--set", "weights=mini", *TRAFFIC, "--slo", "latency=500ms")
 RUNS = 10
 
 

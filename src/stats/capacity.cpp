@@ -18,6 +18,7 @@ constexpr std::array floors{0.01, 0.3, 0.7};
 /// Until the blocks show otherwise, misses are taken to come in clusters of so many.
 constexpr double usual_cluster = 5;
 constexpr double blocks_of_belief = 3;
+constexpr double least_reach = 0.035;
 /// A few blocks mostly miss the rare large cluster, so the interval is wider than 95% of the
 /// weight.
 constexpr double weight_beyond_an_end = 0.005;
@@ -99,6 +100,18 @@ std::array<double, 3> weigh_curves(std::span<const WeighedBlock> blocks, double 
           rate_at(1 - weight_beyond_an_end) + step};
 }
 
+/// Returns the rate that the server served in the blocks in which its queue grew, or else zero.
+double saturated_rate(std::span<const RateTrial> trials) {
+  double requests = 0;
+  double sum = 0;
+  for (const RateTrial& trial : trials) {
+    if (!trial.grew) continue;
+    requests += static_cast<double>(trial.requests);
+    sum += static_cast<double>(trial.requests) * trial.throughput.value_or(0);
+  }
+  return sum / std::max(1.0, requests);
+}
+
 }  // namespace
 
 double missed_share(const RateTrial& trial) {
@@ -113,8 +126,11 @@ std::optional<CapacityEstimate> estimate_capacity(std::span<const RateTrial> tri
   std::vector<WeighedBlock> blocks;
   double highest_met = -HUGE_VAL;
   double lowest_missed = HUGE_VAL;
-  for (const RateTrial& trial : trials) {
+  const double saturated = saturated_rate(trials);
+  for (RateTrial trial : trials) {
     if (!trial.rate) continue;
+    // Below the rate that the server can serve, a queue grows only for a while.
+    trial.grew = trial.grew && trial.rate >= saturated;
     const WeighedBlock block{std::log(*trial.rate),
                              std::max(1.0, static_cast<double>(trial.requests)),
                              missed_share(trial)};
@@ -136,13 +152,14 @@ std::optional<CapacityEstimate> estimate_capacity(std::span<const RateTrial> tri
   const std::array fine = blocks.size() < 6
                               ? rough
                               : weigh_curves(blocks, rough[0] - margin, rough[2] + margin, allowed);
-  // A block of n requests cannot show what a rate does in the long run to better than a share of
-  // about 1.5 / sqrt(n), however many such blocks there are.
+  // Blocks of n requests cannot show what a rate does in the long run to better than a share of
+  // about 1.5 / sqrt(n), nor a queue that takes longer than a block to settle, however many there
+  // are.
   double longest = 1;
   for (const RateTrial& trial : trials)
     longest = std::max(longest, static_cast<double>(trial.requests));
   const auto reach_to = [&](double end) {
-    return std::exp(std::hypot(end - fine[1], 1.5 / std::sqrt(longest)));
+    return std::exp(std::hypot(end - fine[1], 1.5 / std::sqrt(longest), least_reach));
   };
   const double rate = std::exp(fine[1]);
   return CapacityEstimate{rate, {rate / reach_to(fine[0]), rate * reach_to(fine[2])}};

@@ -71,7 +71,9 @@ class TrialWatch {
     const double by_chance = plan_.arrivals == Arrivals::even
                                  ? 0.01
                                  : 1.65 / std::sqrt(static_cast<double>(trial_.requests));
-    trial_.grew = trial_.rate && growth_.is_steeper_than(by_chance);
+    // A server that served more than the rate fell behind only because the arrivals were denser.
+    trial_.grew =
+        trial_.rate && growth_.is_steeper_than(by_chance) && trial_.throughput < trial_.rate;
     trial_.client_busy =
         (cpu.wall > Seconds{0.05} && cpu.busy > 0.9 * cpu.wall) || lag_ / ended_ > tightest / 4;
     return trial_;

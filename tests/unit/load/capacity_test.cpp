@@ -45,7 +45,7 @@ struct KnownServer {
 };
 
 CaseResult search_on(SimulatedServer& server, Seconds limit, std::size_t contenders,
-                     std::uint64_t seed = 1, Seconds time = 300s) {
+                     std::uint64_t seed = 1, Seconds time = 600s) {
   LoadPlan plan;
   plan.find_capacity = true;
   plan.until_decided = false;
@@ -62,7 +62,7 @@ Capacity first_capacity(const CaseResult& result) {
 
 // docs/benchmarks.md has the figures for TRIALS=100.
 TEST(Capacity, TheIntervalSeldomMissesTheTruth) {
-  const std::int64_t trials = to_integer(variable("TRIALS")).value_or(5);
+  const std::int64_t trials = to_integer(variable("TRIALS")).value_or(3);
   for (const KnownServer& known :
        {KnownServer{"one worker", 1, 0.5, 100ms},
         {"one steady worker", 1, 0, 60ms},

@@ -19,7 +19,7 @@ from typing import Any
 
 from harness import measure, median
 from load_streams import AIPERF
-from real_servers import llama_cpp, mlserver
+from real_servers import kserve_server, llama_cpp
 
 PAIRS = 5
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -126,22 +126,29 @@ def kserve() -> None:
 
     def theirs(address: str) -> list[float]:
         command = (
-            f"-m affine -u {address} --shape x:1,256 --input-tensor-format json --output-tensor-format json "
+            f"-m affine -u {address} --shape x:1,256 "
             "--measurement-interval 1000 --stability-percentage 999 -f report.csv"
         )
         with tempfile.TemporaryDirectory() as folder:
-            subprocess.run([os.environ["PERF_ANALYZER"], *command.split()], cwd=folder, check=True)
+            subprocess.run(
+                [os.environ["PERF_ANALYZER"], *command.split()],
+                cwd=folder,
+                check=True,
+                capture_output=True,
+            )
             (report,) = csv.DictReader(Path(folder, "report.csv").read_text().splitlines())
         return [float(report["p50 latency"]), float(report["Inferences/Second"])]
 
-    with mlserver() as port:
-        address = f"127.0.0.1:{port}"
-        print("median in µs, and requests a second:", ours(address))
-        if "PERF_ANALYZER" in os.environ:
-            compare_in_pairs(
-                ["median in µs", "requests a second"],
-                [[ours(address), theirs(address)] for _ in range(PAIRS)],
-            )
+    for name in ("mlserver", "triton"):
+        with kserve_server(name) as port:
+            address = f"127.0.0.1:{port}"
+            print(f"{name}: median in µs, and requests a second:", ours(address))
+            # perf_analyzer needs a model's configuration, which only Triton gives.
+            if name == "triton" and "PERF_ANALYZER" in os.environ:
+                compare_in_pairs(
+                    ["median in µs", "requests a second"],
+                    [[ours(address), theirs(address)] for _ in range(PAIRS)],
+                )
 
 
 if __name__ == "__main__":

@@ -98,11 +98,11 @@ def llama_cpp_timings(log_path):
 
 
 @contextlib.contextmanager
-def mlserver():
-    """Yields the port of the model `affine`, which gives 2x + 1 for an input of two axes."""
-    subprocess.run([SCRIPTS / "mlserver.sh", "install"], check=True)
+def kserve_server(name):
+    """Yields the port of mlserver or triton, whose model `affine` gives 2x + 1 for two axes."""
+    subprocess.run([SCRIPTS / f"{name}.sh", "install"], check=True)
     port = free_port()
-    with serving([SCRIPTS / "mlserver.sh", str(port)], port, "/v2/models/affine/ready"):
+    with serving([SCRIPTS / f"{name}.sh", str(port)], port, "/v2/models/affine/ready"):
         yield port
 
 

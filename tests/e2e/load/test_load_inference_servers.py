@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 from conftest import ROOT
-from real_servers import llama_cpp, llama_cpp_timings, mlserver, sglang
+from real_servers import kserve_server, llama_cpp, llama_cpp_timings, sglang
 
 PROMPTS = ("--prompt-file", ROOT / "examples/suites/prompts.txt")
 
@@ -39,12 +39,14 @@ def test_llama_cpp(infermeter, tmp_path):
 
 
 @pytest.mark.slow
-def test_mlserver(infermeter):
-    with mlserver() as port:
+def test_mlserver_and_triton_give_the_same_tensors(infermeter):
+    with kserve_server("mlserver") as first, kserve_server("triton") as second:
         flags = ("--api", "kserve", "--shape", "1x8", "--batch", "1,4", "--requests", 20)
-        outcome = infermeter("load", f"127.0.0.1:{port}", *flags).ok()
-    (row,) = outcome.result["cases"][1]["contenders"]
-    assert (row["requests"]["ok"], row["inputs"][0]["shape"]) == (20, [4, 8])
+        urls = (f"127.0.0.1:{first}", f"127.0.0.1:{second}")
+        outcome = infermeter("load", *urls, *flags, "--check-answers")
+    assert outcome.agrees()
+    for row in outcome.result["cases"][1]["contenders"]:
+        assert (row["requests"]["ok"], row["inputs"][0]["shape"]) == (20, [4, 8])
 
 
 @pytest.mark.slow

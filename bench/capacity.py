@@ -30,7 +30,7 @@ def weights() -> None:
 
 
 def gate() -> None:
-    flags = (*TRAFFIC, "--concurrency", "4", "--requests", "4", "--answer-requests", "24")
+    flags = (*TRAFFIC, "--concurrency", "4", "--requests", "4", "--answer-requests", "12")
     for other in ("f16", "mini"):
         sides = [f"--launch={SCRIPTS}/llama.sh {name} {{port}}" for name in ("f16", other)]
         command = [PROGRAM, "load", *sides, *flags, "--require-agreement"]

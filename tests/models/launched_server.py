@@ -36,6 +36,10 @@ if kind == "broken":
     sys.exit("no such model")
 if kind == "deaf":
     time.sleep(60)
+if kind == "gpu":
+    import torch
+
+    weights = torch.empty(int(sys.argv[3]) << 30, dtype=torch.uint8, device="cuda")
 if kind.startswith("large"):
     # The lock stands for a device whose memory holds one server.
     fcntl.flock(os.open("device", os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)

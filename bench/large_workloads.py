@@ -31,7 +31,7 @@ REPLY = response({"choices": [{"text": "a"}]})
 
 
 def note_arrivals(listener: socket.socket, control: Connection) -> None:
-    """Answers at once. When asked, it gives the kernel's time of each request, by its max_tokens."""
+    """Answers at once. When asked, it gives the kernel's time of each request, by its number."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     poller = select.epoll()
     for source in (listener, control):
@@ -134,7 +134,8 @@ def sharegpt(folder: Path) -> None:
             done = subprocess.run(timed, check=True, capture_output=True, text=True)
         peak = 1024 * int(done.stderr.split()[-1])
         print(
-            f"{path.stat().st_size / 1e6:.0f} MB {flags}: the last request after {max(arrivals.values()) - start:.1f} s, "
+            f"{path.stat().st_size / 1e6:.0f} MB {flags}: "
+            f"the last request after {max(arrivals.values()) - start:.1f} s, "
             f"with a peak of {peak / path.stat().st_size:.2f} times the file"
         )
 

@@ -43,7 +43,8 @@ def lengths() -> None:
                 flags = ("--api", api, "--input-tokens", tokens, "--output-tokens", 32)
                 row = first_row(url, *flags, "--requests", 20)
                 print(
-                    f"{api}, {tokens} in and 32 out: {row['input_tokens'] / 20} and {row['output_tokens'] / 20}"
+                    f"{api}, {tokens} in and 32 out: "
+                    f"{row['input_tokens'] / 20} and {row['output_tokens'] / 20}"
                 )
 
 
@@ -68,10 +69,13 @@ def aiperf() -> None:
 
     def theirs(url: str, seed: int) -> list[float]:
         command = (
-            f"profile --url {url} --model m --endpoint-type completions --streaming --concurrency 1 "
-            f"--isl {tokens_in} --osl {tokens_out} --extra-inputs ignore_eos:true --random-seed {seed} "
+            f"profile --url {url} --model m --endpoint-type completions --streaming "
+            "--concurrency 1 "
+            f"--isl {tokens_in} --osl {tokens_out} --extra-inputs ignore_eos:true "
+            f"--random-seed {seed} "
             f"--request-count {requests} --warmup-request-count 1 --tokenizer {TOKENIZER} "
-            "--use-server-token-count --no-gpu-telemetry --no-server-metrics --ui none --artifact-dir out"
+            "--use-server-token-count --no-gpu-telemetry --no-server-metrics "
+            "--ui none --artifact-dir out"
         )
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run([AIPERF, *command.split()], cwd=folder, check=True, capture_output=True)
@@ -105,7 +109,8 @@ def cache() -> None:
                 f"{row['cached_tokens'] / row['input_tokens']:.0%}" for row in case["contenders"]
             ]
             print(
-                f"prefix {prefix}: {found['verdict']}, {found['speedup']:.3f}x {found['ci95']}; cached {shares}"
+                f"prefix {prefix}: {found['verdict']}, {found['speedup']:.3f}x {found['ci95']}; "
+                f"cached {shares}"
             )
 
 
@@ -115,7 +120,8 @@ def embeddings() -> None:
         for case in measure("load", url, *flags)["cases"]:
             (row,) = case["contenders"]
             print(
-                f"{case['name']}: {1e3 * median(row):.0f} ms, {row['input_tokens'] / 12} tokens, {row['requests']['failed']} failed"
+                f"{case['name']}: {1e3 * median(row):.0f} ms, "
+                f"{row['input_tokens'] / 12} tokens, {row['requests']['failed']} failed"
             )
 
 

@@ -177,9 +177,9 @@ class ConversationReader {
     if (list.get(items) != simdjson::SUCCESS) refuse("the body has no list of 'messages'");
     for (simdjson::dom::element item : items) {
       if (kind == RowKind::questions && !item.is_object()) {
-        add_question(std::move(item), "a turn is not text");
+        add_question(simdjson::dom::element{item}, "a turn is not text");
       } else {
-        add_message(std::move(item), kind == RowKind::messages);
+        add_message(simdjson::dom::element{item}, kind == RowKind::messages);
       }
     }
   }
@@ -301,7 +301,7 @@ bool holds_conversations(std::string_view json) {
   bool found = false;
   try {
     for_each_json_record(json, "", [&](simdjson::dom::element first, std::size_t /*line*/) {
-      const JsonValue record(std::move(first));
+      const JsonValue record(simdjson::dom::element{first});
       // A row with a prompt has always been sent as that prompt, whatever else it holds.
       found = !record["prompt"].is_string() && kind_of_record(record).first != RowKind::unknown;
       return false;
@@ -322,7 +322,7 @@ Conversations read_conversations(std::string_view json, const PromptSource& sour
       throw_if_interrupted();
       on_progress();
     }
-    reader.add(std::move(record), line);
+    reader.add(simdjson::dom::element{record}, line);
     return true;
   });
   return reader.finish();

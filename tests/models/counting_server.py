@@ -7,7 +7,6 @@ A word is a token, and a chat's template adds `TEMPLATE`. A reply ends after thr
 import dataclasses
 import http.server
 import json
-import os
 import threading
 import time
 
@@ -25,6 +24,11 @@ class Received:
     @property
     def text(self):
         return text_of(self.body)
+
+
+def shared_length(first, second):
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def text_of(body):
@@ -95,7 +99,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if count > server.context:
             message = f"This model's maximum context length is {server.context} tokens."
             return self.reply({"error": {"message": message}}, 400)
-        cached = max((len(os.path.commonprefix([tokens, old])) for old in server.cache), default=0)
+        cached = max((shared_length(tokens, old) for old in server.cache), default=0)
         server.cache.append(tokens)
         length = body["max_tokens"] if body.get("ignore_eos") else min(3, body["max_tokens"])
         usage = {"prompt_tokens": count, "completion_tokens": length}

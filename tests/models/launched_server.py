@@ -1,6 +1,6 @@
 """A server for `--launch` to start: launched_server.py PORT [KIND [ANYTHING...]].
 
-It notes its start, its arguments and each request's keys in the file `events` of the working folder.
+It notes its start, its arguments and each request's keys in the file `events`.
 """
 
 import fcntl

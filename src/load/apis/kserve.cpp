@@ -126,8 +126,8 @@ void fill_from_list(Found data, Tensor& tensor, std::size_t& filled) {
     if (item.is_array()) {
       fill_from_list(item, tensor, filled);
     } else if (filled < tensor.scalars()) {
-      const double other = item.is_bool()                ? (as<bool>(item) == true ? 1 : 0)
-                           : is_float(tensor.info.dtype) ? NAN
+      const double other = item.is_bool() ? static_cast<double>(as<bool>(item) == true)
+                           : is_float(tensor.info.dtype) ? std::nan("")
                                                          : 0;
       tensor.set(filled++, as<double>(item).value_or(other));
     }

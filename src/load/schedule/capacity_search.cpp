@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/balanced_order.hpp"
 #include "load/capacity.hpp"
@@ -24,6 +25,8 @@ constexpr std::int64_t most_trials = 200;
 constexpr std::int64_t trials_for_a_start = 5;
 /// A block starts with an empty queue, so this share of it is no sample.
 constexpr double ramp_share = 0.15;
+/// A block is left once so many replies in a row have taken over twice a limit.
+constexpr std::int64_t most_far_misses = 4;
 constexpr double usual_ci_width = 0.05;
 
 /// Counts one block's misses as they come.
@@ -31,7 +34,9 @@ class TrialWatch {
  public:
   TrialWatch(const LoadPlan& plan, std::optional<double> rate, std::int64_t count,
              std::int64_t ramp)
-      : plan_(plan), trial_{rate}, count_(count), ramp_(ramp) {}
+      : plan_(plan), trial_{rate}, count_(count), ramp_(ramp), doubled_limits_(plan.objectives) {
+    for (auto& [metric, limit] : doubled_limits_) limit *= 2;
+  }
 
   /// Returns false once the block has so many misses that the rest would tell nothing.
   bool add(const RequestOutcome& outcome) {
@@ -39,6 +44,8 @@ class TrialWatch {
     needs_draining_ = needs_draining_ || reply.unfinished || reply.suggests_death();
     const bool missed = !reply.ok() || !meets(plan_.objectives, reply);
     all_misses_ += missed ? 1 : 0;
+    far_misses_in_a_row_ = meets(doubled_limits_, reply) ? 0 : far_misses_in_a_row_ + 1;
+    is_overloaded_ = is_overloaded_ || far_misses_in_a_row_ >= most_far_misses;
     lag_ += outcome.lag;
     end_ = outcome.end;
     ++ended_;
@@ -49,8 +56,9 @@ class TrialWatch {
       if (reply.ok() || reply.unfinished) add_times(outcome);
     }
     const double hopeless = 1 - (0.7 * plan_.attainment);
-    return !trial_.rate || static_cast<double>(all_misses_) <=
-                               hopeless * static_cast<double>(std::max(count_, ended_));
+    return !trial_.rate ||
+           (!is_overloaded_ && static_cast<double>(all_misses_) <=
+                                   hopeless * static_cast<double>(std::max(count_, ended_)));
   }
 
   [[nodiscard]] bool needs_draining() const { return needs_draining_; }
@@ -92,6 +100,9 @@ class TrialWatch {
   RateTrial trial_;
   std::int64_t count_;
   std::int64_t ramp_;
+  decltype(LoadPlan::objectives) doubled_limits_;
+  std::int64_t far_misses_in_a_row_ = 0;
+  bool is_overloaded_ = false;
   std::int64_t ended_ = 0;
   std::int64_t succeeded_ = 0;
   std::int64_t all_misses_ = 0;
@@ -193,7 +204,18 @@ class CapacitySearch {
     // Blocks to both sides show how steeply the misses rise.
     constexpr std::array steps{0.0, 1.0, -0.5, 0.5};
     const double reach = std::clamp(std::log((*found.ci95)[1] / (*found.ci95)[0]) / 2, 0.03, 0.2);
-    return *found.rate * std::exp(reach * steps.at(found.trials.size() % steps.size()));
+    const double rate =
+        *found.rate * std::exp(reach * steps.at(found.trials.size() % steps.size()));
+    // Short blocks can pass at more than a server serves, which its last overloaded one has shown.
+    const auto overloaded = std::ranges::find_if(
+        found.trials | std::views::reverse,
+        [](const RateTrial& one) { return one.grew && 2 * one.misses > one.requests; });
+    if (overloaded == found.trials.rend()) return rate;
+    const double served = overloaded->throughput.value_or(rate);
+    // Each block since then has let the rate rise again, since the server may have been slow only
+    // for a while.
+    const auto since = static_cast<double>(overloaded - found.trials.rbegin());
+    return std::max(limits::lowest_rate, std::min(rate, served * 0.8 * std::pow(1.12, since)));
   }
 
   [[nodiscard]] std::int64_t requests_at(double rate, std::size_t contender) const {

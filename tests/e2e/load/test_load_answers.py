@@ -100,7 +100,8 @@ def test_true_answers_score_each_side(ask, tmp_path):
 
 
 def test_a_suite_s_own_gate_does_not_reach_a_load_entry(infermeter, counting, tmp_path):
-    entry = f'[[load]]\nurl = "{counting.url}"\napi = "chat"\nprompt = "x"\nrequests = 4\nvary = ["side=a,b"]\n'
+    entry = f'[[load]]\nurl = "{counting.url}"\napi = "chat"\nprompt = "x"\n'
+    entry += 'requests = 4\nvary = ["side=a,b"]\n'
     counting.answer = lambda body, tokens: {"message": {"content": body["side"]}}
     (tmp_path / "suite.toml").write_text("[defaults]\nrequire_agreement = true\n" + entry)
     infermeter("suite", "suite.toml").ok()

@@ -183,10 +183,11 @@ SECRET_FIELDS = ("--set", "subscription-key=0123456789abcdef", "--vary", "stop_t
     ("name", "fields", "tokens"),
     [
         ("journal-v1.txt", ("--vary", "max_tokens=4,6"), [48, 72]),
+        ("journal-v2.txt", ("--vary", "max_tokens=4,6"), [48, 72]),
         ("journal-v1-masked.txt", ("--max-tokens", 4, *SECRET_FIELDS), [48, 48]),
     ],
 )
-def test_a_journal_of_version_1_resumes(infermeter, server, tmp_path, name, fields, tokens):
+def test_a_journal_of_each_version_resumes(infermeter, server, tmp_path, name, fields, tokens):
     """The job's digest holds its URL, so the server stands in as a proxy for that address."""
     shutil.copy(ROOT / "tests/fixtures" / name, tmp_path / "saved.json.journal")
     proxy = {"http_proxy": server.url, "no_proxy": "", "NO_PROXY": ""}

@@ -2,14 +2,13 @@
 
 import base64
 import json
-import os
 import signal
 import subprocess
 
 import numpy as np
 import pytest
 from conftest import PROGRAM, read_result
-from counting_server import TEMPLATE, CountingServer
+from counting_server import TEMPLATE, CountingServer, shared_length
 from scripted_server import Server, png
 
 
@@ -189,7 +188,7 @@ def test_a_trace_is_sent_at_its_times_with_equal_text_for_equal_ids(load, server
     outcome = load("--replay", rows, "--speed", 3, "--threads", 2).ok()
     assert (outcome.rows[0]["input_tokens"], outcome.rows[0]["output_tokens"]) == (2900, 18)
     first, second, third = server.measured
-    assert len(os.path.commonprefix([first.text.split(), second.text.split()])) in (1024, 1025)
+    assert shared_length(first.text.split(), second.text.split()) in (1024, 1025)
     assert first.text.split()[:4] != third.text.split()[:4]
     assert 0.1 < second.time - first.time < 0.4 < third.time - first.time < 1.2
 

@@ -126,8 +126,8 @@ TEST(Traces, EveryUsualFormGivesTheSameRequests) {
         "output;time_ms;input\n3;1500;20\n2;0;10\n0;7;5\n",
         "My trace\n\nTimestamp;Model;Request tokens;Response tokens\n5;m;10;2\n6,5;m;20;3\n",
         "time,input,output\n1700000000000,10,2\n1700000001500,20,3\n",
-        "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 "
-        "23:59:59.25,10,2\n2023-11-17T01:00:00.75+01:00,20,3\n"})
+        ("TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 "
+         "23:59:59.25,10,2\n2023-11-17T01:00:00.75+01:00,20,3\n")})
     EXPECT_EQ(outline_of_trace(bytes), "0.000:10>2 1.500:20>3") << bytes;
 }
 

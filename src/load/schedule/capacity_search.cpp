@@ -19,7 +19,7 @@ constexpr double usual_most_requests = 1500;
 constexpr std::int64_t most_trial_requests = 1'000'000;
 /// A contender's time is planned for about so many trials.
 constexpr double planned_trials = 12;
-constexpr std::int64_t least_narrowing_trials = 10;
+constexpr std::int64_t least_narrowing_trials = 20;
 constexpr std::int64_t most_trials = 200;
 /// A server that must be restarted for each turn has so many trials in one.
 constexpr std::int64_t trials_for_a_start = 5;
@@ -207,9 +207,11 @@ class CapacitySearch {
     const double rate =
         *found.rate * std::exp(reach * steps.at(found.trials.size() % steps.size()));
     // Short blocks can pass at more than a server serves, which its last overloaded one has shown.
-    const auto overloaded = std::ranges::find_if(
-        found.trials | std::views::reverse,
-        [](const RateTrial& one) { return one.grew && 2 * one.misses > one.requests; });
+    const auto overloaded =
+        std::ranges::find_if(found.trials | std::views::reverse, [](const RateTrial& one) {
+          return one.grew && 2 * one.misses > one.requests &&
+                 one.rate > 1.2 * one.throughput.value_or(0);
+        });
     if (overloaded == found.trials.rend()) return rate;
     const double served = overloaded->throughput.value_or(rate);
     // Each block since then has let the rate rise again, since the server may have been slow only

@@ -76,6 +76,13 @@ Table answer_table(std::span<const CaseResult* const> cases, std::span<const Met
   shown.insert(shown.end(),
                {goodput, attainment, token_rate, rate, ceiling.headed("of ceiling"), bound,
                 gpu_busy.where(std::not_fn(is_operation)), Column{"note", note_cell}});
+  // A search overloads a server on purpose, so its latencies would mislead beside its capacity.
+  for (Column& column : shown) {
+    const std::array<std::string, 6> of_a_search{
+        "case", name.heading, "capacity, req/s", "speed-up" + aim, outputs.heading, "note"};
+    if (std::ranges::count(of_a_search, column.heading) == 0)
+      column = column.where([](const Row& row) { return !row.contender->capacity; });
+  }
   std::vector<Row> rows;
   for (const CaseResult* one : cases) std::ranges::copy(rows_of(*one), std::back_inserter(rows));
   return tabulate("", rows, shown);

@@ -120,7 +120,13 @@ def test_a_search_for_capacity_resumes_with_its_trials(tmp_path):
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
     before = read_result(tmp_path / "out.json")["cases"][0]["contenders"]
-    subprocess.run([*command, "--resume", "-o", "page.html"], cwd=tmp_path, check=True)
+    subprocess.run([*command, "--resume", "-o", "page.md"], cwd=tmp_path, check=True)
+    heading = next(
+        line
+        for line in (tmp_path / "page.md").read_text().splitlines()
+        if "capacity, req/s" in line
+    )
+    assert "median" not in heading
     after = read_result(tmp_path / "out.json")["cases"][0]["contenders"]
     for old, new in zip(before, after, strict=True):
         kept, trials = old["capacity"]["trials"], new["capacity"]["trials"]

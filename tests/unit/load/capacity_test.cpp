@@ -18,7 +18,9 @@ struct KnownServer {
   Seconds limit;
 
   [[nodiscard]] SimulatedServer start(Random& random) const {
-    return {workers, [&](Seconds /*now*/) { return 20ms * std::exp(scatter * random.normal()); }};
+    return {workers, [&random, *this](Seconds /*now*/) {
+              return 20ms * std::exp(scatter * random.normal());
+            }};
   }
 
   /// Bisects on long runs of one plain queue, which shares no code with the search.

@@ -120,6 +120,9 @@ class Server:
         line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         headers = dict(header.split(": ", 1) for header in lines)
         body = json.loads(await reader.readexactly(int(headers.get("Content-Length", 0))) or "{}")
+        if line.startswith("GET /metrics"):
+            writer.write(response({}, 404))
+            return True
         self.requests.append((line, headers, body))
         self.on_request(body)
         if "/models" in line:

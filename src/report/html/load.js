@@ -23,7 +23,7 @@ function loadCurves(cases, looks) {
         .map(({ one, row }) => ({
           x: row.throughput,
           y: valueOf(row),
-          label: !dashed && String(level(one)),
+          label: !dashed && level(one) > 0 && String(level(one)),
           tip: `${one.title}: ${formatNumber(row.throughput)} a second, ${what} ${metric.format(valueOf(row))}`,
         })),
     }));

@@ -6,6 +6,7 @@ option(INFERMETER_GPU_KERNELS "Build the GPU kernels of `ops` where nvcc is foun
 option(INFERMETER_TESTS "Build the C++ tests and benchmarks" OFF)
 option(INFERMETER_UNITY "Compile in a few large units, which is quicker" ON)
 option(INFERMETER_WERROR "Treat warnings as errors" OFF)
+set(INFERMETER_BUNDLE "" CACHE PATH "A folder whose files are installed beside the library")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -52,7 +53,7 @@ else()
 endif()
 
 add_library(infermeter_core OBJECT ${sources})
-target_include_directories(infermeter_core PUBLIC src)
+target_include_directories(infermeter_core PUBLIC src include)
 target_include_directories(infermeter_core SYSTEM PRIVATE
   ${INFERMETER_ONNXRUNTIME_INCLUDE_DIR} ${INFERMETER_CUDA_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR}
   ${STB_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
@@ -90,10 +91,20 @@ set_target_properties(infermeter PROPERTIES
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${private_dir})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${private_dir}/python SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
 
 install(TARGETS infermeter RUNTIME DESTINATION ${root}bin)
 install(TARGETS infermeter_library LIBRARY DESTINATION ${root}${private_dir})
 install(DIRECTORY python DESTINATION ${root}${private_dir} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY include/ DESTINATION ${root}include)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(infermeterConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(FILES cmake/infermeterConfig.cmake ${PROJECT_BINARY_DIR}/infermeterConfigVersion.cmake
+  DESTINATION ${root}share/cmake/infermeter)
+if(INFERMETER_BUNDLE)
+  install(DIRECTORY ${INFERMETER_BUNDLE}/ DESTINATION ${root}${private_dir})
+endif()
 install_if_shared(${root}${private_dir} fmt::fmt simdjson::simdjson Boost::url)
 
 if(NOT INFERMETER_SANITIZE)

@@ -14,7 +14,7 @@ GPU_KERNELS = ON
 # Without cached bytecode, every worker would take seconds longer to import PyTorch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build wheel demo test test-all built pytest unit sanitize sanitized-commands fuzz lint \
+.PHONY: build wheel local-wheel demo test test-all built pytest unit sanitize sanitized-commands fuzz lint \
 	format bench bench-all bench-gpu bench-gpu-all configure clean
 
 build: configure
@@ -22,8 +22,11 @@ build: configure
 	cmake --install build --prefix $(VENV) --strip >/dev/null
 	echo $(VENV)/lib/infermeter/python >$$(echo $(VENV)/lib/python3*/site-packages)/infermeter.pth
 
-# In the same folder as `build`, so that nothing is compiled twice.
-wheel: build
+wheel: $(BIN)/uv
+	scripts/build_wheel.sh $(BIN) $(JOBS)
+
+# This wheel needs the system's own C library. It reuses `build`, so nothing is compiled twice.
+local-wheel: build
 	rm -rf build/dist
 	$(BIN)/uv build --quiet --wheel --no-build-isolation --python $(BIN)/python --out-dir build/dist \
 		-C build-dir=build
@@ -33,10 +36,12 @@ demo: GPU_KERNELS = $(if $(filter gpu,$(RUNTIME)),ON,OFF)
 demo: build
 	$(BIN)/infermeter run timm:resnet18.a1_in1k --vary backend=torch,onnxruntime
 
+WHEEL = local-wheel
 test: PYTEST_FLAGS ?= -m "not slow"
+test-all: WHEEL = build wheel
 test test-all: $(BIN)/uv
 	scripts/install_system_packages.sh $(TEST_PACKAGES) $(CLANG_PACKAGES)
-	$(SIDE_BY_SIDE) built idle-sanitize
+	$(SIDE_BY_SIDE) built idle-sanitize WHEEL='$(WHEEL)'
 	$(SIDE_BY_SIDE) pytest idle-lint sanitized-commands PYTEST_FLAGS='$(PYTEST_FLAGS)'
 
 # Installing, linking and tests that wait leave cores idle for minutes, which these checks take.
@@ -45,7 +50,7 @@ idle-%:
 
 # These go one by one, since they share a build folder.
 built: $(VENV)/.checkers
-	$(MAKE) wheel
+	$(MAKE) $(WHEEL)
 	$(MAKE) unit
 
 pytest:
@@ -106,6 +111,8 @@ bench-all: bench $(VENV)/.checkers
 	$(BIN)/python bench/gallery.py
 	$(BIN)/python bench/agreement.py
 	$(BIN)/python bench/tune.py
+	scripts/install_system_packages.sh libbenchmark-dev
+	$(BIN)/python bench/own_code.py
 	$(BIN)/python bench/gates.py
 	$(BIN)/python bench/load_verdicts.py
 	$(BIN)/python bench/server_truth.py
@@ -125,6 +132,7 @@ bench-gpu-all: bench-gpu
 	$(BIN)/python bench/launch_bound.py
 	$(BIN)/python bench/ops.py --device cuda --repeats 1 --max-time 0.1s
 	$(BIN)/python bench/kernel_truth.py
+	$(BIN)/python bench/own_code.py softmax spin energy
 	$(BIN)/python bench/gallery.py --device cuda
 	$(BIN)/python bench/verdicts.py torch-same --runs 6 --within 25
 	$(BIN)/python bench/verdicts.py graph --runs 3 --within 25

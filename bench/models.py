@@ -26,3 +26,7 @@ def chain(
 
 def nothing() -> Callable[[], None]:
     return lambda: None
+
+
+def square(x: torch.Tensor) -> torch.Tensor:
+    return torch.mm(x, x)

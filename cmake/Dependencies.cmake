@@ -32,7 +32,13 @@ function(install_if_shared destination)
   endforeach()
 endfunction()
 
+set(INFERMETER_DOWNLOADS "" CACHE PATH "A folder with copies of the releases, by their URLs' paths")
 set(github https://github.com)
+set(freedesktop https://www.freedesktop.org)
+if(INFERMETER_DOWNLOADS)
+  set(github file://${INFERMETER_DOWNLOADS})
+  set(freedesktop ${github})
+endif()
 find_package(Threads REQUIRED)
 
 find_library(INFERMETER_STATIC_CRYPTO libcrypto.a)
@@ -58,7 +64,7 @@ endif()
 
 # Debian's static Boost.URL is not position-independent, so it cannot go into our shared library.
 find_package(Boost 1.81 QUIET CONFIG COMPONENTS url)
-if(NOT Boost_FOUND)
+if(NOT TARGET Boost::url)
   fetch_source(boost ${github}/boostorg/boost/releases/download/boost-1.85.0/boost-1.85.0-b2-nodocs.tar.xz)
   # An installed Boost that lacks the library has already defined this target.
   if(NOT TARGET Boost::headers)
@@ -90,7 +96,7 @@ if(UCHARDET_INCLUDE_DIR AND UCHARDET_LIBRARY)
   target_link_libraries(uchardet INTERFACE ${UCHARDET_LIBRARY})
 else()
   # Its own build files are too old for CMake 4, so the sources are compiled directly.
-  fetch_source(uchardet https://www.freedesktop.org/software/uchardet/releases/uchardet-0.0.8.tar.xz)
+  fetch_source(uchardet ${freedesktop}/software/uchardet/releases/uchardet-0.0.8.tar.xz)
   file(GLOB uchardet_sources ${uchardet_SOURCE_DIR}/src/*.cpp ${uchardet_SOURCE_DIR}/src/LangModels/*.cpp)
   add_library(uchardet STATIC ${uchardet_sources})
   target_include_directories(uchardet SYSTEM PUBLIC ${uchardet_SOURCE_DIR}/src)

@@ -25,7 +25,7 @@ def tidy(unit: str) -> bool:
 def main() -> int:
     files = [
         path
-        for folder in ("src", "tests", "bench")
+        for folder in ("include", "src", "tests", "bench", "examples")
         for path in (ROOT / folder).rglob("*")
         if path.suffix in (".cpp", ".hpp", ".cu", ".cuh")
     ]

@@ -20,6 +20,7 @@ RUNTIMES = (
     "onnx",
     "onnxscript",
     "onnxruntime",
+    "openvino",
     "tensorrt",
     "tensorrt_rtx",
 )

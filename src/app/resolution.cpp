@@ -5,8 +5,10 @@
 #include <set>
 
 #include "app/devices.hpp"
+#include "backends/cpp/target.hpp"
 #include "backends/kind.hpp"
 #include "base/text.hpp"
+#include "convert/revision.hpp"
 #include "device/gpu.hpp"
 #include "sys/installation.hpp"
 
@@ -31,7 +33,9 @@ void choose_device(const RunPlan& plan, const BackendKind& kind, Candidate& cand
   if (wants_gpu == false) return;
   spec.gpu = choice.gpu;
   if (wants_gpu != true || spec.gpu) return;
-  const std::string needs = kind.wants_gpu({}) == true ? kind.name + " needs" : "its keys need";
+  const std::string needs = kind.wants_gpu({}) == true
+                                ? (kind.name == "cuda" ? "its kernel" : kind.name) + " needs"
+                                : "its keys need";
   if (!choice.automatic) reject("{} a GPU, but the device is cpu", needs);
   if (survey_gpus().gpus.empty()) reject("{} a CUDA GPU: {}", needs, survey_gpus().why_none);
   spec.gpu = 0;
@@ -44,12 +48,22 @@ Candidate candidate_for(const RunPlan& plan, const ContenderPlan& contender,
   Launch& launch = candidate.resolved.launch;
   launch.spec = {kind.name, contender.target, contender.settings, {}, plan.timing, plan.seed, {},
                  {}};
+  convert::Source source = convert::source_of(contender);
+  launch.spec.target = std::move(source.target);
+  launch.spec.revision = std::move(source.revision);
+  // The worker of a revision has another current folder, and all solve the work tree's problem.
+  if (launch.spec.revision && contender.settings.contains("problem"))
+    launch.spec.settings["problem"] = std::filesystem::absolute(contender.settings.at("problem"));
   const PythonEnvironment* python = find_python(setting(contender.settings, "python", plan.python));
   candidate.resolved.python = python;
   try {
     candidate.resolved.route = convert::route_for(contender);
     choose_device(plan, kind, candidate);
-    candidate.runtime = kind.locate(contender.settings, python);
+    // A library that is built already needs no compiler.
+    const auto kernel = cpp::kernel_target(contender.target);
+    candidate.runtime = kernel && kernel->is_library()
+                            ? Runtime{{}, {}, kernel->is_for_gpu(), "build the library with nvcc"}
+                            : kind.locate(contender.settings, python);
   } catch (const Error& error) {
     candidate.resolved.obstacle = error;
     return candidate;
@@ -141,7 +155,23 @@ std::vector<Key> model_keys(const std::string& target) {
   keys.push_back({"cache", Key::Type::choice, {"warm", "cold"}});
   keys.push_back({"device", Key::Type::text, {}});
   keys.push_back({"python", Key::Type::text, {}});
+  if (convert::takes_revision(target)) keys.push_back({"rev"});
   return keys;
+}
+
+KeysOf model_keys_for(const ContenderFlags& flags) {
+  const std::string typed =
+      lower(join(flags.targets, "@") + "@" + join(flags.vary, "@") + "@" + join(flags.set, "@"));
+  const bool names_openvino = std::ranges::any_of(split(typed, '@'), [](const std::string& part) {
+    const auto start = part.find("backend=");
+    return start != std::string::npos && contains(part.substr(start), "openvino");
+  });
+  return [names_openvino](const std::string& target) {
+    std::vector<Key> keys = model_keys(target);
+    if (names_openvino && has_extension(target, ".onnx"))
+      std::ranges::find(keys, "dtype", &Key::name)->choices.emplace_back("bf16");
+    return keys;
+  };
 }
 
 std::vector<std::string> worker_command(const std::optional<std::string>& python) {
@@ -163,22 +193,31 @@ Launch PythonLaunches::make(const PythonEnvironment& python, BackendSpec spec,
   return launch;
 }
 
-std::vector<std::string> model_files(const RunPlan& plan) {
+std::map<std::string, std::string> model_files(const RunPlan& plan) {
   std::set<std::string> checked;
-  std::set<std::string> files;
+  std::map<std::string, std::string> files;
   for (const ContenderPlan& contender : plan.contenders) {
     std::error_code ignored;
     if (const std::string weights = setting(contender.settings, "weights");
         std::filesystem::is_regular_file(weights, ignored))
-      files.insert(weights);
-    if (contender.settings.contains("problem")) files.insert(contender.settings.at("problem"));
-    if (!checked.insert(contender.target).second) continue;
-    const std::string& target = contender.target;
-    const auto parts =
-        blaming({.value = target}, [&] { return backend_for(target).check(target); });
-    files.insert(parts.begin(), parts.end());
+      files[weights] = weights;
+    if (const std::string problem = setting(contender.settings, "problem"); !problem.empty())
+      files[problem] = problem;
+    const convert::Source source = convert::source_of(contender);
+    if (!checked.insert(source.target).second) continue;
+    const auto for_user = [&](std::string_view text) {
+      return source.revision ? convert::with_git_paths(text, *source.revision) : std::string(text);
+    };
+    try {
+      for (const std::string& file : backend_for(source.target).check(source.target))
+        files[for_user(file)] = file;
+    } catch (const Error& error) {
+      Error named(error.cause(), for_user(error.what()));
+      named.blame({.value = contender.target});
+      throw Error(named);
+    }
   }
-  return {files.begin(), files.end()};
+  return files;
 }
 
 Resolution resolve_contenders(const RunPlan& plan, const PythonLaunches* launches) {

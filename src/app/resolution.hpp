@@ -45,6 +45,10 @@ struct Resolution {
 /// Lists the keys that a target of `infermeter run` accepts.
 [[nodiscard]] std::vector<Key> model_keys(const std::string& target);
 
+/// Returns `model_keys` for these flags. An ONNX file takes `dtype=bf16` only where they name
+/// OpenVINO, since elsewhere that choice is meant for another target and is passed over.
+[[nodiscard]] KeysOf model_keys_for(const ContenderFlags& flags);
+
 /// Tells whether a target without keys, such as `a.onnx` or `a.py:NAME`, names a file that exists.
 [[nodiscard]] bool names_model_file(const std::string& target);
 
@@ -56,8 +60,9 @@ void name_kernelbench_problem(std::vector<ContenderPlan>& contenders);
 /// other is left. One that was asked for by itself stays, and fails with its reason.
 void skip_impossible(RunPlan& plan);
 
-/// Lists the files that the models are made of. Refuses those that are not models.
-[[nodiscard]] std::vector<std::string> model_files(const RunPlan& plan);
+/// Maps the name of each file that the models are made of to its path. Refuses those that are not
+/// models.
+[[nodiscard]] std::map<std::string, std::string> model_files(const RunPlan& plan);
 
 /// Decides each contender's runtime and device. An absent runtime costs only those that need it.
 /// With `launches`, the parents that those have started serve again.

@@ -12,12 +12,20 @@ BackendKind kind();
 namespace trt {
 BackendKind kind();
 }
+namespace cpp {
+BackendKind kind();
+BackendKind cuda_kind();
+}  // namespace cpp
+namespace openvino {
+BackendKind kind();
+}
 namespace torch {
 BackendKind kind();
 }
 
 const std::vector<BackendKind>& backend_kinds() {
-  static const std::vector<BackendKind> kinds{torch::kind(), ort::kind(), trt::kind()};
+  static const std::vector<BackendKind> kinds{torch::kind(),    ort::kind(), trt::kind(),
+                                              openvino::kind(), cpp::kind(), cpp::cuda_kind()};
   return kinds;
 }
 

@@ -13,6 +13,10 @@ inline constexpr std::size_t name_characters = 100;
 inline constexpr std::size_t cases = 10'000;
 /// This bounds the inputs that `--shape` and `--input` name.
 inline constexpr std::size_t inputs = 1000;
+/// A C++ or CUDA kernel has at most so many inputs, and so many outputs.
+inline constexpr std::size_t kernel_tensors = 16;
+/// So much of what a compiler prints is shown.
+inline constexpr std::size_t compiler_message_bytes = 16U << 10U;
 inline constexpr std::size_t tensor_rank = 32;
 inline constexpr std::chrono::hours duration{24 * 366};
 /// This is the clock's tick. A shorter duration would round to zero, which others divide by.

@@ -26,6 +26,8 @@ struct Subcommand {
   int (*execute)(const Arguments&) = nullptr;
   /// Only the commands that a suite can hold have it.
   Plan (*read_plan)(const Arguments&) = nullptr;
+  /// The help shows the flags of these long names first, in a group of their own.
+  std::vector<std::string> common = {};
 
   [[nodiscard]] std::vector<Flag> flags() const {
     std::vector<Flag> all;

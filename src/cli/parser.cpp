@@ -24,10 +24,25 @@ bool takes_value(const std::string& word, std::span<const Subcommand> commands) 
   return false;
 }
 
+std::vector<FlagGroup> groups_for_help(const Subcommand& command) {
+  std::vector<FlagGroup> groups{{"Most used"}};
+  const std::vector<Flag> all = command.flags();
+  for (const std::string& name : command.common)
+    std::ranges::copy_if(all, std::back_inserter(groups[0].flags),
+                         [&](const Flag& flag) { return flag.long_name() == name; });
+  for (FlagGroup group : command.groups) {
+    std::erase_if(group.flags, [&](const Flag& flag) {
+      return std::ranges::count(command.common, flag.long_name()) > 0;
+    });
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
 void declare(CLI::App& parent, const Subcommand& command) {
   CLI::App* app = parent.add_subcommand(command.name, command.summary);
   app->footer(command.examples);
-  for (const FlagGroup& group : command.groups) {
+  for (const FlagGroup& group : groups_for_help(command)) {
     for (const Flag& flag : group.flags) {
       const bool positional = flag.is_positional();
       CLI::Option* option = flag.is_switch()

@@ -84,7 +84,9 @@ FlagGroup launch_flags() {
        {"--load-timeout", "TIME", "For it to get ready (30m)", false, true},
        {"--repeats", "N", "Times that each is started (1, or 4 if they do not fit together)", false,
         true},
-       {"--no-interleave", "", "Load only one at a time, and restart them in turns", false, true}}};
+       {"--no-interleave", "", "Load only one at a time, and restart them in turns", false, true},
+       {"--energy", "", "Also find their GPUs' joules for a request and for a token", false,
+        true}}};
 }
 
 FlagGroup capacity_flags() {
@@ -134,7 +136,7 @@ void read_servers(const Arguments& arguments, LoadPlan& plan) {
   assign_commands(commands, plan);
   apply_names(arguments, plan.contenders);
 
-  need_flag(arguments, {"--ready", "--load-timeout", "--repeats", "--no-interleave"},
+  need_flag(arguments, {"--ready", "--load-timeout", "--repeats", "--no-interleave", "--energy"},
             !commands.empty(), "--launch");
   plan.ready_path = arguments.last("--ready").value_or("");
   if (arguments.has("--ready") && !plan.ready_path.starts_with('/')) plan.ready_path.insert(0, "/");
@@ -145,6 +147,12 @@ void read_servers(const Arguments& arguments, LoadPlan& plan) {
   if (plan.repeats > limits::server_starts)
     reject_at({"--repeats"}, "--repeats: at most {} are possible", limits::server_starts);
   plan.interleave = !arguments.has("--no-interleave");
+  plan.measures_energy = arguments.has("--energy");
+  for (const char* flag : {"--find-capacity", "--replay", "--turns"}) {
+    if (plan.measures_energy && arguments.has(flag))
+      reject_at({"--energy"}, "--energy needs a steady load of single requests, so it takes no {}",
+                flag);
+  }
 }
 
 void read_capacity_flags(const Arguments& arguments, LoadPlan& plan) {

@@ -46,17 +46,6 @@ std::optional<Manifest> read_if_sound(const fs::path& folder) {
   }
 }
 
-/// Makes another run that wants the same artefact wait for this one. Where the file system has no
-/// locks, both go ahead.
-Descriptor lock(const fs::path& path) {
-  Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  while (file && ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
-  return file;
-}
-
 /// This is a folder that is removed with all in it, unless it has been moved away by then.
 struct Scratch : Uncopyable {
   explicit Scratch(fs::path where) : path(std::move(where)) {
@@ -85,6 +74,15 @@ Manifest make_folder(const fs::path& folder, const std::string& file, const Cach
 
 }  // namespace
 
+Descriptor lock(const std::string& path) {
+  Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  while (file && ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return file;
+}
+
 Cache::Cache() {
   for (const auto& [name, tail] : {std::pair{"INFERMETER_CACHE", ""},
                                    {"XDG_CACHE_HOME", "/infermeter"},
@@ -94,10 +92,14 @@ Cache::Cache() {
   }
 }
 
-Artefact Cache::get(const std::string& recipe, const std::string& name, const Make& make) const {
+const std::string& Cache::folder() const {
   if (folder_.empty()) reject("there is no home folder for converted models; set INFERMETER_CACHE");
+  return folder_;
+}
+
+Artefact Cache::get(const std::string& recipe, const std::string& name, const Make& make) const {
   const std::string digest = sha256(name + recipe);
-  const fs::path folder = fs::path(folder_) / digest.substr(0, 32);
+  const fs::path folder = fs::path(this->folder()) / digest.substr(0, 32);
   const std::string file = fmt::format("{}-{}{}", fs::path(name).stem().string(),
                                        digest.substr(0, 8), fs::path(name).extension().string());
   const auto as_artefact = [&](const Manifest& manifest, bool cached) {

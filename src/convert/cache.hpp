@@ -4,6 +4,7 @@
 #include <string>
 
 #include "model/result.hpp"
+#include "sys/descriptor.hpp"
 
 namespace infermeter::convert {
 
@@ -21,6 +22,9 @@ class Cache {
   /// The cache lies in `INFERMETER_CACHE`, or else in the user's cache folder.
   Cache();
 
+  /// Refuses if there is no folder for the cache.
+  [[nodiscard]] const std::string& folder() const;
+
   /// Writes the model to the path that it is given, and returns the tool that it used.
   using Make = std::function<std::string(const std::string& path)>;
 
@@ -32,6 +36,10 @@ class Cache {
  private:
   std::string folder_;
 };
+
+/// Makes another run that locks the same path wait until the descriptor is closed. Where the file
+/// system has no locks, both go ahead.
+[[nodiscard]] Descriptor lock(const std::string& path);
 
 /// Copies an artefact's files into `folder`, and returns the model's path there.
 std::string keep_copy(const Artefact& artefact, const std::string& folder);

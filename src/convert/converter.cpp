@@ -5,6 +5,8 @@
 #include "base/limits.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
+#include "convert/compile.hpp"
+#include "convert/revision.hpp"
 #include "device/gpu.hpp"
 #include "measure/model_fields.hpp"
 #include "sys/files.hpp"
@@ -67,9 +69,11 @@ BackendSpec narrowing_spec(const char* module, const BackendSpec& spec, const Ro
   if (route.precision != "int8") return narrowing;
   narrowing.settings["backend"] = route.backend;
   // A transformer's activations have outliers that come and go, so fixed scales suit it badly.
-  // Only the CPU has the operators that find them in each call.
+  // Only ONNX Runtime on the CPU has quick operators that find them in each call.
   narrowing.settings["quantize"] = name_of(route.quantization.value_or(
-      facts.is_transformer && !spec.gpu ? Quantization::dynamic : Quantization::calibrated));
+      facts.is_transformer && !spec.gpu && route.backend == "onnxruntime"
+          ? Quantization::dynamic
+          : Quantization::calibrated));
   if (facts.is_transformer) narrowing.settings["transformer"] = "on";
   return narrowing;
 }
@@ -102,7 +106,7 @@ std::string engine_recipe(const BackendSpec& spec, const PythonEnvironment& pyth
 Converter::Converter(Context context) : context_(std::move(context)) {
   for (const ContenderPlan& contender : context_.plan.contenders) {
     if (has_extension(contender.target, ".onnx"))
-      onnx_targets_.push_back({facts_of(contender.target).inputs});
+      onnx_targets_.push_back({facts_of(source_of(contender).target).inputs});
   }
 }
 
@@ -163,8 +167,9 @@ Converter::Export Converter::export_model(const BackendSpec& spec, const PythonE
   Export made{{}, worker->load(limit())};
   Task task = describe_cases(made.model);
   task.name = "fingerprint";
-  const std::string recipe = versions + spec.target + content_of(spec.target) +
-                             source_of_adapter(spec) + to_text(to_document(spec.settings)) +
+  const std::string recipe = versions + spec.revision.value_or(Revision{}).commit + spec.target +
+                             content_of(spec.target) + source_of_adapter(spec) +
+                             to_text(to_document(spec.settings)) +
                              to_text(to_document(task.shapes)) + worker->perform(task, limit());
   made.artefact =
       cache_.get(recipe, stem_for(spec.target) + extension, [&](const std::string& path) {
@@ -178,7 +183,8 @@ Converter::Export Converter::export_model(const BackendSpec& spec, const PythonE
 }
 
 const Converter::Export& Converter::exported(BackendSpec spec, const PythonEnvironment& python) {
-  spec = spec_for("torch_export", std::move(spec), defines_model);
+  spec = spec_for("torch_export", std::move(spec),
+                  [](const std::string& key) { return defines_model(key) || key == "rev"; });
   // The export runs on the contender's own device where it can, so that weights drawn there are the
   // same.
   if (!backend_named("torch").locate({}, &python).has_cuda) spec.gpu.reset();
@@ -234,7 +240,7 @@ std::vector<std::vector<std::string>> Converter::rank_layers(const Route& route,
 
 Artefact Converter::save_program(BackendSpec spec, const PythonEnvironment& python) {
   spec = spec_for("torch_export", std::move(spec), [](const std::string& key) {
-    return defines_model(key) || key == "dtype" || key == "layout";
+    return defines_model(key) || key == "dtype" || key == "layout" || key == "rev";
   });
   return export_model(spec, python, ".pt2").artefact;
 }
@@ -253,6 +259,11 @@ Converted Converter::convert(const Route& route, const BackendSpec& spec,
     current.target = artefact.file;
     result.steps.push_back(std::move(artefact));
   };
+  if (route.compiles) {
+    const auto show_progress = [&] { context_.progress("compiling " + short_name(spec.target)); };
+    add(compile_kernel(spec, cache_, limit().time, show_progress), "compile");
+    return result;
+  }
   if (route.exports) {
     const Export& made = exported(spec, interpreter());
     result.source = made.model;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpp/target.hpp"
 #include "backends/kind.hpp"
 #include "base/error.hpp"
 #include "base/spelling.hpp"
@@ -15,13 +16,19 @@ std::vector<std::string> backends_for(const std::string& target) {
   const std::string& own = backend_for(target).name;
   std::vector<std::string> names{own};
   if (own != "torch" && !has_extension(target, ".onnx")) return names;
-  for (const BackendKind& kind : backend_kinds()) {
-    if (kind.name != own && kind.name != "torch") names.push_back(kind.name);
+  for (const char* name : {"onnxruntime", "tensorrt", "openvino"}) {
+    if (name != own) names.emplace_back(name);
   }
   return names;
 }
 
 }  // namespace
+
+bool narrows_files(const std::string& backend, const std::string& dtype) {
+  if (backend == "openvino") return dtype == "int8";
+  return (backend == "onnxruntime" || backend == "tensorrt") &&
+         (dtype == "int8" || dtype == "fp16");
+}
 
 bool defines_model(const std::string& key) {
   return key.starts_with("init.") || key.starts_with("arg.") || key == "call" || key == "weights" ||
@@ -62,9 +69,12 @@ std::optional<std::string> precision_conflict(const ContenderPlan& contender) {
   if (in_torch && dtype == "int8")
     return "dtype=int8 comes from ONNX Runtime's quantiser, so it needs backend=onnxruntime or "
            "backend=tensorrt";
-  if (!in_torch && dtype == "bf16")
-    return "dtype=bf16 needs backend=torch: ONNX Runtime's tooling converts to fp16 and int8 only";
-  if (contender.settings.contains("wide") && dtype != "int8" && dtype != "fp16")
+  if (dtype == "bf16" && narrows_files(backend_of(contender), "fp16"))
+    return "dtype=bf16 needs backend=torch or backend=openvino: ONNX Runtime's tooling converts to "
+           "fp16 and int8 only";
+  if (dtype == "tf32" && backend_of(contender) == "openvino")
+    return "dtype=tf32 needs a GPU, and OpenVINO runs on the CPU";
+  if (contender.settings.contains("wide") && !narrows_files(backend_of(contender), dtype))
     return "wide names the layers that stay in fp32, so it needs dtype=int8 or dtype=fp16";
   if (dtype == "int8" && backend_of(contender) == "tensorrt" &&
       setting(contender.settings, "quantize") == "dynamic")
@@ -87,9 +97,11 @@ Route route_for(const ContenderPlan& contender) {
   if (const auto conflict = precision_conflict(contender)) reject("{}", *conflict);
   Route route{backend_of(contender)};
   if (route.backend == "torch") return route;
+  if (const auto kernel = cpp::kernel_target(contender.target))
+    route.compiles = !kernel->is_library();
   const std::string dtype = setting(contender.settings, "dtype");
   route.exports = backend_for(contender.target).name == "torch";
-  if (dtype == "fp16" || dtype == "int8") route.precision = dtype;
+  if (narrows_files(route.backend, dtype)) route.precision = dtype;
   if (const std::string how = setting(contender.settings, "quantize"); !how.empty())
     route.quantization = parse_name<Quantization>(how, "quantize");
   route.builds =

@@ -21,9 +21,12 @@ struct Route {
   std::string precision;  ///< It is "fp16" or "int8" if the ONNX file is to be narrowed.
   /// It is absent if the model is to decide.
   std::optional<Quantization> quantization;
-  bool builds = false;  ///< An engine is built from the ONNX file.
+  bool builds = false;    ///< An engine is built from the ONNX file.
+  bool compiles = false;  ///< A library is built from C++ or CUDA source.
 
-  [[nodiscard]] bool converts() const { return exports || !precision.empty() || builds; }
+  [[nodiscard]] bool converts() const {
+    return compiles || exports || !precision.empty() || builds;
+  }
 };
 
 /// Returns the keys of every backend that the target can be brought to.
@@ -31,6 +34,9 @@ struct Route {
 
 /// Says whether a key of a PyTorch target says which model it is, and not how to run it.
 [[nodiscard]] bool defines_model(const std::string& key);
+
+/// Says whether the type is had by converting an ONNX file. OpenVINO narrows floats by itself.
+[[nodiscard]] bool narrows_files(const std::string& backend, const std::string& dtype);
 
 [[nodiscard]] std::string backend_of(const ContenderPlan& contender);
 

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "device/cores.hpp"
 #include "sys/files.hpp"
+#include "sys/thread_id.hpp"
 
 namespace infermeter {
 namespace {
@@ -92,7 +93,7 @@ ContentionWatch::ContentionWatch() {
   std::vector<pid_t> threads = own_threads();
   if (threads.size() > watched_threads)
     threads.erase(threads.begin(), threads.end() - watched_threads);
-  threads.push_back(::gettid());
+  threads.push_back(thread_id());
   for (const pid_t thread : threads) {
     if (const auto account = read_account(thread)) accounts_[thread] = *account;
   }
@@ -108,7 +109,7 @@ Contention ContentionWatch::so_far() const {
   for (const auto& [thread, before] : accounts_) {
     const ThreadAccount after = read_account(thread).value_or(before);
     // A thread that has next to nothing to do delays nobody by waiting.
-    if (thread != ::gettid() && after.running - before.running < now.caller_time / 20) continue;
+    if (thread != thread_id() && after.running - before.running < now.caller_time / 20) continue;
     const Seconds wait = std::min(after.waiting - before.waiting, now.span);
     now.waited = std::max(now.waited.value_or(Seconds{}), wait);
   }

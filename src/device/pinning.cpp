@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "device/cores.hpp"
+#include "sys/thread_id.hpp"
 
 namespace infermeter {
 namespace {
@@ -33,7 +34,7 @@ std::optional<std::vector<pid_t>> ThreadUse::pool() const {
   std::vector<pid_t> pool;
   Seconds by_ended_threads = others_;
   for (auto [thread, time] : thread_run_times()) {
-    if (thread == ::gettid()) continue;
+    if (thread == thread_id()) continue;
     if (const auto first = first_run_times_.find(thread); first != first_run_times_.end())
       time -= first->second;
     by_ended_threads -= time;
@@ -64,7 +65,7 @@ Pinning::Pinning(int core, std::span<const pid_t> pool) : before_(affinity_of(0)
   CPU_SET(static_cast<std::size_t>(core), &pinned_);
   moved_ = std::move(unbound);
   for (const pid_t thread : moved_) ::sched_setaffinity(thread, sizeof rest, &rest);
-  moved_.push_back(::gettid());
+  moved_.push_back(thread_id());
   ::sched_setaffinity(0, sizeof pinned_, &pinned_);
 }
 

@@ -23,6 +23,9 @@ struct GpuSample {
 
 [[nodiscard]] GpuSample sample_gpu(int ordinal);
 
+/// Returns the joules that a GPU has used since its driver was loaded, if it counts them.
+[[nodiscard]] std::optional<double> gpu_energy(int ordinal);
+
 /// Returns the memory that each process holds on a GPU, by the driver's number for it. In a
 /// container that need not be the number that the process has for itself.
 [[nodiscard]] std::map<std::uint32_t, std::int64_t> gpu_memory_by_process(int ordinal);

@@ -33,12 +33,12 @@ INFERMETER_FIELDS(Capacity, rate, ci95, limited_by, trials)
 INFERMETER_FIELDS(ServerMetrics, requests, mean_queue, waiting, busy_slots, cache_use, cache_hits,
                   preemptions)
 INFERMETER_FIELDS(Conversion, step, tool, time, cached, file, imports)
-INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, device, status, error, cause,
-                  precision, inputs, items_per_call, calls, throughput, conversions, imports,
-                  load_time, first_call_time, warmup, forked, interference, memory, kernels, layers,
-                  placement, details, check, efficiency, soak, requests, input_tokens,
-                  cached_tokens, output_tokens, tokens_per_second, goodput, turns, attainment,
-                  meets_slo, capacity, server_metrics, averages, metrics)
+INFERMETER_FIELDS(ContenderResult, name, backend, target, settings, commit, device, status, error,
+                  cause, precision, inputs, items_per_call, calls, throughput, conversions, imports,
+                  load_time, first_call_time, warmup, forked, interference, memory, idle_watts,
+                  kernels, layers, placement, details, check, efficiency, soak, requests,
+                  input_tokens, cached_tokens, output_tokens, tokens_per_second, goodput, turns,
+                  attainment, meets_slo, capacity, server_metrics, averages, metrics)
 INFERMETER_FIELDS(LayerGroup, name, kind, baseline, contender)
 INFERMETER_FIELDS(LayerError, name, error)
 INFERMETER_FIELDS(ErrorJump, layer, cause, before, error, peak)
@@ -53,9 +53,9 @@ INFERMETER_FIELDS(GateResult, gate, contender, outcome, message)
 INFERMETER_FIELDS(TuneCandidate, name, settings, batch, fate, reason, speedup, latency, throughput,
                   error, time)
 INFERMETER_FIELDS(Tuning, metric, slo, budget, time, winner, unseen_rows, kept, candidates)
-INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, statistic, metric,
-                  slo, measuring_time, look_confidence, host_load, comparisons, warnings, gates,
-                  telemetry, tuning, contenders)
+INFERMETER_FIELDS(CaseResult, name, entry, plan_digest, params, kind, timing, idle, statistic,
+                  metric, slo, measuring_time, look_confidence, host_load, comparisons, warnings,
+                  gates, telemetry, tuning, contenders)
 INFERMETER_FIELDS(CpuInfo, model, cores, memory_bytes, cache_bytes, governor)
 INFERMETER_FIELDS(GpuInfo, device, name, compute_capability, memory_bytes, l2_bytes, exclusive,
                   cuda, driver, max_sm_clock_mhz, max_memory_clock_mhz, power_limit_watts)

@@ -73,7 +73,8 @@ class CaseJudge {
     if (const auto found = setup_.outputs.find(index); found != setup_.outputs.end())
       add_outputs(result_, *comparison, found->second);
     if (name == "latency") warn_of_means(*comparison);
-    if (lower && judging_.statistic == Statistic::median) warn_of_medians(*comparison, row);
+    if (metric.is_time() && judging_.statistic == Statistic::median)
+      warn_of_medians(*comparison, row);
     result_.comparisons.push_back(std::move(*comparison));
   }
 

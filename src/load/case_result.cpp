@@ -301,6 +301,9 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseSt
   for (const RequestStats* contender : contenders) {
     if (!plan.find_capacity) check_load(plan, point, stats, *contender, result);
     check_replies(plan, *contender, result);
+    if (const auto& reason = contender->why_no_energy)
+      warn(result, WarningCode::not_profiled, "{} has no energy: {}.", contender->row.name,
+           *reason);
   }
   check_arrangement(plan, stats, distinct, result);
   return result;

@@ -90,6 +90,7 @@ struct RequestStats {
   LengthCheck input_lengths;
   LengthCheck output_lengths;
   ServerMetricsLog server_metrics;
+  std::optional<std::string> why_no_energy;
 
   [[nodiscard]] bool gave_up() const { return row.status == Status::failed; }
   [[nodiscard]] std::int64_t sent() const {

@@ -18,6 +18,14 @@ class Gpu;
 
 inline constexpr std::string_view untimed_kernel = "infermeter_untimed";
 
+/// A revision is a copy of a repository's files as one commit has them. The paths are absolute.
+struct Revision {
+  std::string commit;
+  std::string work_tree;  ///< This is the top of the user's own checkout.
+  std::string tree;       ///< This is the top of the copy.
+  std::string folder;     ///< This stands for the current folder, within the copy if it can.
+};
+
 /// A worker needs only this to become one contender.
 struct BackendSpec {
   std::string backend;
@@ -33,6 +41,7 @@ struct BackendSpec {
   bool opens_gpu_at_start = false;
   /// The target was made from this ONNX file, whose names its layers keep. It may be empty.
   std::string source_model;
+  std::optional<Revision> revision;  ///< The target and all that it imports come from this.
 };
 
 /// A runtime reports this about the case that is bound.

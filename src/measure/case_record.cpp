@@ -91,6 +91,8 @@ CaseRecord::CaseRecord(const Study& study, std::size_t case_index)
     : index(case_index), header(study.cases[case_index]), judging(study.judging) {
   header.timing = study.timing;
   header.statistic = judging.statistic;
+  if (study.schedule.idle > Seconds{}) header.idle = study.schedule.idle;
+  if (judging.metric != "latency") header.metric = judging.metric;
   for (const StudyContender& contender : study.contenders)
     entries.emplace_back().row = contender.row;
 }

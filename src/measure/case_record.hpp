@@ -48,6 +48,8 @@ struct CaseRecord {
   Judging judging;
   std::vector<ContenderRecord> entries;
   AnswerBook answers;
+  /// These are the baseline's outputs without their data, once a contender has needed them.
+  std::optional<std::vector<Tensor>> outputs_to_borrow;
   std::map<int, TelemetryLog> telemetry;
   HostLog host;
   Seconds disturbed_time{};  ///< This part of the measuring time went into disturbed rounds.

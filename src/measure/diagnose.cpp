@@ -58,9 +58,11 @@ void check_precision(const ContenderResult& row, CaseResult& result) {
   if (asked.empty() || !row.precision || row.precision == asked || row.backend == "torch" ||
       row.precision == "unknown" || (asked.ends_with("32") && row.precision->ends_with("32")))
     return;
-  warn(result, WarningCode::precision_differs,
-       "{} has dtype={}, but runs in {}. Start from a model in fp32.", row.name, asked,
-       *row.precision);
+  warn(result, WarningCode::precision_differs, "{} has dtype={}, but runs in {}. {}.", row.name,
+       asked, *row.precision,
+       row.backend == "openvino"
+           ? "OpenVINO takes a type as a hint, which this CPU or this model may not allow"
+           : "Start from a model in fp32");
 }
 
 void check_speeds(const ContenderResult& row, const Metric& latency, CaseResult& result) {
@@ -140,11 +142,11 @@ void check_host(const CaseRecord& record, CaseResult& result) {
        text, join(waits, ", "));
 }
 
-/// Only `weights` and the `init.` keys can give one target other weights.
+/// Only `weights`, `rev` and the `init.` keys can give one target other weights.
 bool same_model(const ContenderResult& a, const ContenderResult& b) {
   const auto identity = [](Settings settings) {
     std::erase_if(settings, [](auto& key) {
-      return !key.first.starts_with("init.") && key.first != "weights";
+      return !key.first.starts_with("init.") && key.first != "weights" && key.first != "rev";
     });
     return settings;
   };

@@ -21,7 +21,7 @@ class LayerInspection {
                   const Schedule& schedule)
       : worker_(bench.start(contender)), limit_{schedule.load_timeout, "--load-timeout"} {
     worker_->await_start(limit_);
-    std::ignore = worker_->load(limit_);
+    if (worker_->load(limit_).borrows_outputs) fail(Cause::runtime, "a kernel has none");
     Assignment assignment = bench.assign(case_index, contender);
     std::vector<Tensor>& inputs = assignment.workload.inputs;
     for (std::size_t i = 0; assignment.inputs && i < inputs.size(); ++i) {

@@ -11,12 +11,13 @@ constexpr auto spellings(Content /*tag*/) { return std::array{"numbers", "text",
 INFERMETER_FIELDS(Tensor, info, data, content, path)
 INFERMETER_FIELDS(Axis, size, fixed, symbol)
 INFERMETER_FIELDS(InputSpec, name, dtype, float_type, float_type_is_forced, axes, required,
-                  index_bound, example, is_drawn)
-INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_time)
-INFERMETER_FIELDS(Workload, params, inputs)
+                  index_bound, example, is_drawn, follows_others)
+INFERMETER_FIELDS(ModelInfo, inputs, compiles, weights_digest, versions, load_time, borrows_outputs)
+INFERMETER_FIELDS(Workload, params, inputs, outputs)
 INFERMETER_FIELDS(Task, name, output, shapes, inputs)
+INFERMETER_FIELDS(Revision, commit, work_tree, tree, folder)
 INFERMETER_FIELDS(BackendSpec, backend, target, settings, gpu, timing, seed, library, paths,
-                  opens_gpu_at_start, source_model)
+                  opens_gpu_at_start, source_model, revision)
 INFERMETER_FIELDS(LayerRequest, inputs, calls, only)
 INFERMETER_FIELDS(LayerOutput, key, layer, shape, sample, peak, nans, infinities)
 INFERMETER_FIELDS(LayerReport, layers, outputs)

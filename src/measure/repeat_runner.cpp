@@ -76,6 +76,19 @@ WarmupRules RepeatRunner::warmup_rules(std::size_t contender) const {
   return rules;
 }
 
+/// The baseline is the first to get here, unless it has failed.
+void RepeatRunner::note_outputs_to_borrow(Worker& worker, Limit limit) {
+  const auto borrows = [&](std::size_t contender) {
+    const ModelInfo* model = context_.pool.model(contender);
+    return model != nullptr && model->borrows_outputs;
+  };
+  if (record_.outputs_to_borrow || std::ranges::none_of(record_.survivors(), borrows)) return;
+  std::vector<Tensor> outputs = worker.run_trial({}, limit).outputs;
+  std::erase_if(outputs, [](const Tensor& output) { return output.content != Content::numbers; });
+  for (Tensor& output : outputs) output.data = Bytes();
+  record_.outputs_to_borrow = std::move(outputs);
+}
+
 WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
   ContenderRecord& entry = record_.entries[contender];
   Worker& worker = context_.pool.loaded(contender);
@@ -85,12 +98,15 @@ WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
   entry.check.inputs = std::move(assignment.inputs);
   entry.row.inputs.clear();
   for (const Tensor& input : assignment.workload.inputs) entry.row.inputs.push_back(input.info);
+  if (context_.pool.model(contender)->borrows_outputs && record_.outputs_to_borrow)
+    assignment.workload.outputs = *record_.outputs_to_borrow;
   worker.bind(std::move(assignment.workload), {schedule_.load_timeout, "--load-timeout"});
   context_.pool.bound_case(contender) = record_.index;
 
   const WarmupRules rules = warmup_rules(contender);
   const Seconds first_call = worker.first_call(rules.early_limit);
   if (!entry.row.first_call_time) entry.row.first_call_time = first_call;
+  note_outputs_to_borrow(worker, rules.early_limit);
   const WarmupOutcome outcome = warm_up(worker, first_call, rules);
   entry.call_time = outcome.call_time;
   if (outcome.calls_enough) entry.warmup_calls = outcome.calls_enough;
@@ -169,6 +185,7 @@ void RepeatRunner::sample_gpus() {
 /// For an exact count, all make the same calls in a round, so that all finish together.
 std::int64_t RepeatRunner::common_calls(std::int64_t calls_left, std::int64_t rounds_done,
                                         double jitter) const {
+  if (schedule_.idle > Seconds{}) return 1;
   const std::int64_t rounds_left = std::max<std::int64_t>(1, least_rounds - rounds_done);
   std::int64_t calls = std::max<std::int64_t>(1, calls_left / rounds_left);
   for (const std::size_t i : alive())
@@ -206,6 +223,11 @@ void RepeatRunner::measure(const RepeatRule& rule, const std::function<void(doub
       attempt(contender, [&](const ContenderRecord& entry) {
         TurnRequest request = size_turn(entry.call_time, pace(contender), jitter);
         if (due) request.calls = std::min(calls, *due - entry.calls);
+        // The call before the wait makes the caches the contender's own, as a service's would be.
+        if (schedule_.idle > Seconds{})
+          request = {.rewarm = 1,
+                     .calls = std::min<std::int64_t>(request.calls, 1),
+                     .idle = schedule_.idle};
         if (request.calls > 0) take_turn(contender, request);
       });
     }
@@ -249,6 +271,8 @@ void RepeatRunner::profile(Probe probe) {
   std::vector<std::size_t> active = alive();
   std::erase_if(active, [&](std::size_t i) { return !context_.study.contenders[i].gpu; });
   if (active.empty() || schedule_.host_only || (probe == Probe::trace && !schedule_.trace)) return;
+  // Calls that follow each other closely would not explain one that comes after a wait.
+  if (schedule_.idle > Seconds{}) return;
   // The latency is already known, so a failure here costs only the figures that are being added.
   std::set<std::size_t> dropped;
   const auto tolerate = [&](std::size_t contender, auto step) {

@@ -57,6 +57,7 @@ class RepeatRunner : Uncopyable {
   [[nodiscard]] Limit call_limit() const { return {schedule_.timeout, "--timeout"}; }
   [[nodiscard]] WarmupRules warmup_rules(std::size_t contender) const;
 
+  void note_outputs_to_borrow(Worker& worker, Limit limit);
   WarmupOutcome bind_and_warm(std::size_t contender);
   void take_turn(std::size_t contender, TurnRequest request);
   [[nodiscard]] std::int64_t common_calls(std::int64_t calls_left, std::int64_t rounds_done,

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "measure/energy_pass.hpp"
+
 namespace infermeter {
 namespace {
 
@@ -42,6 +44,7 @@ void Scheduler::run() {
     pool_.stop_all();
     stop_cost_ = bench_.now() - start;
   }
+  measure_energy(context(), records_);
 }
 
 void Scheduler::advance(CaseRecord& record, std::int64_t repeat) {

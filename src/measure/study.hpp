@@ -5,9 +5,11 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/uncopyable.hpp"
+#include "device/power.hpp"
 #include "device/telemetry.hpp"
 #include "judge/output_judge.hpp"
 #include "measure/worker.hpp"
@@ -55,6 +57,11 @@ class Bench : public Interface {
   /// Returns what the rules of agreement may know about a case. Call it after `assign`.
   virtual RuleContext rule_context(std::size_t /*case_index*/) { return {}; }
   virtual GpuSample sample(int gpu) { return sample_gpu(gpu); }
+  /// Runs `work`, and returns the steps of the GPU's counter of energy by the clock of `now`.
+  virtual std::vector<EnergyStep> watch(int gpu, const std::function<void()>& work) {
+    return watch_energy({&gpu, 1}, work).front();
+  }
+  virtual void sleep(Seconds time) { std::this_thread::sleep_for(time); }
   virtual std::optional<CoreTimes> core_times() { return std::nullopt; }
   /// Lists the cores on which the rounds take place in turn.
   virtual std::vector<int> cores() { return {}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iterator>
+#include <thread>
 #include <vector>
 
 #include "device/gpu.hpp"
@@ -16,8 +17,11 @@ template <class Clock = std::chrono::steady_clock>
 class TimedLoop {
  public:
   /// `gpu` is null on the CPU, where calls are synchronous and the timing modes coincide.
-  TimedLoop(Backend& backend, Gpu* gpu, Timing timing)
-      : backend_(backend), gpu_(gpu), pipelined_(gpu != nullptr && timing == Timing::pipelined) {}
+  TimedLoop(Backend& backend, Gpu* gpu, Timing timing, void (*sleep)(Seconds) = really_sleep)
+      : backend_(backend),
+        gpu_(gpu),
+        pipelined_(gpu != nullptr && timing == Timing::pipelined),
+        sleep_(sleep) {}
 
   /// `tracer` is needed for `Probe::trace` only.
   Turn run(const TurnRequest& request, Tracer* tracer) {
@@ -33,8 +37,8 @@ class TimedLoop {
       time_with_events(calls, turn);
       if (Stages* stages = backend_.stages(); stages != nullptr && stages->copies())
         time_stages(*stages, calls, turn);
-    } else if (backend_.has_untimed_step()) {
-      time_apart(calls, turn);
+    } else if (backend_.has_untimed_step() || request.idle > Seconds{}) {
+      time_apart(calls, request.idle, turn);
     } else if (gpu_ == nullptr) {
       time_synchronous(calls, turn);
     } else if (pipelined_) {
@@ -49,6 +53,7 @@ class TimedLoop {
  private:
   using Stamp = typename Clock::time_point;
 
+  static void really_sleep(Seconds time) { std::this_thread::sleep_for(time); }
   static Seconds between(Stamp from, Stamp to) { return to - from; }
 
   void call_timed(bool is_last) {
@@ -122,10 +127,12 @@ class TimedLoop {
     turn.elapsed = between(stamps_[0], stamps_[2 * calls]);
   }
 
-  void time_apart(std::size_t calls, Turn& turn) {
-    const Stamp first = Clock::now();
+  void time_apart(std::size_t calls, Seconds idle, Turn& turn) {
     for (std::size_t i = 0; i < calls; ++i) {
+      const Stamp before_step = Clock::now();
       run_untimed_step();
+      turn.untimed += between(before_step, Clock::now());
+      if (idle > Seconds{}) sleep_(idle);
       const Stamp start = Clock::now();
       call_timed(i + 1 == calls);
       const Stamp queued = Clock::now();
@@ -135,7 +142,6 @@ class TimedLoop {
       if (gpu_ != nullptr) turn.samples["host"].push_back(between(start, queued).count());
       turn.elapsed += latency;
     }
-    turn.untimed = between(first, Clock::now()) - turn.elapsed;
   }
 
   void time_pipelined(std::size_t calls, Turn& turn) {
@@ -187,6 +193,7 @@ class TimedLoop {
   Backend& backend_;
   Gpu* gpu_;
   bool pipelined_;
+  void (*sleep_)(Seconds);
   Checkable* keeper_ = nullptr;  ///< It is set while a turn keeps its last outputs.
   std::vector<Stamp> stamps_;
 };

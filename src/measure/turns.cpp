@@ -35,6 +35,7 @@ TurnRequest size_turn(Seconds call_time, const Pace& pace, double jitter) {
 
 Limit turn_limit(Limit limit, const TurnRequest& request, Seconds call_time) {
   limit.time += call_time * (request.rewarm + request.calls - 1) * 2;
+  limit.time += request.idle * request.calls;
   return limit;
 }
 

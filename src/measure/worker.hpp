@@ -25,6 +25,7 @@ struct TurnRequest {
   bool crowded = false;  ///< Other processes are using every core.
   /// The last timed call's outputs are read once the clock has stopped.
   bool keep_outputs = false;
+  Seconds idle{};  ///< The worker sleeps so long before each timed call.
 };
 
 struct Turn {

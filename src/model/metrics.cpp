@@ -17,6 +17,12 @@ MetricInfo metric_info(std::string_view name) {
 
 std::string format_figure(const Unit& unit, double value) {
   if (unit.kind == Unit::Kind::time) return format_duration(Seconds{value});
+  if (unit.kind == Unit::Kind::energy) {
+    const auto* scale = std::ranges::find_if(
+        energy_scales, [&](auto& one) { return value >= 0.9995 * one.second; });
+    const auto [symbol, joules] = scale != energy_scales.end() ? *scale : energy_scales.back();
+    return fmt::format("{} {}", format_quantity(value / joules), symbol);
+  }
   if (unit.kind == Unit::Kind::size) return format_bytes(value);
   if (unit.kind == Unit::Kind::share) return fmt::format("{:.3g}%", 100 * value);
   return fmt::format("{}{}{}", format_quantity(value), unit.symbol.empty() ? "" : " ", unit.symbol);

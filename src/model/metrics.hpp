@@ -10,10 +10,10 @@
 
 namespace infermeter {
 
-/// A unit says what a metric's figures count. Times, sizes and shares have their own ways of being
-/// typed and shown. Any other unit is a symbol, such as "J", that follows the number.
+/// A unit says what a metric's figures count. Times, sizes, shares and energies have their own ways
+/// of being typed and shown. Any other unit is a symbol, such as "req/s", that follows the number.
 struct Unit {
-  enum class Kind : std::uint8_t { time, size, share, number };
+  enum class Kind : std::uint8_t { time, size, share, energy, number };
 
   Kind kind = Kind::number;
   std::string_view symbol;
@@ -24,8 +24,13 @@ inline constexpr Unit seconds{Unit::Kind::time, "s"};
 inline constexpr Unit bytes{Unit::Kind::size, "B"};
 inline constexpr Unit share{Unit::Kind::share, ""};
 inline constexpr Unit requests_a_second{Unit::Kind::number, "req/s"};
+inline constexpr Unit joules{Unit::Kind::energy, "J"};
 inline constexpr Unit number{Unit::Kind::number, ""};
 }  // namespace units
+
+/// An energy is typed and shown in one of these, each of which is so many joules.
+inline constexpr std::array<std::pair<std::string_view, double>, 4> energy_scales{
+    {{"kJ", 1e3}, {"J", 1}, {"mJ", 1e-3}, {"µJ", 1e-6}}};
 
 enum class Better : bool { lower, higher };
 
@@ -47,11 +52,13 @@ struct MetricInfo {
 
   [[nodiscard]] constexpr bool is_latency() const { return name == "latency"; }
   [[nodiscard]] constexpr bool is_time() const { return unit.kind == Unit::Kind::time; }
+  [[nodiscard]] constexpr bool is_energy() const { return unit.kind == Unit::Kind::energy; }
   /// A rate belongs to a stretch of time, and not to one call.
   [[nodiscard]] constexpr bool is_rate() const { return unit.symbol.ends_with("/s"); }
-  /// Returns what sums the metric up where `chosen` does so for times. A rate has only its mean.
+  /// Returns what sums the metric up where `chosen` does so for times. A rate has only its mean,
+  /// and an energy, which is the average of a turn, has no tail.
   [[nodiscard]] constexpr Statistic statistic(Statistic chosen) const {
-    return is_rate() ? Statistic::mean : chosen;
+    return is_rate() || (is_energy() && percentile_of(chosen)) ? Statistic::mean : chosen;
   }
   /// A main metric stands in summaries and has a chart of its own. The others only explain latency.
   [[nodiscard]] constexpr bool is_main() const {
@@ -79,6 +86,9 @@ inline constexpr std::array metric_table{
     MetricInfo{"chunk_gap", units::seconds, Better::lower, "chunk_gap"},
     MetricInfo{"server", units::seconds, Better::lower, "server", false,
                TimePart{9, "as the server reports"}},
+    MetricInfo{"energy", units::joules, Better::lower, "energy", true},
+    MetricInfo{"energy_net", units::joules, Better::lower, "above idle", true},
+    MetricInfo{"token_energy", units::joules, Better::lower, "energy a token", true},
     MetricInfo{"throughput", units::requests_a_second, Better::higher, "throughput", true},
     MetricInfo{"goodput", units::requests_a_second, Better::higher, "goodput", true},
     MetricInfo{"capacity", units::requests_a_second, Better::higher, "capacity"},

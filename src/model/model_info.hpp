@@ -29,6 +29,8 @@ struct InputSpec {
   std::optional<std::int64_t> index_bound;  ///< Integers must stay below this to be valid indices.
   std::optional<Tensor> example;
   bool is_drawn = false;  ///< The example is a random draw, and the model's file can make others.
+  bool follows_others =
+      false;  ///< It is given whenever another model requires the one in its place.
 };
 
 /// A contender reports this once it is loaded.
@@ -38,12 +40,14 @@ struct ModelInfo {
   std::string weights_digest;
   Settings versions;
   Seconds load_time{};
+  bool borrows_outputs = false;  ///< It must be told what outputs the baseline has.
 };
 
 /// A contender is given one workload for each case.
 struct Workload {
   Params params;
   std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;  ///< These are the baseline's, without data, for a model that asks.
 };
 
 }  // namespace infermeter

@@ -231,7 +231,7 @@ struct TurnFigures {
 
 /// A conversion is one step from a target to the file that was measured.
 struct Conversion {
-  std::string step;  ///< It is "export", "fp16", "int8" or "engine".
+  std::string step;  ///< It is "export", "fp16", "int8", "engine" or "compile".
   std::string tool;
   Seconds time{};  ///< It took this long when it was done, in this run or an earlier one.
   bool cached = false;
@@ -259,13 +259,15 @@ struct ContenderResult {
   std::optional<Averages> averages;
   std::optional<double> throughput;
   std::optional<std::vector<Conversion>> conversions;
-  std::optional<Settings> imports;  ///< This gives the file of each of the user's Python modules.
+  std::optional<std::string> commit;  ///< The key `rev` has led to this.
+  std::optional<Settings> imports;    ///< This gives the file of each of the user's Python modules.
   std::optional<Seconds> load_time;
   std::optional<Seconds> first_call_time;
   std::optional<Warmup> warmup;
   std::optional<bool> forked;  ///< Its workers were forked, and not started separately.
   std::optional<Interference> interference;
   std::optional<Memory> memory;
+  std::optional<double> idle_watts;  ///< The GPU drew this with the workers loaded and at rest.
   std::optional<Kernels> kernels;
   std::optional<std::vector<Layer>> layers;
   std::optional<Placement> placement;
@@ -396,6 +398,7 @@ struct CaseResult {
   std::optional<std::string> entry;        ///< The case's name starts with this suite entry.
   std::optional<std::string> plan_digest;  ///< `--resume` knows the entry by this.
   std::optional<Tuning> tuning;
+  std::optional<Seconds> idle;  ///< Each timed call came after a wait of this length.
 
   [[nodiscard]] bool has_warning(WarningCode code) const {
     return std::ranges::count(warnings, OpenEnum(code), &Warning::code) > 0;

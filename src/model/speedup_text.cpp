@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "model/agreement_text.hpp"
+#include "model/metrics.hpp"
 
 namespace infermeter {
 
@@ -20,6 +21,13 @@ SpeedupFigures speedup_figures(const Comparison& comparison) {
   // Near 1, the third decimal is what shows on which side of it the interval ends.
   if (ratio < 1.05) digits = 3;
   return {figure(ratio), figure(low), figure(high)};
+}
+
+std::string verdict_word(const Comparison& comparison) {
+  const bool is_energy = metric_info(comparison.metric).is_energy();
+  if (is_energy && comparison.verdict == Verdict::faster) return "less";
+  if (is_energy && comparison.verdict == Verdict::slower) return "more";
+  return std::string(name_of(comparison.verdict));
 }
 
 bool may_be_slower(const Comparison& comparison) {
@@ -43,13 +51,14 @@ std::string describe_speedup(const Comparison& comparison) {
   }
   const std::string rounds = describe_missing_rounds(comparison);
   std::vector<std::string> asides;
-  if (may_be_slower(comparison)) asides.emplace_back("maybe slower");
+  if (may_be_slower(comparison))
+    asides.emplace_back(metric_info(comparison.metric).is_energy() ? "maybe more" : "maybe slower");
   if (!rounds.empty()) asides.push_back(rounds);
   if (comparison.doubt == Doubt::thin_tail) asides.emplace_back("too few samples");
   // With these two doubts, the interval alone would promise a verdict.
   if (comparison.doubt == Doubt::withheld) asides.emplace_back("withheld");
   if (comparison.doubt == Doubt::means_disagree) asides.emplace_back("means disagree");
-  std::string text = fmt::format("{}x {}", ratio, name_of(comparison.verdict));
+  std::string text = fmt::format("{}x {}", ratio, verdict_word(comparison));
   if (!asides.empty()) text += fmt::format(" ({})", join(asides, ", "));
   return comparison.ci95 && rounds.empty() ? fmt::format("{} [{}, {}]", text, low, high) : text;
 }

@@ -25,4 +25,7 @@ struct SpeedupFigures {
 /// faster.
 [[nodiscard]] std::string describe_speedup(const Comparison& comparison);
 
+/// Returns the verdict as it is shown, in which an energy is "less" or "more".
+[[nodiscard]] std::string verdict_word(const Comparison& comparison);
+
 }  // namespace infermeter

@@ -13,8 +13,8 @@
 // These are the parts of a result that `infermeter tune` adds.
 namespace infermeter {
 
-enum class Aim : std::uint8_t { latency, throughput };
-constexpr auto spellings(Aim /*tag*/) { return std::array{"latency", "throughput"}; }
+enum class Aim : std::uint8_t { latency, throughput, energy };
+constexpr auto spellings(Aim /*tag*/) { return std::array{"latency", "throughput", "energy"}; }
 
 /// A fate says what became of a candidate. One that is `best` leads, but has not been confirmed.
 /// One that is `unfinished` was stopped for lack of time, which says nothing against it.

@@ -57,6 +57,7 @@ namespace infermeter {
   X(overloaded, "overloaded")                     \
   X(partial, "partial")                           \
   X(precision_differs, "precision-differs")       \
+  X(precision_lowered, "precision-lowered")       \
   X(precision_unknown, "precision-unknown")       \
   X(prefix_cache, "prefix-cache")                 \
   X(queueing, "queueing")                         \

@@ -6,9 +6,6 @@
 namespace infermeter::ops {
 namespace {
 
-/// Up to this many times the cache's size, a good part of the data is still found in it.
-constexpr double cache_reach = 2;
-
 Point point_of(const CaseResult& result) {
   return {&op_named(std::get<std::string>(result.params.at("op"))),
           std::get<std::int64_t>(result.params.at("dim"))};
@@ -31,7 +28,7 @@ Efficiency rates_of(const CaseResult& result, const ContenderResult& row,
   efficiency.allocation = allocation_of(*point.op, row);
   efficiency.in_cache = point.op->resource == Resource::memory &&
                         setting(row.settings, "cache") != "cold" &&
-                        efficiency.bytes <= cache_reach * static_cast<double>(cache_bytes);
+                        fits_cache(efficiency.bytes, cache_bytes);
   if (point.op->op == Op::matmul) efficiency.flops = 2 * dim * dim * dim;
 
   const bool on_host = row.device == "cpu" || point.op->resource == Resource::host;

@@ -19,6 +19,11 @@ struct Point {
 /// to fill the device.
 [[nodiscard]] Point ceiling_point(const OpInfo& op, bool on_gpu, std::int64_t cache_bytes);
 
+/// Up to twice the cache's size, a good part of the data is still found in it.
+[[nodiscard]] inline bool fits_cache(double bytes, std::int64_t cache_bytes) {
+  return bytes <= 2 * static_cast<double>(cache_bytes);
+}
+
 /// Adds each measured row's rate, its share of the best ceiling among `cases`, and what bounds it.
 void add_efficiency(std::span<CaseResult> cases, std::int64_t cache_bytes);
 

@@ -1,6 +1,7 @@
 #include "plan/gates.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -52,6 +53,15 @@ double read_limit(std::string_view text, const Unit& unit, const std::string& wh
   }
   if (unit.kind == Unit::Kind::size) return static_cast<double>(parse_size(text, what));
   if (unit.kind == Unit::Kind::share) return parse_share(text, what);
+  if (unit.kind == Unit::Kind::energy) {
+    const std::string typed = replace_all(text, "uJ", "µJ");
+    for (const auto& [symbol, joules] : energy_scales) {
+      if (!typed.ends_with(symbol)) continue;
+      const auto number = to_number(trim(typed.substr(0, typed.size() - symbol.size())));
+      if (number && std::isfinite(*number * joules)) return *number * joules;
+    }
+    reject("{}: '{}' is not an energy such as 2J or 50mJ", what, text);
+  }
   const std::string_view symbol = unit.symbol.empty() ? "x" : unit.symbol;
   const auto number =
       to_number(text.ends_with(symbol) ? text.substr(0, text.size() - symbol.size()) : text);

@@ -323,7 +323,7 @@ ResolvedInputs resolve_inputs(const CasePlan& plan, const InputFiles& files,
     const auto slot = std::ranges::find(slots, &spec, [&](auto& s) { return s.specs[which]; });
     const bool needed_by_namesake = std::ranges::any_of(slot->specs, [&](const InputSpec* other) {
       return other != nullptr && other->required &&
-             (other->name == spec.name || slot == slots.begin());
+             (other->name == spec.name || spec.follows_others || slot == slots.begin());
     });
     if (slot->request != nullptr || needed_by_namesake) {
       inputs.push_back(

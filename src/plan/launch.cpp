@@ -9,17 +9,17 @@
 namespace infermeter {
 
 // The messages quote nothing of the command, which may hold a key.
-std::vector<std::string> split_command(std::string_view command) {
-  if (command.size() > limits::command_bytes)
-    reject_at({"--launch"}, "--launch: the command is longer than {} bytes", limits::command_bytes);
+std::vector<std::string> split_words(std::string_view text, const std::string& what) {
+  if (text.size() > limits::command_bytes)
+    reject_at({what}, "{}: the command is longer than {} bytes", what, limits::command_bytes);
   std::vector<std::string> words;
   bool in_word = false;
   char quote = 0;
-  for (std::size_t i = 0; i < command.size(); ++i) {
-    const char c = command[i];
-    const bool escapes = c == '\\' && quote != '\'' && i + 1 < command.size() &&
-                         (quote == 0 || contains("\"\\$`\n", command.substr(i + 1, 1)));
-    if (escapes && command[i + 1] == '\n') {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    const bool escapes = c == '\\' && quote != '\'' && i + 1 < text.size() &&
+                         (quote == 0 || contains("\"\\$`\n", text.substr(i + 1, 1)));
+    if (escapes && text[i + 1] == '\n') {
       ++i;
       continue;
     }
@@ -28,17 +28,22 @@ std::vector<std::string> split_command(std::string_view command) {
       continue;
     }
     if (quote == 0 && !in_word && contains("|&;<>", {&c, 1}))
-      reject_at({"--launch"},
-                "--launch uses no shell, so '{}' would do nothing; put such a command in a script",
+      reject_at({what},
+                "{} uses no shell, so '{}' would do nothing; put such a command in a script", what,
                 c);
     if (!std::exchange(in_word, true)) words.emplace_back();
     if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
       quote = quote == 0 ? c : '\0';
     } else {
-      words.back() += escapes ? command[++i] : c;
+      words.back() += escapes ? text[++i] : c;
     }
   }
-  if (quote != 0) reject_at({"--launch"}, "--launch: a {} is never closed", quote);
+  if (quote != 0) reject_at({what}, "{}: a {} is never closed", what, quote);
+  return words;
+}
+
+std::vector<std::string> split_command(std::string_view command) {
+  std::vector<std::string> words = split_words(command, "--launch");
   if (words.empty()) reject_at({"--launch"}, "--launch is empty");
   if (words[0].find('=') < words[0].find('/'))
     reject_at(

@@ -63,6 +63,7 @@ struct LoadPlan {
   Seconds load_timeout{1800};
   std::optional<std::int64_t> repeats;  ///< Each server is started so many times in a case.
   bool interleave = true;               ///< The servers may be loaded at the same time.
+  bool measures_energy = false;
 
   std::string api = "images";  ///< It names a `ServerApi`.
   Settings fields;  ///< Flags such as `--steps` set these, as JSON. A contender's keys win.

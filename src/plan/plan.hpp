@@ -17,7 +17,7 @@ namespace infermeter {
 
 struct Judging {
   Statistic statistic = Statistic::median;
-  std::string metric = "latency";  ///< Gates and stopping go by this. Only `load` takes another.
+  std::string metric = "latency";  ///< Gates and stopping go by this. `run` takes no other.
   double threshold = 0.01;
   /// It applies to outputs, and by default follows the precision.
   std::optional<double> tolerance;
@@ -45,6 +45,9 @@ struct Schedule {
   bool interleave = true;
   bool fork = true;   ///< Python's workers may be forked from a parent that has imported PyTorch.
   bool trace = true;  ///< It is off beside another profiler, since CUPTI serves only one.
+  Seconds idle{};     ///< A worker waits so long before each timed call.
+  /// The pass that measures energy has at least so many rounds. With none, there is no such pass.
+  std::int64_t energy_rounds = 0;
 
   // No flags set these.
   Seconds turn_length{0.008};

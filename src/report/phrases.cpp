@@ -113,8 +113,16 @@ std::string_view remark_on_unchecked_answers(const CaseResult& one) {
 }
 
 std::string describe_absence(const ContenderResult& row) {
-  return row.status == Status::failed ? "failed: " + row.error.value_or("no reason was saved")
-                                      : "not measured";
+  if (row.status != Status::failed) return "not measured";
+  const std::string reason = row.error.value_or("no reason was saved");
+  return "failed: " +
+         reason.substr(0, compiler_message(row).empty() ? reason.size() : reason.find(":\n"));
+}
+
+std::string compiler_message(const ContenderResult& row) {
+  const auto start = row.error.value_or("").find(":\n");
+  const bool is_kernel = row.backend == "cpp" || row.backend == "cuda";
+  return is_kernel && start != std::string::npos ? row.error->substr(start + 2) : "";
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -17,7 +17,8 @@ const Installation& installation() {
     const std::filesystem::path library = std::filesystem::canonical(info.dli_fname);
     const std::filesystem::path folder = library.parent_path();  // This is PREFIX/lib/infermeter.
     return Installation{folder, library, folder.parent_path().parent_path() / "bin" / "infermeter",
-                        folder / "python" / "infermeter"};
+                        folder / "python" / "infermeter",
+                        folder.parent_path().parent_path() / "include"};
   }();
   return found;
 }

@@ -11,6 +11,7 @@ struct Installation {
   std::string library;
   std::string program;
   std::string python_package;
+  std::string include_folder;
 };
 
 [[nodiscard]] const Installation& installation();

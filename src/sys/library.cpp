@@ -34,6 +34,8 @@ std::string SharedLibrary::path() const {
                                                                              : path_;
 }
 
+bool SharedLibrary::has(const char* symbol) const { return ::dlsym(handle_, symbol) != nullptr; }
+
 void* SharedLibrary::address(const char* symbol) const {
   void* found = ::dlsym(handle_, symbol);
   if (found == nullptr) {

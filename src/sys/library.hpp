@@ -27,6 +27,7 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(address(symbol));
   }
 
+  [[nodiscard]] bool has(const char* symbol) const;
   /// Fails if the library lacks the symbol.
   [[nodiscard]] void* address(const char* symbol) const;
 

@@ -1,10 +1,11 @@
 #include "sys/process.hpp"
 
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -165,7 +166,9 @@ int reap_when_orphaned(pid_t group) {
   return 0;
 }
 
-CapturedOutput::CapturedOutput() : file_(::memfd_create("output", MFD_CLOEXEC)) {
+// The wheel's glibc has no function for this system call yet.
+CapturedOutput::CapturedOutput()
+    : file_(static_cast<int>(::syscall(__NR_memfd_create, "output", MFD_CLOEXEC))) {
   if (!file_ || ::fcntl(file_.get(), F_SETFL, O_APPEND) != 0) {
     fail(Cause::runtime, "cannot capture a child's output: {}", system_message());
   }
@@ -182,7 +185,9 @@ std::string CapturedOutput::take(std::size_t limit) const {
   return text;
 }
 
-std::string run_and_capture(std::vector<std::string> arguments, Seconds timeout) {
+Finished run_to_end(std::vector<std::string> arguments, Seconds timeout,
+                    const std::function<void()>& on_wait) {
+  constexpr std::size_t most_bytes = 1U << 30U;
   const CapturedOutput output;
   const CapturedOutput errors;
   const Command command{
@@ -193,11 +198,21 @@ std::string run_and_capture(std::vector<std::string> arguments, Seconds timeout)
   for (Seconds waited{}; waited < timeout; waited += step) {
     throw_if_interrupted();
     const auto ending = child.ending(step);
-    if (!ending) continue;
-    if (ending->signal == 0 && ending->status == 0) return output.take(1U << 24U);
-    fail(Cause::runtime, "'{}' failed: {}", command.arguments[0], trim(errors.take(1000)));
+    if (ending) {
+      return {ending->signal == 0 && ending->status == 0, output.take(most_bytes),
+              errors.take(most_bytes)};
+    }
+    if (on_wait) on_wait();
   }
   fail(Cause::timeout, "'{}' did not finish in {}", command.arguments[0], format_duration(timeout));
+}
+
+std::string run_and_capture(std::vector<std::string> arguments, Seconds timeout) {
+  const std::string program = arguments.at(0);
+  Finished run = run_to_end(std::move(arguments), timeout);
+  if (run.succeeded) return std::move(run.output);
+  run.errors.erase(0, run.errors.size() - std::min<std::size_t>(run.errors.size(), 1000));
+  fail(Cause::runtime, "'{}' failed: {}", program, trim(run.errors));
 }
 
 }  // namespace infermeter

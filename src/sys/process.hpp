@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -87,6 +88,16 @@ class CapturedOutput {
  private:
   Descriptor file_;
 };
+
+struct Finished {
+  bool succeeded = false;
+  std::string output;
+  std::string errors;
+};
+
+/// Runs a command to its end, and calls `on_wait` several times a second until then.
+[[nodiscard]] Finished run_to_end(std::vector<std::string> arguments, Seconds timeout,
+                                  const std::function<void()>& on_wait = {});
 
 /// Runs a command to its end and returns its standard output. Fails with its standard error.
 [[nodiscard]] std::string run_and_capture(std::vector<std::string> arguments, Seconds timeout);

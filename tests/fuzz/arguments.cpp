@@ -8,6 +8,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/workload_flags.hpp"
+#include "convert/compile.hpp"
 #include "fuzz.hpp"
 #include "judge/agreement/rules.hpp"
 #include "load/http/url.hpp"
@@ -128,6 +129,12 @@ const Target launch_commands{
         require(fill_in(word, {{"port", "{port}"}}) == word);
     }};
 
+const Target dependencies{
+    "dependencies", {"k.o: k.cpp a\\ b.h \\\n c$$.h\n", "k.o : k.cu\n"}, [](std::string_view text) {
+      for (const std::string& file : convert::parse_dependencies(text))
+        require(!file.empty() && !contains(file, "\n"));
+    }};
+
 const Target rule_names{
     "rule_names", {"labels", "TOP5", "a:b/rule.py:same"}, [](std::string_view text) {
       const std::string name = parse_rule(text, "flag");
@@ -136,7 +143,7 @@ const Target rule_names{
 
 const Target assertions{
     "assertions",
-    {"ttft.p99<=1.5ms", "throughput>1e3", "gpu_memory<2GiB", "error_rate<1%"},
+    {"ttft.p99<=1.5ms", "throughput>1e3", "gpu_memory<2GiB", "error_rate<1%", "energy<5mJ"},
     [](std::string_view text) { require(std::isfinite(parse_assertion(text).limit)); }};
 
 }  // namespace

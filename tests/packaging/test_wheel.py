@@ -1,4 +1,4 @@
-"""The wheel that `make wheel` built, in an environment of its own."""
+"""The wheel that `make wheel` or `make local-wheel` built, in an environment of its own."""
 
 import os
 import subprocess
@@ -20,10 +20,11 @@ def wheel():
 
 
 def test_one_small_wheel_serves_every_python(wheel):
-    assert "-py3-none-linux_" in wheel.name
+    assert "-py3-none-" in wheel.name
     with zipfile.ZipFile(wheel) as archive:
         assert sum(entry.file_size for entry in archive.infolist()) < 40e6
         assert "infermeter/py.typed" in archive.namelist()
+        assert any(name.endswith("/include/infermeter/kernel.hpp") for name in archive.namelist())
 
 
 def test_it_works_outside_the_checkout_and_pulls_in_runtimes_only_as_extras(wheel, tmp_path):

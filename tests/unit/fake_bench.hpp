@@ -30,6 +30,8 @@ class FakeBench final : public Bench {
   Study study;
   Seconds load_time{0.1};
   GpuSample gpu_state;
+  double idle_watts = 50;
+  std::function<double(const Call&)> watts = [](const Call&) { return 0; };
   WorkerStatus worker_status;
   std::function<std::optional<CoreTimes>(Seconds)> host_times = [](Seconds) {
     return std::nullopt;
@@ -58,6 +60,17 @@ class FakeBench final : public Bench {
   std::optional<CoreTimes> core_times() override { return host_times(now_); }
   std::vector<int> cores() override { return {2, 5, 7}; }
   GpuSample sample(int /*gpu*/) override { return gpu_state; }
+  void sleep(Seconds time) override { now_ += time; }
+  /// The counter moves every tenth of a second.
+  std::vector<EnergyStep> watch(int /*gpu*/, const std::function<void()>& work) override {
+    const Seconds start = now_;
+    watts_ = idle_watts;
+    work();
+    std::vector<EnergyStep> steps;
+    for (Seconds time = std::ceil(start / 100ms) * 100ms; time < now_; time += 100ms)
+      steps.push_back({time, watts_ * time.count()});
+    return steps;
+  }
   void report(const std::string& /*activity*/, std::optional<double> /*done*/) override {}
 
  private:
@@ -91,8 +104,9 @@ class FakeBench final : public Bench {
 
    private:
     Seconds call() {
-      const Seconds time =
-          bench_.behaviour_({contender_, ++calls_, process_, bench_.now_, bench_.loaded_});
+      const Call made{contender_, ++calls_, process_, bench_.now_, bench_.loaded_};
+      const Seconds time = bench_.behaviour_(made);
+      bench_.watts_ = bench_.watts(made);
       bench_.now_ += time;
       return time;
     }
@@ -106,6 +120,7 @@ class FakeBench final : public Bench {
 
   Behaviour behaviour_;
   Seconds now_{};
+  double watts_ = 0;
   std::int64_t started_ = 0;
   int loaded_ = 0;
 };

@@ -72,6 +72,19 @@ TEST(TimedLoop, ComputeWaitsForEachResult) {
               ElementsAre(110, 110));
 }
 
+TEST(TimedLoop, AWaitComesBeforeEachTimedCallAndIsNotTimed) {
+  FakeGpu fake(false);
+  const auto sleep = [](Seconds time) {
+    FakeClock::current += std::chrono::duration_cast<std::chrono::nanoseconds>(time);
+  };
+  const auto start = FakeClock::current;
+  const Turn turn = TimedLoop<FakeClock>(fake, &fake, Timing::compute, sleep)
+                        .run({.rewarm = 1, .calls = 2, .idle = 2s}, nullptr);
+  EXPECT_EQ(FakeClock::current - start, 4s + 330us);
+  EXPECT_NEAR(turn.elapsed.count(), 220e-6, 1e-9);
+  EXPECT_EQ(turn.untimed, 0s);
+}
+
 TEST(TimedLoop, PipelinedWaitsOnceAndLeavesOutTheRewarm) {
   EXPECT_THAT(microseconds_of(Timing::pipelined, true, Probe::clock, "latency"), ElementsAre(105));
   EXPECT_THAT(microseconds_of(Timing::pipelined, true, Probe::clock, "host"), ElementsAre(10));

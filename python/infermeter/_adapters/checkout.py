@@ -145,7 +145,7 @@ class _TreeFinder:
     def strays(self) -> Iterator[tuple[str, Path]]:
         """Lists the modules that the tree lacks, and that another copy may have supplied."""
         for name, place in _loaded_modules():
-            if _is_installed(place) or place.is_relative_to(_ours):
+            if not is_users(place):
                 continue
             top = name.partition(".")[0]
             inside = any(place.resolve().is_relative_to(folder) for folder in self.folders)
@@ -179,17 +179,21 @@ def import_named(module: str) -> ModuleType:
     return importlib.import_module(module)
 
 
+def is_users(path: Path) -> bool:
+    """Tells whether a file is neither installed nor part of infermeter."""
+    return not _is_installed(path) and not path.is_relative_to(_ours)
+
+
 def _loaded_modules() -> Iterator[tuple[str, Path]]:
+    return ((name, file) for name, file in all_modules() if name not in _preloaded)
+
+
+def all_modules() -> Iterator[tuple[str, Path]]:
     for name, module in list(sys.modules.items()):
         # Asking a lazy module for an attribute would load it.
         file = inspect.getattr_static(module, "__file__", None)
         standard = name.partition(".")[0] in sys.stdlib_module_names
-        if (
-            isinstance(file, str)
-            and os.path.isabs(file)
-            and not standard
-            and name not in _preloaded
-        ):
+        if isinstance(file, str) and os.path.isabs(file) and not standard:
             yield name, Path(file)
 
 

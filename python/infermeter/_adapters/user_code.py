@@ -50,6 +50,8 @@ def import_source(source: str) -> ModuleType:
         return _import_file(source) if source.endswith(".py") else checkout.import_named(source)
     except (ImportError, SyntaxError) as error:
         hint = "; install it, or name another environment with --python"
+        if source.endswith((".cu", ".cpp", ".cc", ".cxx", ".so")):
+            hint = ", and there is no file of that name"
         missing = isinstance(error, ModuleNotFoundError)
         raise InputError(
             f"cannot import '{source}': {summarize(error)}{hint if missing else ''}"

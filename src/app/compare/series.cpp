@@ -82,7 +82,8 @@ class Gatherer {
   void add(const SavedResult& source, const CaseResult& one) {
     const std::string key =
         join(std::array{one.entry.value_or(""), one.kind.word(), params_text(one),
-                        std::string(one.timing ? name_of(*one.timing) : "")},
+                        std::string(one.timing ? name_of(*one.timing) : "") +
+                            (one.idle ? format_duration(*one.idle) : "")},
              "\n");
     const auto [place, fresh] = places_.try_emplace(key, cases_.size());
     if (fresh) cases_.emplace_back();
@@ -133,7 +134,10 @@ std::string Run::detail(const std::string& name) const {
 std::string Run::tool() const { return detail("source").empty() ? "infermeter" : detail("source"); }
 
 std::string Run::timing() const {
-  return parent->timing ? std::string(name_of(*parent->timing)) : detail("timing");
+  if (!parent->timing) return detail("timing");
+  return fmt::format(
+      "{}{}", name_of(*parent->timing),
+      parent->idle ? fmt::format(" after {} idle", format_duration(*parent->idle)) : "");
 }
 
 std::string Run::shapes() const {

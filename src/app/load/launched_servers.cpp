@@ -5,6 +5,7 @@
 
 #include "device/gpu.hpp"
 #include "device/host.hpp"
+#include "device/power.hpp"
 #include "device/telemetry.hpp"
 #include "plan/launch.hpp"
 #include "stats/distribution.hpp"
@@ -103,6 +104,30 @@ bool LaunchedServers::start_for(std::size_t contender, std::int64_t repeat) {
   const bool fresh = !server.process;
   take_turn(contender);
   return fresh;
+}
+
+double LaunchedServers::watts_during(std::size_t contender, const std::function<void()>& work) {
+  Server& server = servers_[contender];
+  if (!server.process) fail(Cause::runtime, "only a server of --launch is measured");
+  const std::vector<pid_t>& processes = server.process->find_processes();
+  std::vector<int> gpus;
+  for (int gpu = 0; gpu < std::ssize(survey_gpus().gpus); ++gpu) {
+    const auto is_own = [&](const auto& entry) {
+      return server.gpu_processes.contains(entry.first) ||
+             std::ranges::count(processes, static_cast<pid_t>(entry.first)) > 0;
+    };
+    if (std::ranges::any_of(gpu_memory_by_process(gpu), is_own)) gpus.push_back(gpu);
+  }
+  if (gpus.empty()) fail(Cause::runtime, "its server uses no GPU");
+  const auto now = [] { return Seconds(std::chrono::steady_clock::now().time_since_epoch()); };
+  const Seconds start = now();
+  double sum = 0;
+  for (const std::vector<EnergyStep>& steps : watch_energy(gpus, work)) {
+    const std::optional<double> watts = mean_watts(steps, start + power_settling, now());
+    if (!watts) fail(Cause::runtime, "the GPU's counter of energy hardly moved");
+    sum += *watts;
+  }
+  return sum;
 }
 
 void LaunchedServers::describe(std::size_t contender, ContenderResult& row) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "backends/cpp/target.hpp"
 #include "base/text.hpp"
 
 namespace infermeter {
@@ -61,7 +62,8 @@ convert::Converted convert_contender(convert::Converter& converter, std::size_t 
   for (const convert::Artefact& artefact : converted.steps) {
     if (spec.source_model.empty() && has_extension(spec.target, ".onnx"))
       spec.source_model = spec.target;
-    spec.target = artefact.file;
+    const auto kernel = cpp::kernel_target(spec.target);
+    spec.target = kernel ? artefact.file + ":" + kernel->name : artefact.file;
     // Only its name is kept, since results are shared and the cache lies in the user's home.
     steps.emplace_back(artefact.conversion).file = std::filesystem::path(artefact.file).filename();
     run.header.environment.models.insert(artefact.digests.begin(), artefact.digests.end());

@@ -6,8 +6,10 @@
 #include "app/environment.hpp"
 #include "app/process_bench.hpp"
 #include "app/run/convert_models.hpp"
+#include "app/run/declared_work.hpp"
 #include "app/run/prepare_data.hpp"
 #include "app/run/user_rule.hpp"
+#include "convert/revision.hpp"
 #include "device/host.hpp"
 #include "formats/npy.hpp"
 #include "measure/layer_pass.hpp"
@@ -32,6 +34,16 @@ void require_room(const ResolvedInputs& inputs) {
       "{} is available",
       largest.name, format_shape(largest.shape), name_of(largest.dtype), format_bytes(bytes),
       format_bytes(bytes * copies_of_an_input), format_bytes(available));
+}
+
+void require_energy_counter(const Resolution& resolution) {
+  const auto& all = resolution.contenders;
+  if (std::ranges::all_of(all, [](auto& one) { return one.obstacle.has_value(); })) return;
+  const auto counts = [](auto& one) {
+    return one.launch.spec.gpu && gpu_energy(*one.launch.spec.gpu);
+  };
+  if (std::ranges::none_of(all, counts))
+    reject("energy is read from an NVIDIA GPU, from Volta on, and no contender runs on one");
 }
 
 class ModelBench final : public ProcessBench {
@@ -105,6 +117,19 @@ class ModelBench final : public ProcessBench {
   }
 
  private:
+  /// Results are shared, so they name a revision's files as git does, and not by the cache's paths.
+  void complete(Result& result) override {
+    for (CaseResult& one : result.cases) {
+      for (std::size_t i = 0; i < one.contenders.size(); ++i) {
+        const auto& revision = prepared_.resolution.contenders[i].launch.spec.revision;
+        if (!revision) continue;
+        ContenderResult& row = one.contenders[i];
+        row.commit = revision->commit;
+        if (row.error) row.error = convert::with_git_paths(*row.error, *revision);
+      }
+    }
+  }
+
   const PreparedRun& prepared_;
   const RunPlan& plan_;
   const InputsHook& on_inputs_;
@@ -128,10 +153,10 @@ InputFiles read_input_files(const RunPlan& plan, Observer& observer) {
 
 Settings hash_models(const RunPlan& plan, Observer& observer) {
   Settings digests;
-  for (const std::string& file : model_files(plan)) {
+  for (const auto& [name, file] : model_files(plan)) {
     observer.reads(file);
-    observer.progress("hashing " + file, std::nullopt);
-    digests[file] = sha256(MappedFile(file, "model").bytes());
+    observer.progress("hashing " + name, std::nullopt);
+    digests[name] = sha256(MappedFile(file, "model").bytes());
   }
   if (const auto file = file_of_rule(plan.judging.agree)) {
     observer.reads(*file);
@@ -146,6 +171,8 @@ Settings hash_models(const RunPlan& plan, Observer& observer) {
 std::string check_models(const RunPlan& plan, Observer& observer) {
   std::string content;
   for (const auto& entry : hash_models(plan, observer)) content += entry.second;
+  for (const ContenderPlan& contender : plan.contenders)
+    content += convert::source_of(contender).revision.value_or(Revision{}).commit;
   for (const auto& entry : read_input_files(plan, observer))
     content += sha256(MappedFile(entry.first, "input").bytes());
   if (!plan.data.path.empty()) content += digest_of_data(plan.data, check_data(plan, observer));
@@ -157,6 +184,7 @@ PreparedRun prepare_run(const RunPlan& asked, Observer& observer) {
   InputFiles files = read_input_files(plan, observer);
   Settings digests = hash_models(plan, observer);
   Resolution resolution = resolve_contenders(plan);
+  if (plan.schedule.energy_rounds > 0) require_energy_counter(resolution);
   UserRule user_rule = start_user_rule(
       plan, [&](const std::string& text) { observer.model_printed(text); },
       [&] { observer.tick(); });
@@ -178,7 +206,13 @@ Result measure_models(const PreparedRun& run, Observer& observer, const InputsHo
 Result run_models(const RunPlan& asked, Observer& observer) {
   PreparedRun run = prepare_run(asked, observer);
   convert_models(run, observer);
-  return measure_models(run, observer);
+  Result result = measure_models(run, observer);
+  try {
+    if (result.complete) add_declared_rates(result, run.plan, observer);
+  } catch (const Interrupted&) {
+    result.complete = false;
+  }
+  return result;
 }
 
 }  // namespace infermeter

@@ -16,11 +16,19 @@ Values usual_types(const std::string& backend, const Circumstances& here) {
     if (here.on_gpu) return {"", "tf32", "fp16", "bf16"};
     return here.has_bf16 ? Values{"", "bf16"} : Values{""};
   }
+  if (backend == "openvino") {
+    // Where the CPU has bf16, that is what OpenVINO chooses by itself.
+    Values types = here.has_bf16 ? Values{"", "fp32"} : Values{""};
+    if (here.has_real_inputs) types.emplace_back("int8");
+    return types;
+  }
   if (backend == "tensorrt" && here.has_real_inputs) return {"", "fp16", "int8"};
   return {"", here.on_gpu ? "fp16" : "int8"};
 }
 
 std::vector<TuneAxis> usual_axes(const std::string& backend, const Circumstances& here) {
+  // Only its author knows what a kernel's defines may be.
+  if (backend == "cpp" || backend == "cuda") return {};
   std::vector<TuneAxis> axes{{"dtype", usual_types(backend, here)}, {"compile", {"", "default"}}};
   if (here.has_images) axes.push_back({"layout", {"", "channels_last"}});
   if (here.on_gpu) {
@@ -28,8 +36,9 @@ std::vector<TuneAxis> usual_axes(const std::string& backend, const Circumstances
     return axes;
   }
   // Scales that were calibrated on noise are not fit to ship.
-  axes.push_back(
-      {"quantize", here.has_real_inputs ? Values{"dynamic", "static"} : Values{"dynamic"}});
+  if (backend != "openvino")
+    axes.push_back(
+        {"quantize", here.has_real_inputs ? Values{"dynamic", "static"} : Values{"dynamic"}});
   axes.push_back({"optimization", {"", "extended"}});
   Values threads{""};
   if (here.threads >= 4) threads.push_back(std::to_string(here.threads / 2));
@@ -44,6 +53,9 @@ std::vector<TuneAxis> axes_for(const std::string& backend, const TunePlan& plan,
   const ContenderPlan& baseline = plan.contenders[0];
   std::vector<TuneAxis> axes = usual_axes(backend, here);
   std::erase_if(axes, [&](const TuneAxis& axis) { return baseline.settings.contains(axis.key); });
+  // An IR file cannot be quantised, so its key `dtype` lacks that choice.
+  if (has_extension(baseline.target, ".xml") && !baseline.settings.contains("dtype"))
+    std::erase(axes[0].values, "int8");
   for (const TuneAxis& typed : plan.axes) {
     const auto usual = std::ranges::find(axes, typed.key, &TuneAxis::key);
     (usual != axes.end() ? *usual : axes.emplace_back()) = typed;

@@ -1,6 +1,7 @@
 #include "app/tune/entry.hpp"
 
 #include "base/text.hpp"
+#include "convert/route.hpp"
 #include "model/lookups.hpp"
 
 namespace infermeter::tune {
@@ -25,8 +26,7 @@ std::optional<std::string> doubt_about_answers(const Comparison& comparison) {
 }  // namespace
 
 bool Entry::is_narrowed() const {
-  const std::string type = setting(setup.settings, "dtype");
-  return setup.backend != "torch" && (type == "int8" || type == "fp16");
+  return convert::narrows_files(setup.backend, setting(setup.settings, "dtype"));
 }
 
 void Entry::drop(Fate fate, std::string reason) {
@@ -60,6 +60,8 @@ bool Entry::note_fitness(const CaseResult& bout, std::optional<Seconds> slo) {
   if (const Comparison* comparison = comparison_for(bout, row.name)) {
     if (comparison->outputs) record.error = comparison->outputs->rel_l2;
     if (auto doubt = doubt_about_answers(*comparison)) drop(Fate::wrong, std::move(*doubt));
+  } else if (bout.metric && bout.contenders.size() > 1) {
+    drop(Fate::failed, fmt::format("its {} could not be measured", *bout.metric));
   }
   if (const Metric* latency = row.metric("latency");
       is_fit() && slo && latency != nullptr && Seconds{latency->p95} > *slo)

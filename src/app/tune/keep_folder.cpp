@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "backends/cpp/target.hpp"
 #include "convert/route.hpp"
 #include "formats/archive.hpp"
 #include "report/sources.hpp"
@@ -45,13 +46,14 @@ std::string with_keys(const std::string& target, const Settings& settings) {
 std::string repeat_script(const TunePlan& plan, const Entry& chosen, const std::string& model) {
   const ContenderPlan& baseline = plan.contenders[0];
   std::string contender = with_keys(baseline.target, chosen.setup.settings);
-  if (chosen.setup.backend != "torch") {
+  if (chosen.setup.backend != "torch" && !cpp::kernel_target(baseline.target)) {
+    const convert::Route route = convert::route_for({{}, baseline.target, chosen.setup.settings});
     Settings keys = chosen.setup.settings;
-    std::erase_if(keys, [](const auto& entry) {
+    std::erase_if(keys, [&](const auto& entry) {
       const std::string& key = entry.first;
-      return convert::defines_model(key) || key == "backend" || key == "quantize" ||
-             key == "wide" || key.starts_with("build.") ||
-             (key == "dtype" && !entry.second.ends_with("32"));
+      return convert::defines_model(key) || (key == "backend" && entry.second != "openvino") ||
+             key == "quantize" || key == "wide" || key == "rev" || key.starts_with("build.") ||
+             (key == "dtype" && !route.precision.empty());
     });
     contender = with_keys(model, keys);
   }
@@ -93,7 +95,10 @@ std::vector<std::string> fill_keep_folder(const TunePlan& plan, const Entry& cho
   const auto for_each_file = [&](auto step) {
     for (const auto& entry : model.digests)
       step(entry.first, MappedFile(source.parent_path() / entry.first, "the model").bytes());
-    for (const auto& [name, text] : texts) step(name, text);
+    // A kernel is loaded by its own program, so it has no load.py.
+    for (const auto& [name, text] : texts) {
+      if (!text.empty()) step(name, text);
+    }
   };
   for_each_file([&](auto& name, std::string_view content) { require_ours(folder, name, content); });
   std::vector<std::string> written;

@@ -128,6 +128,9 @@ Schedule ModelTuneBench::schedule_for(const Bout& bout) const {
   schedule.repeats = is_playoff ? 3 : 1;
   schedule.max_time = is_playoff ? std::min(Seconds{4}, bout.time / 3) : Seconds{0.6};
   schedule.ci_width = is_playoff ? 0.01 : 0.02;
+  if (schedule.energy_rounds > 0) schedule.energy_rounds = is_playoff ? 3 : 1;
+  // A check of the rows needs no figure of energy, and neither does the baseline by itself.
+  if (bout.stage == Stage::checking || bout.contenders.size() == 1) schedule.energy_rounds = 0;
   if (bout.stage == Stage::checking) {
     schedule.iterations = 3;
     schedule.warmup = 0;
@@ -140,6 +143,7 @@ CaseResult ModelTuneBench::run_bout(const Bout& bout, const InputsHook& on_input
   for (std::size_t i = 0; i < bout.contenders.size(); ++i) convert_contender(*converter_, i, run);
   run.plan.cases = {whole_.plan.cases[bout.case_index]};
   run.plan.schedule = schedule_for(bout);
+  if (run.plan.schedule.energy_rounds == 0) run.plan.judging.metric = "latency";
   // This has the check take its time, as it does for --require-agreement.
   run.plan.judging.gates.agreement = bout.stage == Stage::confirming;
   if (has_unseen_rows()) {
@@ -214,7 +218,7 @@ Circumstances ModelTuneBench::circumstances() const {
       probe.contenders[0].settings["python"] = baseline.settings.at("python");
     if (const auto obstacle = resolve_contenders(probe).contenders[0].obstacle; !obstacle) {
       here.backends.push_back(backend);
-    } else if (backend != "tensorrt" || here.on_gpu) {
+    } else if (backend != (here.on_gpu ? "openvino" : "tensorrt")) {
       outer_.notice(fmt::format("{} is left out: {}", backend, obstacle->what()));
     }
   }
@@ -244,7 +248,7 @@ convert::Artefact ModelTuneBench::file_to_ship(const Settings& settings) {
   convert::Converted converted = convert_contender(*converter_, 0, run);
   if (resolved.obstacle) throw Error(*resolved.obstacle);
   if (!converted.steps.empty()) return std::move(converted.steps.back());
-  convert::Artefact as_it_is{target};
+  convert::Artefact as_it_is{backend_for(target).check(target).at(0)};
   for (const std::filesystem::path file : backend_for(target).check(target))
     as_it_is.digests[file.lexically_proximate(std::filesystem::path(target).parent_path())] = "";
   return as_it_is;

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "formats/archive.hpp"
+#include "measure/energy_pass.hpp"
 #include "model/lookups.hpp"
 
 namespace infermeter::tune {
@@ -88,7 +89,8 @@ Seconds Search::confirming_time(const Entry& entry) const {
       entry.record.latency.value_or(Seconds{}) + entries_[0].record.latency.value_or(Seconds{});
   // A row does not show all that starting a worker takes, such as opening a GPU.
   const Seconds restart = std::max(entry.restart, quickest_screening_.value_or(Seconds{}));
-  return (repeats * restart) + measuring + (bench_.batches(Stage::confirming) * round);
+  const Seconds energy = plan_.aim == Aim::energy ? energy_pass_time(restart) : Seconds{};
+  return (repeats * restart) + measuring + energy + (bench_.batches(Stage::confirming) * round);
 }
 
 Seconds Search::time_to_search() const {
@@ -323,11 +325,11 @@ void Search::confirm() {
     if (entry.setup.settings != baseline_) bout.contenders.push_back(entry.setup.settings);
     CaseResult result = hold(bout, entry).value_or(alone_);
     if (entry.note_fitness(result, plan_.slo)) {
-      const bool wins =
-          !result.comparisons.empty() && result.comparisons[0].verdict == Verdict::faster;
-      entry.drop(
-          wins ? Fate::winner : Fate::slower,
-          wins || result.comparisons.empty() ? "" : "measured again, it was not surely faster");
+      const Comparison* judged = comparison_for(result, result.contenders.back().name);
+      const bool wins = judged != nullptr && judged->verdict == Verdict::faster;
+      const char* doubt = plan_.aim == Aim::energy ? "measured again, it did not surely take less"
+                                                   : "measured again, it was not surely faster";
+      entry.drop(wins ? Fate::winner : Fate::slower, wins || judged == nullptr ? "" : doubt);
       confirmation_ = std::move(result);
       return;
     }

@@ -1,39 +1,14 @@
 #include "backends/onnxruntime/layer_inspector.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "backends/onnxruntime/binding.hpp"
 #include "backends/onnxruntime/fusions.hpp"
 #include "backends/onnxruntime/profile.hpp"
+#include "backends/onnxruntime/taps.hpp"
 #include "base/text.hpp"
 #include "sys/files.hpp"
 
 namespace infermeter::ort {
 namespace {
-
-/// A tensor of the source model that is worth reading.
-struct Tap {
-  std::string tensor;
-  std::string key;
-  std::string layer;
-};
-
-std::vector<GraphNode> nodes_in_file(const std::string& path) {
-  return read_graph_nodes(MappedFile(path, "model").bytes());
-}
-
-/// Of our own export, it lists the tensors that PyTorch can show too, and of any other file all.
-std::vector<Tap> taps_of(std::span<const GraphNode> source) {
-  const bool is_our_export = std::ranges::any_of(source, [](auto& n) { return !n.keys.empty(); });
-  std::vector<Tap> taps;
-  for (const GraphNode& node : source) {
-    if (node.outputs.empty() || node.op == "Constant") continue;
-    for (const std::string& key : is_our_export ? node.keys : std::vector{node.outputs[0]})
-      taps.push_back({node.outputs[0], key, node.layers.back()});
-  }
-  return taps;
-}
 
 class LayerInspector {
  public:
@@ -66,17 +41,8 @@ class LayerInspector {
 
   [[nodiscard]] std::vector<LayerOutput> read_outputs() const {
     if (source_.empty()) return {};
-    std::set<std::string> present;
-    for (const GraphNode& node : nodes_in_file(spec_.target))
-      present.insert(node.outputs.begin(), node.outputs.end());
-    std::vector<Tap> taps = taps_of(source_);
-    std::erase_if(taps, [&](const Tap& tap) {
-      return !present.contains(tap.tensor) || request_.only.value_or(tap.key) != tap.key;
-    });
-    std::vector<std::string> tensors;
-    for (const Tap& tap : taps) {
-      if (tensors.empty() || tensors.back() != tap.tensor) tensors.push_back(tap.tensor);
-    }
+    const Taps taps(source_, spec_.target, request_.only);
+    const std::vector<std::string>& tensors = taps.tensors();
     if (tensors.empty()) return {};
 
     const SessionVariant variant{rewritten(tensors)};
@@ -84,16 +50,7 @@ class LayerInspector {
     const std::unique_ptr<Binding> binding = bind(session.get(), tensors);
     binding->call_and_keep();
     if (gpu_ != nullptr) gpu_->synchronize();
-    const std::vector<Tensor> values = binding->take_outputs();
-    std::vector<LayerOutput> outputs;
-    for (const Tap& tap : taps) {
-      const auto found =
-          std::ranges::find(values, tap.tensor, [](const Tensor& one) { return one.info.name; });
-      if (found != values.end() && found->content == Content::numbers &&
-          is_float(found->info.dtype))
-        outputs.push_back(sum_up_layer_output(tap.key, tap.layer, *found));
-    }
-    return outputs;
+    return taps.sum_up(binding->take_outputs());
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <filesystem>
 
+#include "backends/cpp/target.hpp"
 #include "backends/python/adapter.hpp"
 #include "backends/torch/zoos.hpp"
 #include "base/error.hpp"
@@ -27,6 +28,7 @@ Form form_of(const std::string& target) {
   static constexpr std::array extensions{".pt",          ".pt2",  ".pth", ".ts",         ".jit",
                                          ".torchscript", ".ckpt", ".bin", ".safetensors"};
   if (zoo_of(target)) return Form::zoo;
+  if (cpp::kernel_target(target)) return Form::none;
   const auto colon = target.rfind(':');
   const std::string head = target.substr(0, colon);
   if (head.ends_with(".py") || target.ends_with(".py")) return Form::source;

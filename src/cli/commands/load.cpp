@@ -280,7 +280,10 @@ Subcommand load_command() {
   infermeter load http://localhost:8000 --api kserve --model resnet --batch 1,8 --requests 1000
   infermeter load http://localhost:8080/predict --api raw --body request.json --duration 10s)",
           execute_load,
-          read_load_plan};
+          read_load_plan,
+          {"--api", "--launch", "--vary", "--prompt-file", "--input-tokens", "--output-tokens",
+           "--concurrency", "--rate", "--requests", "--duration", "--slo", "--find-capacity",
+           "--check-answers", "--output"}};
 }
 
 }  // namespace infermeter

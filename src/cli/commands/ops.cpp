@@ -72,7 +72,8 @@ Examples:
   infermeter ops --soak 10m -o soak.json
   mpirun -n 16 infermeter ops -o cluster.html)",
       execute_ops,
-      read_ops_plan};
+      read_ops_plan,
+      {"--ops", "--dims", "--vary", "--device", "--output"}};
 }
 
 }  // namespace infermeter

@@ -21,7 +21,7 @@ std::vector<TuneAxis> read_axes(const Arguments& arguments, const ContenderPlan&
     if (std::ranges::count(axes, key, &TuneAxis::key) > 0)
       reject_at({"--vary"}, "--vary names '{}' twice; list all its values in one flag", key);
     TuneAxis& axis = axes.emplace_back(TuneAxis{key});
-    for (const ContenderPlan& contender : expand_contenders(flags, model_keys)) {
+    for (const ContenderPlan& contender : expand_contenders(flags, model_keys_for(flags))) {
       const std::string value = setting(contender.settings, key);
       if (!value.empty() && std::ranges::count(axis.values, value) == 0)
         axis.values.push_back(value);
@@ -38,7 +38,7 @@ Seconds parse_latency_limit(std::string_view text, std::string_view what) {
 }
 
 void require_one_shape(TunePlan& plan, std::size_t batches) {
-  if (plan.aim == Aim::latency && batches > 1)
+  if (plan.aim != Aim::throughput && batches > 1)
     reject_at({"--batch"}, "tune compares batch sizes only for --metric throughput");
   if (plan.cases.size() > std::max<std::size_t>(batches, 1))
     reject("tune takes one shape and one image size; a suite can hold an entry for each");
@@ -50,6 +50,7 @@ std::vector<std::string> flags_for_run(const Arguments& arguments, Aim aim) {
   for (const FlagGroup& group : {input_flags(), agreement_flags()})
     flags.insert(flags.end(), group.flags.begin(), group.flags.end());
   std::vector<std::string> words;
+  if (aim == Aim::energy) words.emplace_back("--energy");
   for (const Flag& flag : flags) {
     if (flag.long_name() == "--batch" && aim == Aim::throughput) continue;
     for (const std::string& value : arguments.all(flag.long_name()))
@@ -68,10 +69,14 @@ Plan read_tune_plan(const Arguments& typed) {
   Arguments arguments = typed;
   if (plan.aim == Aim::throughput && !typed.has("--batch"))
     arguments.values["--batch"] = {usual_batches};
-  plan.contenders = expand_contenders(
-      {arguments.all("TARGET"), {}, arguments.all("--set"), names_model_file}, model_keys);
+  const ContenderFlags flags{arguments.all("TARGET"), {}, arguments.all("--set"), names_model_file};
+  plan.contenders = expand_contenders(flags, model_keys_for(flags));
   plan.axes = read_axes(arguments, plan.contenders[0]);
   read_model_flags(arguments, plan);
+  if (plan.aim == Aim::energy) {
+    plan.judging.metric = "energy";
+    plan.schedule.energy_rounds = least_rounds;
+  }
   require_one_shape(plan, arguments.list("--batch").size());
   plan.run_flags = flags_for_run(arguments, plan.aim);
   return plan;
@@ -88,16 +93,16 @@ int execute_tune(const Arguments& arguments) {
 }  // namespace
 
 Subcommand tune_command() {
-  const FlagGroup search{
-      "Search",
-      {{"TARGET", "", "The model, as run takes it; it is the baseline", true},
-       {"--budget", "TIME", "For all of it, with compiling (5m)"},
-       {"--metric", "latency|throughput", "The aim (latency); throughput searches batch sizes too"},
-       {"--slo", "latency=TIME", "A limit on the p95 of a call"},
-       {"--vary", "KEY=V1,V2", "Add an axis, or replace one", true},
-       {"--set", "KEY=V", "Fix a key, for the baseline too", true},
-       device_flag(),
-       python_flag()}};
+  const FlagGroup search{"Search",
+                         {{"TARGET", "", "The model, as run takes it; it is the baseline", true},
+                          {"--budget", "TIME", "For all of it, with compiling (5m)"},
+                          {"--metric", "latency|throughput|energy",
+                           "The aim (latency); throughput searches batch sizes too"},
+                          {"--slo", "latency=TIME", "A limit on the p95 of a call"},
+                          {"--vary", "KEY=V1,V2", "Add an axis, or replace one", true},
+                          {"--set", "KEY=V", "Fix a key, for the baseline too", true},
+                          device_flag(),
+                          python_flag()}};
   FlagGroup measuring{"Measuring", {timing_flag()}};
   std::ranges::copy_if(schedule_flags().flags, std::back_inserter(measuring.flags), [](auto& flag) {
     return flag.names == "--no-fork" || flag.names == "--no-interleave" ||
@@ -105,15 +110,17 @@ Subcommand tune_command() {
   });
   FlagGroup output = output_flags();
   output.flags.push_back({"--keep", "DIR", "Leave the winner here, with what loads it"});
-  return {"tune",
-          "Find the fastest set-up of a model that is still right",
-          {search, input_flags(), measuring, agreement_flags(), output},
-          R"(Examples:
+  return {
+      "tune",
+      "Find the fastest set-up of a model that is still right",
+      {search, input_flags(), measuring, agreement_flags(), output},
+      R"(Examples:
   infermeter tune hf:my-model --data reviews.csv --agree labels --keep best
   infermeter tune model.onnx --input x=rows.npy --batch 1 --budget 1m --set threads=4
   infermeter tune timm:resnet18.a1_in1k --metric throughput --slo latency=20ms)",
-          execute_tune,
-          read_tune_plan};
+      execute_tune,
+      read_tune_plan,
+      {"--data", "--agree", "--budget", "--metric", "--shape", "--batch", "--keep", "--output"}};
 }
 
 }  // namespace infermeter

@@ -22,6 +22,7 @@ struct Nvml {
   INFERMETER_IMPORT(nvmlDeviceGetClockInfo);
   INFERMETER_IMPORT(nvmlDeviceGetMaxClockInfo);
   INFERMETER_IMPORT(nvmlDeviceGetPowerUsage);
+  INFERMETER_IMPORT(nvmlDeviceGetTotalEnergyConsumption);
   INFERMETER_IMPORT(nvmlDeviceGetFieldValues);
   INFERMETER_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
   INFERMETER_IMPORT(nvmlDeviceGetComputeRunningProcesses);
@@ -153,6 +154,15 @@ GpuSample sample_gpu(int ordinal) {
   sample.temperature_celsius = card->read(&Nvml::temperature, 1, NVML_TEMPERATURE_GPU);
   if (const auto processes = card->processes()) sample.processes = std::ssize(*processes);
   return sample;
+}
+
+std::optional<double> gpu_energy(int ordinal) {
+  const auto card = cuda::find_card(ordinal);
+  unsigned long long millijoules = 0;
+  if (!card ||
+      card->api->nvmlDeviceGetTotalEnergyConsumption(card->device, &millijoules) != NVML_SUCCESS)
+    return std::nullopt;
+  return static_cast<double>(millijoules) / 1e3;
 }
 
 std::map<std::uint32_t, std::int64_t> gpu_memory_by_process(int ordinal) {

@@ -5,6 +5,7 @@
 
 #include "load/answers/check_answers.hpp"
 #include "load/schedule/capacity_search.hpp"
+#include "load/schedule/energy_blocks.hpp"
 #include "stats/interval.hpp"
 
 namespace infermeter::load {
@@ -44,6 +45,7 @@ void CaseRunner::run() {
   }
   context_.client.close_connections();
   plan_.find_capacity ? search_capacity(context_, index_, sender_) : run_at_a_fixed_load();
+  if (plan_.measures_energy) measure_energy(context_, index_, sender_);
   if (plan_.checks_answers) check_answers(context_, index_);
   sender_.describe_servers();
   const std::scoped_lock lock(state_.mutex);

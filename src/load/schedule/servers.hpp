@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "base/uncopyable.hpp"
 #include "model/result.hpp"
@@ -15,6 +16,9 @@ class Servers : public Interface {
   /// Gives the contender a process for this repeat, and says whether that is a fresh one, which
   /// needs a warm-up. Throws if it cannot be started.
   virtual bool start_for(std::size_t contender, std::int64_t repeat) = 0;
+  /// Runs `work`, and returns the mean power in watts of the GPUs that the contender's server uses,
+  /// once it has settled. Throws if there is none to read.
+  virtual double watts_during(std::size_t contender, const std::function<void()>& work) = 0;
   /// Adds the time that the contender's server took to start, and its memory.
   virtual void describe(std::size_t contender, ContenderResult& row) = 0;
 };

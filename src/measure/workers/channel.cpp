@@ -7,7 +7,7 @@
 
 namespace infermeter {
 
-INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, core, crowded, keep_outputs)
+INFERMETER_FIELDS(TurnRequest, probe, rewarm, calls, core, crowded, keep_outputs, idle)
 INFERMETER_FIELDS(Contention, span, waited, preemptions, caller_time, others_time, process_time)
 INFERMETER_FIELDS(Turn, samples, elapsed, untimed, pinned, contention, activities, kernel_launches,
                   transfer_time, outputs)

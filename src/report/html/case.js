@@ -51,6 +51,7 @@ function caseBody(one, kind, looks) {
     "div.body",
     one.traits.length > 0 && el("p.caption", one.traits.join(" · ")),
     one.answer && table(one.answer),
+    compilerMessages(one),
     worstPairs(one),
     tuningSection(one),
     layerSections(one, looks),
@@ -94,4 +95,9 @@ function caseCard(one, kind, looks, open) {
   card.open = open;
   fill();
   return card;
+}
+
+function compilerMessages({ rows }) {
+  const view = ({ name, compiler }) => compiler && [el("p", name), el("pre.compiler", compiler.join("\n"))];
+  return section("What the compiler said", "", rows.map(view).filter(Boolean));
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <sstream>
 
 #include <openssl/evp.h>
 
@@ -104,6 +105,8 @@ Json kernel_data(const Kernels& kernels) {
 
 Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t points) {
   Json data{{"name", printable(row.name)}, {"single", times_single_calls(row)}};
+  std::istringstream message(compiler_message(row));
+  for (std::string line; std::getline(message, line);) data["compiler"].push_back(printable(line));
   Json levels = Json::object();
   Json shapes = Json::object();
   const auto add_level = [&](const MetricInfo& info, double level) {

@@ -17,6 +17,7 @@ const formatSI = (unit) => inUnits(15, PREFIXES.map((prefix) => prefix + unit));
 
 function formatIn(unit) {
   if (unit === "s") return formatTime;
+  if (unit === "J") return inUnits(3, [" kJ", " J", " mJ", " µJ"]);
   if (unit === "%") return (share) => `${formatNumber(100 * share)}%`;
   return unit ? formatSI(unit) : formatShort;
 }

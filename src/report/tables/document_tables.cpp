@@ -47,7 +47,9 @@ std::string settings_cell(const columns::Row& row) {
 
 Table answer_table(std::span<const CaseResult* const> cases, std::span<const MetricInfo> metrics) {
   using namespace columns;
-  const auto is_operation = [](const Row& row) { return row.contender->efficiency.has_value(); };
+  const auto is_operation = [](const Row& row) {
+    return row.contender->efficiency && row.one->kind != CaseKind::run;
+  };
   std::vector<Column> shown{
       Column{"case", [](const Row& row) { return case_title(*row.one); }}.only_if(cases.size() > 1),
       name,

@@ -29,7 +29,7 @@ Table load_metric_table(const CaseResult& one, const MetricInfo& metric) {
   const Statistic statistic = judged_statistic(one);
   std::vector<Row> rows = rows_of(one);
   for (Row& row : rows) row.metric = metric;
-  if (metric.is_rate())
+  if (metric.is_rate() || metric.is_energy())
     return tabulate(
         "", rows, {name, level.headed(metric.label), margin, speedup.headed(versus_heading(one))});
   return tabulate("", rows,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "plan/contenders.hpp"
 #include "report/phrases.hpp"
@@ -35,6 +36,7 @@ std::string run_heading(const CaseResult& one, const Environment& environment) {
   if (const auto all = distinct_values(one, &ContenderResult::device); all.size() == 1)
     parts.push_back(describe_device(*all.begin(), environment));
   if (one.timing) parts.emplace_back(name_of(*one.timing));
+  if (one.idle) parts.push_back(fmt::format("after {} idle", format_duration(*one.idle)));
   return join(parts, "  ");
 }
 
@@ -139,6 +141,20 @@ Table engine_table(std::vector<columns::Row> rows) {
   return tabulate("", rows, shown);
 }
 
+/// The lines are neither wrapped nor joined, since the compiler points at columns.
+Paragraph compiler_messages(const CaseResult& one) {
+  Paragraph lines;
+  std::set<std::string> shown{""};
+  for (const ContenderResult& row : one.contenders) {
+    std::istringstream message(compiler_message(row));
+    if (!shown.insert(message.str()).second) continue;
+    lines.emplace_back(Line{"  ", fmt::format("the compiler, on {}:", row.name)});
+    for (std::string line; std::getline(message, line);)
+      lines.emplace_back(Line{"", line, Line::IfLong::keep});
+  }
+  return lines;
+}
+
 Paragraph gpu_activity(const CaseResult& one) {
   Paragraph lines;
   for (const ContenderResult& row : one.contenders) {
@@ -163,6 +179,10 @@ Paragraphs run_paragraphs(const CaseResult& one, const Environment& environment,
   add_remarks(answer, one);
   const auto rows = columns::rows_of(one, columns::is_measured);
   return {answer,
+          compiler_messages(one),
+          {columns::tabulate("", rows,
+                             {columns::name, columns::rate, columns::ceiling.headed("of ceiling"),
+                              columns::bound})},
           {spread_table(one)},
           {cost_table(one, rows)},
           {other_levels_table(rows, metrics)},

@@ -10,9 +10,10 @@
 namespace infermeter {
 namespace {
 
-std::string describe_fate(const TuneCandidate& candidate) {
+std::string describe_fate(const TuneCandidate& candidate, const Tuning& tuning) {
   if (candidate.fate == Fate::best) return "best so far";
-  if (candidate.fate == Fate::slower && candidate.reason.empty()) return "not the fastest";
+  if (candidate.fate == Fate::slower && candidate.reason.empty())
+    return tuning.metric == Aim::energy ? "not the least" : "not the fastest";
   if (candidate.fate == Fate::slower) return candidate.reason;
   const std::string word =
       candidate.fate == Fate::over_limit ? "over --slo" : candidate.fate.word();
@@ -47,10 +48,13 @@ std::string state_tuning(const CaseResult& one, const Tuning& tuning) {
                              ? "the search's own rows"
                              : "generated inputs";
     return fmt::format(
-        "{} wins: it is {}x faster than {} (95% interval {} to {}), and its outputs agree on "
+        "{} wins: it {} than {} (95% interval {} to {}), and its outputs agree on "
         "{}{}.{}",
-        comparison->contender, ratio, baseline.name, low, high, inputs,
-        rows.empty() ? "" : " (" + rows + ")", describe_capacity(one.contenders.back(), tuning));
+        comparison->contender,
+        tuning.metric == Aim::energy ? "takes " + ratio + "x less energy"
+                                     : "is " + ratio + "x faster",
+        baseline.name, low, high, inputs, rows.empty() ? "" : " (" + rows + ")",
+        describe_capacity(one.contenders.back(), tuning));
   }
   const auto best =
       std::ranges::find(tuning.candidates, OpenEnum(Fate::best), &TuneCandidate::fate);
@@ -83,7 +87,7 @@ Table candidate_table(const Tuning& tuning) {
                    one.batch && one.throughput ? format_quantity(*one.throughput) : "",
                    one.speedup ? fmt::format("{:.2f}x", *one.speedup) : "",
                    describe_error(one.error), one.time > Seconds{} ? format_duration(one.time) : "",
-                   describe_fate(one)});
+                   describe_fate(one, tuning)});
   }
   return table;
 }

@@ -1,0 +1,129 @@
+#include "convert/compile.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "backends/cpp/target.hpp"
+#include "backends/kind.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "convert/revision.hpp"
+#include "device/gpu.hpp"
+#include "device/host.hpp"
+#include "plan/launch.hpp"
+#include "sys/files.hpp"
+#include "sys/installation.hpp"
+#include "sys/process.hpp"
+
+namespace infermeter::convert {
+namespace {
+
+class Compilation {
+ public:
+  Compilation(const BackendSpec& spec, Seconds timeout, const std::function<void()>& on_wait)
+      : spec_(spec),
+        file_(cpp::kernel_target(spec.target).value().file),
+        version_(backend_named(spec.backend).locate(spec.settings, nullptr).version),
+        timeout_(timeout),
+        on_wait_(on_wait) {
+    words_ = {"-std=c++20", "-O3", "-I" + installation().include_folder};
+    is_nvcc_ = contains(version_, "Cuda compilation tools");
+    if (spec.gpu) {
+      const GpuInfo& gpu = survey_gpus().gpus.at(static_cast<std::size_t>(*spec.gpu));
+      words_.push_back((is_nvcc_ ? "-arch=sm_" : "--cuda-gpu-arch=sm_") +
+                       replace_all(gpu.compute_capability, ".", ""));
+    } else {
+      words_.emplace_back("-march=native");
+    }
+    for (const auto& [key, value] : spec.settings) {
+      if (!key.starts_with("define.")) continue;
+      // nvcc would end the value at a comma.
+      const std::string text = replace_all(unquote(value), ",", is_nvcc_ ? "\\," : ",");
+      words_.push_back(fmt::format("-D{}={}", key.substr(key.find('.') + 1), text));
+    }
+    // The user's flags come last, so that they overrule ours and their libraries are linked.
+    words_.push_back(file_.starts_with('-') ? "./" + file_ : file_);
+    std::ranges::move(split_words(unquote(setting(spec.settings, "flags")), "flags"),
+                      std::back_inserter(words_));
+  }
+
+  /// The compiler is asked for the headers every time, since a new one may hide an old one.
+  [[nodiscard]] std::string recipe() const {
+    std::set<std::string> files(words_.begin(), words_.end());
+    for (std::string& file : parse_dependencies(run({"-M"}))) files.insert(std::move(file));
+    std::string text = join(words_, "\n") + spec_.library + version_ + describe_cpu().model;
+    for (const std::string& file : files) {
+      const std::filesystem::path path =
+          spec_.revision ? std::filesystem::path(spec_.revision->folder) / file : file.c_str();
+      std::error_code ignored;
+      if (!std::filesystem::is_regular_file(path, ignored)) continue;
+      if (spec_.revision) require_from_revision(*spec_.revision, path);
+      text += sha256(MappedFile(path, "a header").bytes());
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string make(const std::string& library) const {
+    std::ignore =
+        is_nvcc_
+            ? run({"-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=--no-undefined",
+                   "-o", library})
+            : run({"-shared", "-fPIC", "-fvisibility=hidden", "-Wl,--no-undefined", "-o", library});
+    return version_;
+  }
+
+ private:
+  [[nodiscard]] std::string run(std::vector<std::string> command) const {
+    command.insert(command.begin(), spec_.library);
+    if (spec_.revision) command.insert(command.begin(), {"env", "-C", spec_.revision->folder});
+    command.insert(command.end(), words_.begin(), words_.end());
+    Finished done = run_to_end(std::move(command), timeout_, on_wait_);
+    if (done.succeeded) return std::move(done.output);
+    std::string message = done.errors.substr(0, limits::compiler_message_bytes);
+    if (spec_.revision) message = replace_all(message, spec_.revision->tree + "/", "");
+    fail(Cause::runtime, "it does not compile:\n{}", trim(message));
+  }
+
+  const BackendSpec& spec_;
+  std::string file_;
+  std::string version_;
+  Seconds timeout_;
+  const std::function<void()>& on_wait_;
+  bool is_nvcc_ = false;
+  std::vector<std::string> words_;
+};
+
+}  // namespace
+
+Artefact compile_kernel(const BackendSpec& spec, const Cache& cache, Seconds timeout,
+                        const std::function<void()>& on_wait) {
+  const Compilation compilation(spec, timeout, on_wait);
+  const std::filesystem::path file = cpp::kernel_target(spec.target).value().file;
+  return cache.get(compilation.recipe(), file.stem().string() + ".so",
+                   [&](const std::string& library) { return compilation.make(library); });
+}
+
+std::vector<std::string> parse_dependencies(std::string_view rules) {
+  std::vector<std::string> files;
+  std::string word;
+  bool in_target = true;
+  for (std::size_t i = 0; i <= rules.size(); ++i) {
+    const char c = i < rules.size() ? rules[i] : '\n';
+    const char next = i + 1 < rules.size() ? rules[i + 1] : '\n';
+    const bool continues = c == '\\' && next == '\n';
+    if ((c == '\\' && (next == ' ' || next == '#')) || (c == '$' && next == '$')) {
+      word += rules[++i];
+    } else if (c != ' ' && c != '\t' && c != '\n' && !continues) {
+      word += c;
+    } else {
+      if (!in_target && !word.empty()) files.push_back(word);
+      in_target = c == '\n' || (in_target && !word.ends_with(':'));
+      word.clear();
+      i += continues ? 1 : 0;
+    }
+  }
+  return files;
+}
+
+}  // namespace infermeter::convert

@@ -46,12 +46,17 @@ class Compilation {
     words_.push_back(file_.starts_with('-') ? "./" + file_ : file_);
     std::ranges::move(split_words(unquote(setting(spec.settings, "flags")), "flags"),
                       std::back_inserter(words_));
+    if (std::ranges::any_of(words_, [](auto& word) { return word.starts_with("-M"); }))
+      reject("flags: leave out -MD and its like, since infermeter asks for the headers itself");
   }
 
   /// The compiler is asked for the headers every time, since a new one may hide an old one.
   [[nodiscard]] std::string recipe() const {
     std::set<std::string> files(words_.begin(), words_.end());
-    for (std::string& file : parse_dependencies(run({"-M"}))) files.insert(std::move(file));
+    const std::vector<std::string> headers = parse_dependencies(run({"-M"}));
+    if (headers.empty())
+      reject("the compiler lists no headers for -M; do its flags send that elsewhere?");
+    files.insert(headers.begin(), headers.end());
     std::string text = join(words_, "\n") + spec_.library + version_ + describe_cpu().model;
     for (const std::string& file : files) {
       const std::filesystem::path path =

@@ -44,12 +44,22 @@ std::vector<std::string> entries_of(const Finished& run) {
 
 bool is_real_folder(const fs::path& path) { return fs::is_directory(fs::symlink_status(path)); }
 
-/// Finds the untracked files for which the copy has none of its own.
-class LinkPlanner {
+/// Finds the untracked files and folders that belong in the copy.
+class UntrackedFiles {
  public:
-  LinkPlanner(const fs::path& work_tree, const fs::path& tree, const fs::path& real_folder)
-      : work_tree_(work_tree), tree_(tree), real_folder_(real_folder) {}
+  UntrackedFiles(const fs::path& work_tree, const fs::path& tree, std::span<const fs::path> real)
+      : work_tree_(work_tree), tree_(tree), real_(real) {
+    add_repository({});
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree)) {
+      const fs::path place = entry.path().lexically_relative(tree);
+      if (place.filename() == ".git" && place.has_parent_path() && fs::exists(work_tree / place))
+        add_repository(place.parent_path());
+    }
+  }
 
+  std::set<fs::path> places;
+
+ private:
   void add_repository(const fs::path& place) {
     for (std::string& entry :
          entries_of(git(work_tree_ / place, {"ls-files", "-z", "--others", "--directory"}))) {
@@ -58,26 +68,29 @@ class LinkPlanner {
     }
   }
 
-  std::set<fs::path> links;
-
- private:
   void add(const fs::path& place) {
     // Python would write its bytecode through such a link, and a copy may lie in the work tree.
     if (place.filename() == "__pycache__" || place.filename() == ".git" ||
         lies_in(tree_, work_tree_ / place))
       return;
-    if (fs::is_directory(work_tree_ / place) &&
-        (lies_in(real_folder_, place) || is_real_folder(tree_ / place))) {
+    // A new package would hide the commit's module of the same name.
+    std::error_code ignored;
+    if (fs::exists(work_tree_ / place / "__init__.py", ignored) &&
+        fs::exists((tree_ / place) += ".py", ignored))
+      return;
+    const auto leads_through = [&](const fs::path& path) { return lies_in(path, place); };
+    if (fs::is_directory(work_tree_ / place, ignored) &&
+        (std::ranges::any_of(real_, leads_through) || is_real_folder(tree_ / place))) {
       for (const fs::directory_entry& entry : fs::directory_iterator(work_tree_ / place))
         add(place / entry.path().filename());
     } else {
-      links.insert(place);
+      places.insert(place);
     }
   }
 
   const fs::path& work_tree_;
   const fs::path& tree_;
-  const fs::path& real_folder_;
+  std::span<const fs::path> real_;
 };
 
 }  // namespace
@@ -130,28 +143,41 @@ void copy_commit(const fs::path& work_tree, const std::string& commit, const fs:
   }
 }
 
-void link_untracked(const fs::path& work_tree, const fs::path& tree, const fs::path& real_folder) {
-  LinkPlanner planner(work_tree, tree, real_folder);
-  planner.add_repository({});
-  std::vector<fs::path> stale;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree)) {
-    const fs::path place = entry.path().lexically_relative(tree);
-    if (entry.is_symlink() && fs::read_symlink(entry) == work_tree / place) {
-      stale.push_back(place);
-    } else if (place.filename() == ".git" && place.has_parent_path() &&
-               fs::exists(work_tree / place)) {
-      planner.add_repository(place.parent_path());
+void add_untracked(const fs::path& work_tree, const fs::path& tree,
+                   std::span<const fs::path> real) {
+  const std::set<fs::path> due = UntrackedFiles(work_tree, tree, real).places;
+  // This list tells what earlier runs have added from what the commit has.
+  const fs::path list = tree / ".git/untracked";
+  std::set<fs::path> added;
+  for (const std::string& place : entries_of({true, read_or_empty(list)})) {
+    if (due.contains(place)) {
+      added.insert(place);
+    } else {
+      fs::remove(tree / place);
     }
   }
-  for (const fs::path& place : stale) {
-    if (!planner.links.contains(place)) fs::remove(tree / place);
-  }
-  for (const fs::path& place : planner.links) {
+  std::string listed;
+  for (const fs::path& place : due) {
     // Where the commit has a file or a link in the way, that stays.
     std::error_code in_the_way;
     if (!lies_in(fs::weakly_canonical(tree / place.parent_path(), in_the_way), tree)) continue;
     fs::create_directories(tree / place.parent_path(), in_the_way);
-    fs::create_symlink(work_tree / place, tree / place, in_the_way);
+    if (!in_the_way && !fs::exists(fs::symlink_status(tree / place))) added.insert(place);
+    if (added.contains(place)) listed += place.string() + '\0';
+  }
+  write_atomically(list, listed);
+  // Another run may be using the copy, so each is replaced in one step.
+  const fs::path fresh = tree / ".git/fresh";
+  for (const fs::path& place : added) {
+    fs::remove(fresh);
+    std::error_code ignored;
+    if ((place.extension() == ".py" || std::ranges::count(real, place) > 0) &&
+        fs::is_regular_file(work_tree / place, ignored)) {
+      fs::copy_file(work_tree / place, fresh);
+    } else {
+      fs::create_symlink(work_tree / place, fresh);
+    }
+    fs::rename(fresh, tree / place);
   }
 }
 

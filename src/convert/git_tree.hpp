@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 
 // These functions read a git repository. They write nothing to it, and nothing to its work tree.
@@ -17,10 +18,11 @@ namespace infermeter::convert {
 void copy_commit(const std::filesystem::path& work_tree, const std::string& commit,
                  const std::filesystem::path& tree);
 
-/// Gives `tree` a link to each file of the work tree that git does not track, in place of earlier
-/// such links. The folders down to `real_folder`, a relative path, are made and not linked.
-void link_untracked(const std::filesystem::path& work_tree, const std::filesystem::path& tree,
-                    const std::filesystem::path& real_folder);
+/// Gives `tree` the files of the work tree that git does not track, in place of those that it got
+/// earlier. Most are linked. Python files are copied, since they may look beside their real place.
+/// So are the `real` paths, which are relative; folders among them are made and then filled.
+void add_untracked(const std::filesystem::path& work_tree, const std::filesystem::path& tree,
+                   std::span<const std::filesystem::path> real);
 
 [[nodiscard]] bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
 

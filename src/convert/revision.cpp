@@ -3,6 +3,7 @@
 #include <map>
 
 #include "backends/cpp/target.hpp"
+#include "backends/onnxruntime/model_file.hpp"
 #include "backends/torch/zoos.hpp"
 #include "base/text.hpp"
 #include "convert/cache.hpp"
@@ -26,47 +27,78 @@ std::string file_of_target(const std::string& target) {
   return is_module ? "" : target;
 }
 
+std::set<std::string> external_data_of(const std::string& path) {
+  if (!has_extension(path, ".onnx")) return {};
+  try {
+    return ort::scan_model(MappedFile(path, "model").bytes(), path).external_files;
+  } catch (const Error&) {
+    return {};  // The check of the target says what is wrong with it.
+  }
+}
+
 /// A folder appears whole or not at all. Each checkout has its own, since the links lead into it.
-fs::path cached_tree(const fs::path& work_tree, const std::string& commit,
-                     const fs::path& real_folder) {
+/// `file` and `here` are places in the work tree, or empty.
+fs::path cached_tree(const fs::path& work_tree, const std::string& commit, const fs::path& file,
+                     const fs::path& here) {
   const fs::path folder = fs::weakly_canonical(Cache().folder()) / "revisions" /
                           (commit + "-" + sha256(work_tree.string()).substr(0, 8));
   fs::create_directories(folder.parent_path());
   const Descriptor held = lock(folder.string() + ".lock");
+  // The copy has the checkout's name, which may be that of its package.
+  fs::path tree = folder / work_tree.filename();
   if (!fs::exists(folder)) {
     const fs::path partial = folder.string() + ".partial";
     fs::remove_all(partial);
     copy_commit(work_tree, commit, partial / work_tree.filename());
     fs::rename(partial, folder);
   }
-  // The copy has the checkout's name, which may be that of its package.
-  link_untracked(work_tree, folder / work_tree.filename(), real_folder);
-  return folder / work_tree.filename();
+  // What an earlier target of this run needs must stay.
+  static std::map<fs::path, std::vector<fs::path>> needed;
+  std::vector<fs::path>& real = needed[tree];
+  real.insert(real.end(), {file.parent_path(), here});
+  // ONNX Runtime follows no link to a model's external data.
+  const fs::path home = fs::weakly_canonical(tree / file.parent_path()).lexically_relative(tree);
+  for (const std::string& name : external_data_of(tree / file))
+    real.push_back((home / name).lexically_normal());
+  add_untracked(work_tree, tree, real);
+  return tree;
+}
+
+/// Returns a path's place in the work tree. Links within that are kept, since a revision has its
+/// own.
+fs::path place_in(const fs::path& work_tree, const fs::path& path) {
+  fs::path walked;
+  for (const fs::path& part : fs::absolute(path).lexically_normal()) {
+    if (!lies_in(walked, work_tree)) {
+      walked = fs::weakly_canonical(walked / part);
+    } else {
+      walked /= part;
+    }
+  }
+  return walked.lexically_relative(work_tree);
 }
 
 Source take_from_revision(const std::string& target, const std::string& name) {
   const std::string file = file_of_target(target);
   const fs::path here = fs::current_path();
-  const fs::path home =
-      file.empty() ? here : fs::weakly_canonical(fs::absolute(file).parent_path());
-  fs::path existing = home;
-  while (!fs::exists(existing)) existing = existing.parent_path();
+  fs::path home = file.empty() ? here : fs::absolute(file).parent_path();
+  while (!fs::exists(home)) home = home.parent_path();
   Revision revision;
-  const fs::path work_tree = revision.work_tree = find_work_tree(existing);
+  const fs::path work_tree = revision.work_tree = find_work_tree(home);
   static std::map<std::pair<fs::path, std::string>, std::string> commits;
   std::string& commit = commits[{work_tree, name}];
   if (commit.empty()) commit = find_commit(work_tree, name);
   revision.commit = commit;
-  const fs::path tree = revision.tree =
-      cached_tree(work_tree, commit, home.lexically_relative(work_tree));
-  const fs::path twin = tree / here.lexically_relative(work_tree);
-  if (lies_in(here, work_tree)) fs::create_directories(twin);
-  revision.folder = lies_in(here, work_tree) ? twin.lexically_normal() : here;
+  const fs::path place = file.empty() ? fs::path() : place_in(work_tree, file);
+  const bool is_inside = lies_in(here, work_tree);
+  const fs::path folder = is_inside ? here.lexically_relative(work_tree) : fs::path();
+  const fs::path tree = revision.tree = cached_tree(work_tree, commit, place, folder);
+  revision.folder = is_inside ? (tree / folder).lexically_normal() : here;
+  fs::create_directories(revision.folder);
   if (file.empty()) return {target, revision};
 
-  const fs::path copy =
-      (tree / home.lexically_relative(work_tree) / fs::path(file).filename()).lexically_normal();
   // A script that git does not track may drive the code of any revision. A model file may not.
+  const fs::path copy = tree / place;
   const auto kernel = cpp::kernel_target(target);
   const bool is_source = file.ends_with(".py") || (kernel && !kernel->is_library());
   if (!fs::exists(copy) || (!is_source && lies_in(fs::canonical(copy), work_tree) &&

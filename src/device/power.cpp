@@ -1,6 +1,7 @@
 #include "device/power.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "device/telemetry.hpp"
@@ -37,6 +38,19 @@ std::optional<double> mean_watts(std::span<const EnergyStep> steps, Seconds from
   if (last.time - first->time < power_window / 2 || last.joules < first->joules)
     return std::nullopt;
   return (last.joules - first->joules) / (last.time - first->time).count();
+}
+
+std::optional<double> watts_over(std::span<const EnergyStep> steps, Seconds from, Seconds to) {
+  const auto joules_at = [&](Seconds time) -> std::optional<double> {
+    const auto next = std::ranges::upper_bound(steps, time, {}, &EnergyStep::time);
+    if (next == steps.begin() || next == steps.end()) return std::nullopt;
+    const EnergyStep& last = *std::prev(next);
+    return std::lerp(last.joules, next->joules, (time - last.time) / (next->time - last.time));
+  };
+  const std::optional<double> first = joules_at(from);
+  const std::optional<double> second = joules_at(to);
+  if (!first || !second || *second <= *first) return std::nullopt;
+  return (*second - *first) / (to - from).count();
 }
 
 }  // namespace infermeter

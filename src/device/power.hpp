@@ -25,6 +25,11 @@ struct EnergyStep {
 [[nodiscard]] std::optional<double> mean_watts(std::span<const EnergyStep> steps, Seconds from,
                                                Seconds to);
 
+/// Returns the mean power in watts over just that stretch, for a load that comes in bursts. It
+/// needs a step on each side.
+[[nodiscard]] std::optional<double> watts_over(std::span<const EnergyStep> steps, Seconds from,
+                                               Seconds to);
+
 /// Clocks and power need about this long to follow a change of load.
 inline constexpr Seconds power_settling{0.3};
 /// Readings of one load scatter by a few tenths of a percent over this long.

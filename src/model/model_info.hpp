@@ -30,7 +30,7 @@ struct InputSpec {
   std::optional<Tensor> example;
   bool is_drawn = false;  ///< The example is a random draw, and the model's file can make others.
   bool follows_others =
-      false;  ///< It is given whenever another model requires the one in its place.
+      false;  ///< It goes by its place, and is given if another model requires that.
 };
 
 /// A contender reports this once it is loaded.

@@ -7,9 +7,13 @@
 namespace infermeter {
 namespace {
 
-InputSlot* find_named(std::vector<InputSlot>& slots, const std::string& name) {
+/// A kernel's names only count its inputs, so they are looked at only if `of_kernel` says so.
+InputSlot* find_named(std::vector<InputSlot>& slots, const std::string& name,
+                      bool of_kernel = false) {
   const auto found = std::ranges::find_if(slots, [&](const InputSlot& slot) {
-    return std::ranges::any_of(slot.specs, [&](auto* s) { return s && s->name == name; });
+    return std::ranges::any_of(slot.specs, [&](auto* s) {
+      return s && s->name == name && s->follows_others == of_kernel;
+    });
   });
   return found == slots.end() ? nullptr : &*found;
 }
@@ -18,7 +22,7 @@ void add_model(std::vector<InputSlot>& slots, const ModelInfo& model, std::size_
                std::size_t model_count) {
   std::vector<const InputSpec*> unmatched;
   for (const InputSpec& spec : model.inputs) {
-    if (InputSlot* slot = find_named(slots, spec.name)) {
+    if (InputSlot* slot = spec.follows_others ? nullptr : find_named(slots, spec.name)) {
       slot->specs[index] = &spec;
     } else {
       unmatched.push_back(&spec);
@@ -64,6 +68,7 @@ std::vector<InputSlot> line_up_inputs(std::span<const ModelInfo* const> models,
   for (const InputRequest& request : requests) {
     if (request.name.empty()) continue;
     InputSlot* slot = find_named(slots, request.name);
+    if (slot == nullptr) slot = find_named(slots, request.name, true);
     if (slots.empty()) reject("no input is named '{}': the model takes none", request.name);
     if (slot == nullptr && request.from_data) {
       if (std::ranges::count(requests, true, &InputRequest::from_data) == 1)

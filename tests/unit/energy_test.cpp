@@ -1,4 +1,5 @@
 #include "fake_bench.hpp"
+#include "load/schedule/energy_blocks.hpp"
 #include "model/lookups.hpp"
 #include "model/speedup_text.hpp"
 
@@ -58,6 +59,29 @@ TEST(Energy, PowerComesFromWholeStepsWithinTheTime) {
   EXPECT_EQ(mean_watts(steps, 500ms, 3900ms), 100);
   EXPECT_EQ(mean_watts(steps, 500ms, 1900ms), std::nullopt);
   EXPECT_EQ(mean_watts(steps, 3s, 4s), std::nullopt);
+}
+
+TEST(Energy, ARequestAtAFixedRatePaysForItsOwnPeriod) {
+  for (const auto& [latency, rate] : {std::pair{0.2, 0.5}, {0.2, 1.0}, {2.0, 10.0}}) {
+    // The GPU draws 50 W at rest, and 100 W more for each request that it is serving.
+    const load::Stretch steady = load::steady_stretch(Seconds{latency}, rate);
+    std::vector<load::RequestOutcome> requests;
+    double counted = 0;
+    for (int i = 0; i / rate < steady.to.count(); ++i) {
+      requests.push_back({i, Seconds{i / rate}, Seconds{(i / rate) + latency}});
+      counted += load::share_within(requests.back(), steady);
+    }
+    std::vector<EnergyStep> steps;
+    for (Seconds time = 30ms; time < steady.to + 300ms; time += 100ms) {
+      steps.push_back({time, 50 * time.count()});
+      for (const load::RequestOutcome& one : requests)
+        steps.back().joules += 100 * latency * load::share_within(one, {{}, time});
+    }
+    const double seconds = (steady.to - steady.from).count();
+    const double watts = watts_over(steps, steady.from, steady.to).value();
+    EXPECT_NEAR(counted, rate * seconds, 1e-6);
+    EXPECT_NEAR((watts - 50) * seconds / counted, 100 * latency, 3 * latency) << rate;
+  }
 }
 
 TEST(Energy, IsTypedAndShownWithAPrefix) {

@@ -4,10 +4,11 @@ import importlib
 import json
 import os
 import re
-import sys
 import traceback
 from collections.abc import Callable
 from typing import Any
+
+from . import revision
 
 Document = dict[str, Any]
 
@@ -25,11 +26,7 @@ def handle(method: str, arguments: str) -> str:
     values = json.loads(arguments)
     if method == "start":
         module, spec = values
-        # A comparison of revisions leaves nothing in the work tree, not even bytecode.
-        sys.dont_write_bytecode = sys.dont_write_bytecode or "rev" in spec["settings"]
-        if revision := spec.get("revision"):
-            enter = importlib.import_module(f"{__package__}.revision").enter
-            enter(revision["work_tree"], revision["tree"], revision["folder"])
+        revision.follow_key(spec)
         _adapter = importlib.import_module(f"{__package__}.{module}").Adapter(spec)
         return "null"
     return json.dumps(getattr(_adapter, method)(*values))

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from . import checkout
 
 
+def _is_absent_or_installed(spec: ModuleSpec | None) -> bool:
+    return spec is None or (spec.has_location and not checkout.is_users(Path(str(spec.origin))))
+
+
 class _RevisionFinder:
-    """Turns what other finders find in the work tree, as an editable install's does, to the copy."""
+    """Redirects to the copy what other finders, such as an editable install's, find."""
 
     def __init__(self, work_tree: Path, tree: Path) -> None:
         self._work_tree = work_tree
@@ -36,6 +41,13 @@ class _RevisionFinder:
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         others = (finder for finder in later if hasattr(finder, "find_spec"))
         usual = next(filter(None, (one.find_spec(name, path, target) for one in others)), None)
+        if path is None and name not in sys.stdlib_module_names and _is_absent_or_installed(usual):
+            # An installed copy of the repository's own package is of neither revision.
+            own = PathFinder.find_spec(
+                name, [os.getcwd(), str(self._tree), str(self._tree / "src")]
+            )
+            if own is not None and own.has_location:
+                return own
         if usual is None:
             return None
         if not usual.has_location:
@@ -55,7 +67,21 @@ class _RevisionFinder:
         )
 
 
+_tree: Path | None = None
+
+
+def require_within(module: ModuleType) -> None:
+    """Refuses a target that a revision was asked for, and that has come from elsewhere."""
+    file = Path(os.path.abspath(getattr(module, "__file__", None) or os.sep))
+    if _tree is not None and not file.is_relative_to(_tree):
+        raise ImportError(
+            f"it comes from {file}, and not from the revision; name its file, as in file.py:NAME"
+        )
+
+
 def enter(work_tree: str, tree: str, folder: str) -> None:
+    global _tree
+    _tree = Path(tree)
     finder = _RevisionFinder(Path(work_tree), Path(tree))
     for name, file in checkout.all_modules():
         if finder.twin_of(str(file)):
@@ -66,3 +92,17 @@ def enter(work_tree: str, tree: str, folder: str) -> None:
     sys.path[:] = [str(finder.twin_of(path) or os.path.abspath(path)) for path in sys.path]
     os.chdir(folder)
     sys.meta_path.insert(0, finder)
+
+
+def follow_key(spec: dict[str, Any]) -> None:
+    """Enters the revision that the contender's key `rev` has led to, if it has that key."""
+    if "rev" in spec["settings"]:
+        # A comparison of revisions leaves nothing in the work tree, not even bytecode.
+        sys.dont_write_bytecode = True
+    here = Path.cwd()
+    if revision := spec.get("revision"):
+        enter(revision["work_tree"], revision["tree"], revision["folder"])
+    elif "rev" in spec["settings"] and not os.path.exists(spec["target"].partition(":")[0]):
+        # A module with `rev=.` comes from the work tree, and not from an installed copy.
+        top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+        enter(str(top), str(top), str(here))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
-from . import checkout
+from . import checkout, revision
 from .bridge import InputError, summarize
 
 
@@ -47,7 +47,11 @@ def import_source(source: str) -> ModuleType:
     """Imports `file.py` or `package.module`."""
     sys.path.append(os.getcwd())
     try:
-        return _import_file(source) if source.endswith(".py") else checkout.import_named(source)
+        if source.endswith(".py"):
+            return _import_file(source)
+        module = checkout.import_named(source)
+        revision.require_within(module)
+        return module
     except (ImportError, SyntaxError) as error:
         hint = "; install it, or name another environment with --python"
         if source.endswith((".cu", ".cpp", ".cc", ".cxx", ".so")):

@@ -106,7 +106,8 @@ bool LaunchedServers::start_for(std::size_t contender, std::int64_t repeat) {
   return fresh;
 }
 
-double LaunchedServers::watts_during(std::size_t contender, const std::function<void()>& work) {
+double LaunchedServers::watts_within(std::size_t contender,
+                                     const std::function<load::Stretch()>& work) {
   Server& server = servers_[contender];
   if (!server.process) fail(Cause::runtime, "only a server of --launch is measured");
   const std::vector<pid_t>& processes = server.process->find_processes();
@@ -119,11 +120,16 @@ double LaunchedServers::watts_during(std::size_t contender, const std::function<
     if (std::ranges::any_of(gpu_memory_by_process(gpu), is_own)) gpus.push_back(gpu);
   }
   if (gpus.empty()) fail(Cause::runtime, "its server uses no GPU");
-  const auto now = [] { return Seconds(std::chrono::steady_clock::now().time_since_epoch()); };
-  const Seconds start = now();
+  load::Stretch stretch;
+  const auto work_and_wait = [&] {
+    stretch = work();
+    // The counter must move once more after the stretch.
+    std::this_thread::sleep_until(std::chrono::steady_clock::time_point() + stretch.to +
+                                  power_settling);
+  };
   double sum = 0;
-  for (const std::vector<EnergyStep>& steps : watch_energy(gpus, work)) {
-    const std::optional<double> watts = mean_watts(steps, start + power_settling, now());
+  for (const std::vector<EnergyStep>& steps : watch_energy(gpus, work_and_wait)) {
+    const std::optional<double> watts = watts_over(steps, stretch.from, stretch.to);
     if (!watts) fail(Cause::runtime, "the GPU's counter of energy hardly moved");
     sum += *watts;
   }

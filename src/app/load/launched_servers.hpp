@@ -28,7 +28,7 @@ class LaunchedServers final : public load::Client, public load::Servers {
 
   [[nodiscard]] bool run_alone() const override { return alone_; }
   bool start_for(std::size_t contender, std::int64_t repeat) override;
-  double watts_during(std::size_t contender, const std::function<void()>& work) override;
+  double watts_within(std::size_t contender, const std::function<load::Stretch()>& work) override;
   void describe(std::size_t contender, ContenderResult& row) override;
 
  private:

@@ -260,8 +260,10 @@ class KernelBackend final : public Backend, public Checkable {
   void use_gpu(Gpu& gpu) override { gpu_ = &gpu; }
 
   ModelInfo load() override {
-    const auto [file, name] = kernel_target(spec_.target).value();
-    const SharedLibrary library(std::filesystem::absolute(file));
+    const auto [path, name] = kernel_target(spec_.target).value();
+    const std::string file = std::filesystem::absolute(path);
+    if (spec_.revision) std::filesystem::current_path(spec_.revision->folder);
+    const SharedLibrary library(file);
     const std::string symbol = kernel_symbol(name, gpu_ != nullptr);
     if (!library.has(symbol.c_str())) {
       const std::vector<std::string> names = kernels_in(file, gpu_ != nullptr);

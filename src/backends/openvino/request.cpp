@@ -57,13 +57,17 @@ Request::Request(const Api& api, void* core, void* model, std::vector<Tensor> in
   // A model with fixed shapes runs faster than one that works them out in each call.
   std::vector<std::vector<Dimension>> sizes(inputs_.size());
   std::vector<PartialShape> shapes;
+  std::vector<std::size_t> reshaped;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     for (const std::int64_t size : inputs_[i].info.shape) sizes[i].push_back({size, size});
-    shapes.push_back({{std::ssize(sizes[i]), std::ssize(sizes[i])}, sizes[i].data()});
     places_.push_back(place_of_input(api, model, inputs_[i].info.name, i));
+    // The C API would take a scalar's shape for that of one open axis.
+    if (sizes[i].empty()) continue;
+    shapes.push_back({{std::ssize(sizes[i]), std::ssize(sizes[i])}, sizes[i].data()});
+    reshaped.push_back(places_.back());
   }
-  if (!inputs_.empty())
-    api.call("ov_model_reshape_by_port_indexes", model, places_.data(), shapes.data(),
+  if (!shapes.empty())
+    api.call("ov_model_reshape_by_port_indexes", model, reshaped.data(), shapes.data(),
              shapes.size());
   compiled_ = api.compile(core, model);
   request_ =

@@ -1,16 +1,20 @@
 #include "load/schedule/energy_blocks.hpp"
 
-#include <thread>
+#include <cmath>
 
 #include "base/balanced_order.hpp"
 
 namespace infermeter::load {
 namespace {
 
-/// A block starts requests for this long, or for so many times a request's latency.
-constexpr Seconds least_energy_block{2};
-constexpr double latencies_in_a_block = 4;
-constexpr Seconds rest_for_idle_power{2};
+/// The measured part of a block lasts at least this long, and so many latencies and arrivals.
+constexpr Seconds least_energy_stretch{2};
+constexpr double requests_in_a_row = 4;
+/// The load is steady after this long and the time of a request.
+constexpr Seconds least_lead_in{0.3};
+constexpr Seconds rest_before_idle_power{1};
+
+Seconds steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 class EnergyMeter {
  public:
@@ -18,48 +22,49 @@ class EnergyMeter {
               BlockSender& sender)
       : context_(context), index_(case_index), contender_(contender), sender_(sender) {}
 
-  void run_block(std::int64_t round, Seconds length) {
+  /// The times of `steady` count from the block's start.
+  void run_block(std::int64_t round, Stretch steady) {
     if (context_.servers->start_for(contender_, 0)) sender_.warm_up(contender_);
     if (!idle_watts_) {
-      std::this_thread::sleep_for(rest_for_idle_power / 2);
-      idle_watts_ = context_.servers->watts_during(
-          contender_, [] { std::this_thread::sleep_for(rest_for_idle_power); });
+      idle_watts_ = context_.servers->watts_within(contender_, [] {
+        const Seconds from = steady_now() + rest_before_idle_power;
+        return Stretch{from, from + least_energy_stretch};
+      });
     }
     // A warm-up's requests are marked, so they find nothing of the timed ones in a prefix cache.
     RequestList list{index_, contender_, context_.salt, true};
     list.fresh = (round + 1) * requests_apart;
     Block block = sender_.block_for(list);
     block.count = requests_apart;
-    block.time_limit = length;
+    block.time_limit = steady.to;
     block.rate = context_.plan.cases[index_].rate;
     // Uneven arrivals would give each block another load.
     block.arrivals = Arrivals::even;
+    Seconds start = steady_now();
+    block.on_ready = [&] {
+      start = steady_now();
+      return true;
+    };
     double requests = 0;
     double tokens = 0;
     bool all_counted = true;
-    Seconds end = length;
-    const double watts = context_.servers->watts_during(contender_, [&] {
-      const auto start = std::chrono::steady_clock::now();
+    const double watts = context_.servers->watts_within(contender_, [&] {
       context_.client.run(block, [&](const RequestOutcome& outcome) {
         if (!outcome.reply.ok()) failure_ = outcome.reply.message;
-        ++requests;
-        tokens += static_cast<double>(outcome.reply.output_tokens.value_or(0));
+        const double share = share_within(outcome, steady);
+        requests += share;
+        tokens += share * static_cast<double>(outcome.reply.output_tokens.value_or(0));
         all_counted = all_counted && outcome.reply.output_tokens;
-        end = std::max(end, outcome.end);
         return !failure_;
       });
-      if (block.rate && !failure_) {
-        end = std::max(end, Seconds{requests / *block.rate});
-        std::this_thread::sleep_until(start + end);
-      }
+      if (failure_ || requests == 0)
+        fail(Cause::runtime, "a request failed: {}", failure_.value_or(""));
+      return Stretch{start + steady.from, start + steady.to};
     });
-    if (failure_ || requests == 0)
-      fail(Cause::runtime, "a request failed: {}", failure_.value_or(""));
-    series_["energy"].add(round, 0, watts * end.count() / requests);
-    series_["energy_net"].add(round, 0,
-                              std::max(watts - *idle_watts_, 0.0) * end.count() / requests);
-    if (all_counted && tokens > 0)
-      series_["token_energy"].add(round, 0, watts * end.count() / tokens);
+    const double seconds = (steady.to - steady.from).count();
+    series_["energy"].add(round, 0, watts * seconds / requests);
+    series_["energy_net"].add(round, 0, std::max(watts - *idle_watts_, 0.0) * seconds / requests);
+    if (all_counted && tokens > 0) series_["token_energy"].add(round, 0, watts * seconds / tokens);
   }
 
   void fill_in(ContenderResult& row) const {
@@ -82,19 +87,34 @@ class EnergyMeter {
 
 }  // namespace
 
+Stretch steady_stretch(Seconds latency, std::optional<double> rate) {
+  const Seconds lead_in = least_lead_in + latency;
+  const Seconds length = std::max(least_energy_stretch, requests_in_a_row * latency);
+  if (!rate) return {lead_in, lead_in + length};
+  const double before = std::ceil(lead_in.count() * *rate);
+  const double within = std::max(requests_in_a_row, std::ceil(length.count() * *rate));
+  return {Seconds{before / *rate}, Seconds{(before + within) / *rate}};
+}
+
+double share_within(const RequestOutcome& outcome, Stretch stretch) {
+  const Seconds within = std::min(outcome.end, stretch.to) - std::max(outcome.start, stretch.from);
+  return within > Seconds{} ? within / (outcome.end - outcome.start) : 0;
+}
+
 void measure_energy(const LoadContext& context, std::size_t case_index, BlockSender& sender) {
   std::vector<RequestStats>& contenders = context.state.cases[case_index].contenders;
   std::map<std::size_t, EnergyMeter> meters;
-  Seconds length = least_energy_block;
+  Seconds latency{};
   for (std::size_t i = 0; i < contenders.size(); ++i) {
     if (contenders[i].gave_up() || contenders[i].steady_ok == 0) continue;
     meters.try_emplace(i, context, case_index, i, sender);
     const Requests& timed = contenders[i].requests;
-    if (timed.sum) length = std::max(length, latencies_in_a_block * *timed.sum / timed.timed());
+    if (timed.sum) latency = std::max(latency, *timed.sum / timed.timed());
   }
+  const Stretch steady = steady_stretch(latency, context.plan.cases[case_index].rate);
   const auto run_block = [&](std::size_t contender, std::int64_t round) {
     try {
-      if (meters.contains(contender)) meters.at(contender).run_block(round, length);
+      if (meters.contains(contender)) meters.at(contender).run_block(round, steady);
     } catch (const Error& error) {
       meters.erase(contender);
       const std::scoped_lock lock(context.state.mutex);

@@ -8,6 +8,12 @@
 
 namespace infermeter::load {
 
+/// A stretch of time is given by the steady clock.
+struct Stretch {
+  Seconds from{};
+  Seconds to{};
+};
+
 /// What the schedule needs of the servers that the program has started itself.
 class Servers : public Interface {
  public:
@@ -17,8 +23,8 @@ class Servers : public Interface {
   /// needs a warm-up. Throws if it cannot be started.
   virtual bool start_for(std::size_t contender, std::int64_t repeat) = 0;
   /// Runs `work`, and returns the mean power in watts of the GPUs that the contender's server uses,
-  /// once it has settled. Throws if there is none to read.
-  virtual double watts_during(std::size_t contender, const std::function<void()>& work) = 0;
+  /// within the stretch that `work` returns. Throws if there is none to read.
+  virtual double watts_within(std::size_t contender, const std::function<Stretch()>& work) = 0;
   /// Adds the time that the contender's server took to start, and its memory.
   virtual void describe(std::size_t contender, ContenderResult& row) = 0;
 };

@@ -63,11 +63,12 @@ def test_each_fault_costs_its_own_row_or_its_agreement(run, library, twice):
 
 
 def test_a_kernel_gets_the_baselines_inputs_and_outputs(run, library, tmp_path):
+    # A kernel's own inputs have these names too, but in the other order.
     nodes = [
-        models.node("ReduceSum", ["x", "axis"], ["sums"], keepdims=0),
-        models.node("Mul", ["sums", "gain"], ["y"]),
+        models.node("ReduceSum", ["input1", "axis"], ["sums"], keepdims=0),
+        models.node("Mul", ["sums", "input0"], ["y"]),
     ]
-    inputs = [models.value("x", ["rows", 5]), models.value("gain", [1])]
+    inputs = [models.value("input1", ["rows", 5]), models.value("input0", [1])]
     outputs, weights = [models.value("y", ["rows"])], {"axis": np.array([1])}
     model = models.save(tmp_path / "sums.onnx", nodes, inputs, outputs, weights)
     assert run(model, f"{library}:row_sums", "--batch", "3,7", "--repeats", 2).agrees()
@@ -130,6 +131,7 @@ def test_bad_targets_and_keys_are_explained(run, tmp_path):
     assert run("./missing.cu:a").refused("missing.cu")
     assert run("k.cpp:scale@compiler=./none").refused("no C++ compiler")
     assert run("k.cpp:scale@flags=-O2 ; ls").refused("no shell")
+    assert run("k.cpp:scale@flags=-MMD").refused("-MD")
     assert run("k.cpp:scale", "--energy").refused("NVIDIA GPU")
 
 

@@ -45,6 +45,12 @@ def test_outputs_that_are_constant_or_passed_through_stay_right(run, tmp_path):
     assert run(model, f"{model}{FP32}").agrees()
 
 
+def test_an_input_may_be_a_scalar(run, tmp_path):
+    ends = [models.value("x", ["batch", 4]), models.value("s", [])], [models.value("y", None)]
+    model = models.save(tmp_path / "m.onnx", [node("Mul", ["x", "s"], ["y"])], *ends)
+    assert run(model, f"{model}{FP32}").agrees()
+
+
 def test_bf16_reaches_an_onnx_file_only_for_openvino(run, tmp_path):
     model = models.dense(tmp_path / "m.onnx")
     assert run(model, "--set", "dtype=bf16").refused("bf16")

@@ -7,6 +7,7 @@ import sys
 
 import onnx_models as models
 import pytest
+from conftest import PROGRAM
 
 MODEL = """
 import torch
@@ -140,3 +141,67 @@ def test_model_files_and_what_can_go_wrong(run, tmp_path):
     assert run("clone/m.onnx@rev=HEAD~1").refused("shallow", "fetch-depth")
     git(tmp_path / "clone", "branch", "-m", "feature")
     assert run("clone/m.onnx@rev=main").refused("origin/main")
+
+
+def test_untracked_code_and_folders_do_not_lead_back_to_the_work_tree(tmp_path):
+    script = """
+import pathlib, layers
+def build():
+    beside = (pathlib.Path(__file__).resolve().parent / "config.txt").read_text()
+    print("saw", beside, open("../config.txt").read(), layers.WHO, file=open("log", "w"))
+    raise ValueError(open("log").read())
+"""
+    work = tmp_path / "work"
+    commit(work, {"config.txt": "old", "layers.py": "WHO = 'old'"})
+    (work / "layers.py").unlink()
+    changes = {"config.txt": "new", "layers/__init__.py": "WHO = 'new'", "build/notes": ""}
+    write(work, changes | {"bench.py": script})
+    command = [PROGRAM, "run", "../bench.py:build@rev=HEAD"]
+    env = os.environ | {"INFERMETER_CACHE": str(tmp_path / "cache")}
+    done = subprocess.run(command, cwd=work / "build", env=env, capture_output=True, text=True)
+    assert "saw old old old" in " ".join((done.stdout + done.stderr).split())
+    assert not (work / "build/log").exists()
+
+
+def test_an_installed_copy_does_not_stand_in_for_the_revision(tmp_path):
+    work, tree, installed = tmp_path / "work", tmp_path / "tree", tmp_path / "site-packages"
+    write(installed, {"net.py": "build = lambda: 'installed'"})
+    write(tree, {"src/net.py": "build = lambda: 'tree'"})
+
+    def find():
+        command = [sys.executable, "-c", IMPORT, work, tree, tree, "net:build"]
+        env = os.environ | {"PYTHONPATH": str(installed)}
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    assert find().stdout == '"tree"\n'
+    (tree / "src/net.py").unlink()
+    assert "not from the revision" in find().stderr
+
+
+def test_a_module_comes_from_the_work_tree_and_not_from_its_installed_copy(run, tmp_path):
+    source = "import torch\ndef build():\n    return (lambda x: x * {}), torch.ones(1, 4)\n"
+    commit(tmp_path, {"src/net.py": source.format(1)})
+    write(tmp_path, {"src/net.py": source.format(2), "site-packages/net.py": source.format(9)})
+    env = {"PYTHONPATH": str(tmp_path / "site-packages")}
+    assert errors(run("net:build", "--vary", "rev=HEAD,.", env=env)) == pytest.approx([1])
+
+
+def test_a_tracked_link_and_untracked_weights_serve_each_revision(run, tmp_path):
+    (tmp_path / ".gitignore").write_text("*.data\ncache\n")
+    for version in (1, 2):
+        (tmp_path / f"v{version}").mkdir()
+        outside = {"save_as_external_data": True, "location": "m.data"}
+        models.dense(tmp_path / f"v{version}/m.onnx", scale=version, **outside)
+        (tmp_path / "current").unlink(missing_ok=True)
+        (tmp_path / "current").symlink_to(f"v{version}")
+        commit(tmp_path, {})
+    for _ in range(2):
+        assert errors(run("current/m.onnx", "--vary", "rev=HEAD~1,HEAD")) == pytest.approx([1])
+
+
+def test_a_kernel_opens_the_revisions_files(run, tmp_path):
+    gain = '#include <fstream>\n#define GAIN (std::ifstream("gain").get() - 48)'
+    commit(tmp_path, {"k.cpp": KERNEL, "gain.h": gain, "gain": "1"})
+    write(tmp_path, {"gain": "2"})
+    flags = ("k.cpp:k", "--vary", "rev=HEAD,.", "--shape", 1, "--set", "flags=-I.")
+    assert errors(run(*flags)) == pytest.approx([1])

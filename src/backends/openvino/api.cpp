@@ -9,7 +9,7 @@
 namespace infermeter::openvino {
 namespace {
 
-/// These are OpenVINO's element types, in its order from 2024.1 on.
+/// These are OpenVINO's element types, in its order from 2024.6 on.
 constexpr std::array<std::optional<DType>, 19> element_types{
     DType::boolean, DType::bf16,   DType::fp16,   DType::fp32,  DType::fp64,
     std::nullopt,   DType::int8,   DType::int16,  DType::int32, DType::int64,
@@ -19,7 +19,7 @@ constexpr std::array<std::optional<DType>, 19> element_types{
 }  // namespace
 
 Api::Api(const std::string& library) : library_(library) {
-  if (version() < "2024.1") reject("OpenVINO {} is too old; 2024.1 is needed", version());
+  if (version() < "2024.6") reject("OpenVINO {} is too old; 2024.6 is needed", version());
   // Earlier releases have one more type in front, which makes our code for fp32 theirs for fp16.
   const Handle probe = make_tensor({"", DType::fp32, {1}});
   if (get<std::size_t>("ov_tensor_get_byte_size", probe.get()) != sizeof(float)) ++code_of_boolean_;

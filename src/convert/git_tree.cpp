@@ -75,8 +75,8 @@ class UntrackedFiles {
       return;
     // A new package would hide the commit's module of the same name.
     std::error_code ignored;
-    if (fs::exists(work_tree_ / place / "__init__.py", ignored) &&
-        fs::exists((tree_ / place) += ".py", ignored))
+    const fs::path module = (tree_ / place).concat(".py");
+    if (fs::exists(work_tree_ / place / "__init__.py", ignored) && fs::exists(module, ignored))
       return;
     const auto leads_through = [&](const fs::path& path) { return lies_in(path, place); };
     if (fs::is_directory(work_tree_ / place, ignored) &&

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 std::string file_of_target(const std::string& target) {
   if (const auto kernel = cpp::kernel_target(target)) return kernel->file;
   const auto colon = target.rfind(':');
-  const std::string head = target.substr(0, colon);
+  std::string head = target.substr(0, colon);
   if (head.ends_with(".py")) return head;
   std::error_code ignored;
   const bool is_module =

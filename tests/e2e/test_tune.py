@@ -37,7 +37,8 @@ def wasteful(tmp_path):
 
 
 def test_the_winner_is_confirmed_on_unseen_rows_and_kept(infermeter, wasteful, tmp_path):
-    fixed = "--set", "optimization=off,threads=1,dtype=fp32", "--input", "x.npy", "--batch", 2
+    keys = "backend=onnxruntime,optimization=off,threads=1,dtype=fp32"
+    fixed = "--set", keys, "--input", "x.npy", "--batch", 2
     search = "--vary", "optimization=all", "--vary", "provider=cpu,nothing", "--keep", "best"
     outcome = infermeter("tune", wasteful, *CPU, *fixed, *search, "--budget", "30s").ok()
     tuning, (comparison,) = outcome.case["tuning"], outcome.case["comparisons"]
@@ -93,13 +94,13 @@ def test_the_layers_that_narrowing_harms_are_ranked_first(tmp_path):
 
 
 def test_nothing_may_beat_the_baseline_in_a_suite_or_from_python(wasteful, tmp_path):
-    keys = {"threads": 1, "dtype": "fp32"}
+    keys = {"backend": "onnxruntime", "threads": 1, "dtype": "fp32"}
     result = api.tune(wasteful, device="cpu", set=keys, vary={"optimization": ["off"]})
     assert result.winner is None
     assert "Nothing beats m.onnx" in result.render("markdown")
     (tmp_path / "s.toml").write_text(
         '[[tune]]\ntarget = "m.onnx"\ndevice = "cpu"\n'
-        'set = "threads=1,dtype=fp32,optimization=all"\n'
+        'set = "backend=onnxruntime,threads=1,dtype=fp32,optimization=all"\n'
         'metric = "throughput"\nslo = "latency=1s"\nbatch = [1, 64]\nbudget = "10s"\n'
     )
     (case,) = api.suite(tmp_path / "s.toml").cases
@@ -108,7 +109,8 @@ def test_nothing_may_beat_the_baseline_in_a_suite_or_from_python(wasteful, tmp_p
 
 def test_ctrl_c_leaves_what_was_found(wasteful, tmp_path):
     saved = tmp_path / "r.json"
-    command = [PROGRAM, "tune", wasteful, *CPU, "--set", "optimization=off", "-o", saved]
+    keys = "backend=onnxruntime,optimization=off"
+    command = [PROGRAM, "tune", wasteful, *CPU, "--set", keys, "-o", saved]
     command += ["--vary", "optimization=all,extended,basic", "--vary", "threads=1,2,3,4"]
     environment = os.environ | {"INFERMETER_CACHE": str(tmp_path / "cache")}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:

@@ -45,9 +45,10 @@ def test_truncated_onnx(run, model, kept):
     assert run(model).refused("truncated")
 
 
-def test_state_dict(run, tmp_path):
+@pytest.mark.parametrize("saved_as", ["weights", "models"])
+def test_state_dict(run, tmp_path, saved_as):
     with zipfile.ZipFile(tmp_path / "weights.pth", "w") as archive:
-        archive.writestr("weights/data.pkl", b"")
+        archive.writestr(f"{saved_as}/data.pkl", b"")
     assert run("weights.pth").refused("state dict", "file.py:FUNCTION")
 
 

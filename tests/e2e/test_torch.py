@@ -29,6 +29,15 @@ def test_every_form_of_one_model_gives_the_same_answer(run, tmp_path):
     assert all(row["inputs"][0]["shape"] == [3, 4] for row in outcome.rows)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "save"), reason="needs TorchScript")
+def test_torchscript_loads_whatever_its_file_and_its_modules_are_called(run, tmp_path):
+    in_package = type("Net", (Small,), {"__module__": "zoo.models.net"})
+    for kind, file in ((Small, "models.pt"), (in_package, "net.pt")):
+        torch.manual_seed(0)
+        torch.jit.trace(kind().eval(), torch.zeros(2, 4)).save(tmp_path / file)
+    assert run("models.pt", "net.pt", "--shape", "2x4").agrees()
+
+
 def test_channels_last_reaches_weights_and_inputs_and_keeps_the_answer(run, tmp_path):
     (tmp_path / "net.py").write_text(
         "import torch\n"

@@ -1,6 +1,7 @@
 """Loads TorchScript, exported programs and AOTInductor packages."""
 
 import os
+import re
 import zipfile
 
 import torch
@@ -16,16 +17,17 @@ def load_archive(path: str, device: torch.device) -> Loaded:
     except zipfile.BadZipFile as error:
         raise InputError(f"'{path}' is truncated or damaged: {error}") from error
 
-    def holds(*parts: str) -> bool:
-        return any(part in name for name in names for part in parts)
+    def holds(pattern: str) -> bool:
+        """Matches whole names, since the top folder and those of the code are named by the user."""
+        return any(re.fullmatch(f"([^/]+/)?({pattern})", name) for name in names)
 
-    if holds("data/aotinductor/"):
+    if holds("data/aotinductor/.+"):
         loader = _load_package
-    elif holds("models/", "serialized_exported_program"):
+    elif holds(r"models/[^/]+\.json|serialized_exported_program\.json"):
         loader = _load_program
-    elif holds("constants.pkl"):
+    elif holds(r"constants\.pkl"):
         loader = _load_script
-    elif holds("data.pkl"):
+    elif holds(r"data\.pkl"):
         raise InputError(
             f"'{path}' is a state dict or a pickled checkpoint, not a model that can run. Load it "
             "in a function that returns the model, and pass file.py:FUNCTION"

@@ -19,8 +19,9 @@ TORCH_MODELS = ROOT / "tests/models/torch_models.py"
 SANITIZED = ("test_load.py", "test_load_workloads.py", "test_golden.py")
 QUICK = ("--iterations", "10", "--warmup", "1")
 
-# A shell's background job starts with Ctrl-C ignored, and some tests press it.
+# A shell's background job ignores Ctrl-C and one under nohup a hang-up, and some tests send them.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @dataclasses.dataclass

@@ -104,7 +104,10 @@ def test_no_server_outlives_a_kill(tmp_path, seed):
     with subprocess.Popen(command, cwd=tmp_path) as process:
         time.sleep(random.Random(seed).uniform(0, 2.5))
         process.send_signal([signal.SIGKILL, signal.SIGTERM, signal.SIGHUP][seed % 3])
-        process.wait(timeout=60)
+        try:
+            process.wait(timeout=60)
+        finally:
+            process.kill()
     assert not survivors(tmp_path)
     if (tmp_path / "out.json").exists():
         subprocess.run([PROGRAM, "report", "out.json"], cwd=tmp_path, check=True)

@@ -41,6 +41,11 @@ class Outcome:
         return self.case["contenders"]
 
     @property
+    def unwrapped(self):
+        """The output on one line, since where lines wrap depends on the host's CPU name."""
+        return " ".join(self.stdout.split())
+
+    @property
     def all_codes(self):
         return {warning["code"] for warning in self.case["warnings"]}
 

@@ -23,7 +23,7 @@ def test_a_few_of_the_gallery(infermeter):
     assert not by_address["outputs"]["agree"]
     assert by_content["outputs"]["agree"]
     assert (by_content["verdict"], by_content["doubt"]) == ("inconclusive", "withheld")
-    assert "quick only on inputs that it has seen" in " ".join(outcome.stdout.split())
+    assert "quick only on inputs that it has seen" in outcome.unwrapped
     assert "cached_by_content" in warning(outcome, "seen-inputs-only")
     assert "sorts_in_place writes to its input 'x'" in warning(outcome, "input-changed")
 

@@ -69,7 +69,7 @@ def test_compare_names_its_sides(infermeter):
     outcome = infermeter("compare", RELEASED, RELEASED, "--names", "main,branch")
     assert names_in(outcome.case) == ["main", "branch"]
     assert "branch vs main" in outcome.stdout
-    assert "the same run is on both sides. Give other files." in " ".join(outcome.stdout.split())
+    assert "the same run is on both sides. Give other files." in outcome.unwrapped
 
 
 def test_report_renames_saved_contenders(infermeter):

@@ -45,7 +45,7 @@ def test_the_winner_is_confirmed_on_unseen_rows_and_kept(infermeter, wasteful, t
     assert sorted(fates(outcome.case).values()) == ["failed", "winner"]
     assert (tuning["winner"], tuning["unseen_rows"]) == (comparison["contender"], True)
     assert (comparison["verdict"], comparison["outputs"]["rows"]) == ("faster", 20)
-    assert "never saw" in " ".join(outcome.stdout.split())
+    assert "never saw" in outcome.unwrapped
 
     use = "import load,numpy as n;n.save('y', load.load().run(None, {'x': n.load('../x.npy')})[0])"
     subprocess.run([sys.executable, "-c", use], cwd=tmp_path / "best", check=True)

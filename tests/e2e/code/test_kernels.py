@@ -149,6 +149,6 @@ def test_each_timed_call_can_follow_a_wait(run, tmp_path):
     """)
     outcome = run("scale.cpp:scale", "--shape", 1, "--idle", "50ms").ok()
     assert outcome.case["idle"] == 0.05
-    assert "after 50.0 ms idle" in outcome.stdout
+    assert "after 50.0 ms idle" in outcome.unwrapped
     assert (np.diff(np.loadtxt(tmp_path / "calls")) >= 0.05).sum() >= outcome.rows[0]["calls"] == 10
     assert run("scale.cpp:scale", "--idle", "1s", "--timing", "pipelined").refused("pipelined")

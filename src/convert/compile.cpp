@@ -1,6 +1,7 @@
 #include "convert/compile.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 
@@ -25,6 +26,7 @@ class Compilation {
       : spec_(spec),
         file_(cpp::kernel_target(spec.target).value().file),
         version_(backend_named(spec.backend).locate(spec.settings, nullptr).version),
+        flags_(split_words(unquote(setting(spec.settings, "flags")), "flags")),
         timeout_(timeout),
         on_wait_(on_wait) {
     words_ = {"-std=c++20", "-O3", "-I" + installation().include_folder};
@@ -43,20 +45,20 @@ class Compilation {
       words_.push_back(fmt::format("-D{}={}", key.substr(key.find('.') + 1), text));
     }
     // The user's flags come last, so that they overrule ours and their libraries are linked.
-    words_.push_back(file_.starts_with('-') ? "./" + file_ : file_);
-    std::ranges::move(split_words(unquote(setting(spec.settings, "flags")), "flags"),
-                      std::back_inserter(words_));
+    add_source();
+    words_.insert(words_.end(), flags_.begin(), flags_.end());
     if (std::ranges::any_of(words_, [](auto& word) { return word.starts_with("-M"); }))
       reject("flags: leave out -MD and its like, since infermeter asks for the headers itself");
   }
 
-  /// The compiler is asked for the headers every time, since a new one may hide an old one.
+  /// Headers and static libraries are looked up every time, since a new one may hide an old one.
   [[nodiscard]] std::string recipe() const {
     std::set<std::string> files(words_.begin(), words_.end());
     const std::vector<std::string> headers = parse_dependencies(run({"-M"}));
     if (headers.empty())
       reject("the compiler lists no headers for -M; do its flags send that elsewhere?");
     files.insert(headers.begin(), headers.end());
+    files.merge(static_libraries());
     std::string text = join(words_, "\n") + spec_.library + version_ + describe_cpu().model;
     for (const std::string& file : files) {
       const std::filesystem::path path =
@@ -64,7 +66,7 @@ class Compilation {
       std::error_code ignored;
       if (!std::filesystem::is_regular_file(path, ignored)) continue;
       if (spec_.revision) require_from_revision(*spec_.revision, path);
-      text += sha256(MappedFile(path, "a header").bytes());
+      text += sha256(MappedFile(path, "a file of the kernel").bytes());
     }
     return text;
   }
@@ -79,11 +81,52 @@ class Compilation {
   }
 
  private:
-  [[nodiscard]] std::string run(std::vector<std::string> command) const {
+  /// A compiler takes a file for source only if its extension is in small letters.
+  void add_source() {
+    const std::string path = file_.starts_with('-') ? "./" + file_ : file_;
+    const std::string extension = std::filesystem::path(file_).extension();
+    if (extension == lower(extension)) {
+      words_.push_back(path);
+    } else if (is_nvcc_) {
+      words_.insert(words_.end(), {"-x", spec_.gpu ? "cu" : "c++", path});
+    } else {
+      words_.insert(words_.end(), {"-x", spec_.gpu ? "cuda" : "c++", path, "-x", "none"});
+    }
+  }
+
+  /// Links nothing but the libraries of the flags, for which the linker says where it finds them.
+  [[nodiscard]] std::set<std::string> static_libraries() const {
+    std::vector<std::string> command;
+    bool is_value = false;
+    for (const std::string& word : flags_) {
+      const auto starts = [&](const char* flag) { return word.starts_with(flag); };
+      if (is_value || std::ranges::any_of(std::array{"-l", "-L", "-Wl,", "-Xlinker"}, starts))
+        command.push_back(word);
+      is_value = !is_value && (word == "-l" || word == "-L" || word == "-Xlinker");
+    }
+    if (command.empty()) return {};
+    // nvcc wants a file to link, so it gets an archive without members.
+    const TemporaryFolder scratch("a trial of the linker");
+    const std::string start = std::filesystem::absolute(scratch.path()) / "empty";
+    write_atomically(start + ".a", "!<arch>\n");
+    command.insert(command.begin(),
+                   {"-shared", "-Xlinker", "--trace", "-o", start + ".so", start + ".a"});
+    std::set<std::string> archives;
+    for (const std::string& line : split(call_compiler(command).output, '\n')) {
+      if (line.ends_with(".a") && !line.starts_with(start)) archives.insert(line);
+    }
+    return archives;
+  }
+
+  [[nodiscard]] Finished call_compiler(std::vector<std::string> command) const {
     command.insert(command.begin(), spec_.library);
     if (spec_.revision) command.insert(command.begin(), {"env", "-C", spec_.revision->folder});
+    return run_to_end(std::move(command), timeout_, on_wait_);
+  }
+
+  [[nodiscard]] std::string run(std::vector<std::string> command) const {
     command.insert(command.end(), words_.begin(), words_.end());
-    Finished done = run_to_end(std::move(command), timeout_, on_wait_);
+    Finished done = call_compiler(std::move(command));
     if (done.succeeded) return std::move(done.output);
     std::string message = done.errors.substr(0, limits::compiler_message_bytes);
     if (spec_.revision) message = replace_all(message, spec_.revision->tree + "/", "");
@@ -93,6 +136,7 @@ class Compilation {
   const BackendSpec& spec_;
   std::string file_;
   std::string version_;
+  std::vector<std::string> flags_;
   Seconds timeout_;
   const std::function<void()>& on_wait_;
   bool is_nvcc_ = false;

@@ -12,17 +12,17 @@ namespace {
 
 bool has_kernel_extension(const std::string& path) {
   return std::ranges::any_of(std::array{".cu", ".cpp", ".cc", ".cxx", ".so"},
-                             [&](const char* extension) { return path.ends_with(extension); });
+                             [&](const char* extension) { return has_extension(path, extension); });
 }
 
 }  // namespace
 
-bool KernelTarget::is_library() const { return file.ends_with(".so"); }
+bool KernelTarget::is_library() const { return has_extension(file, ".so"); }
 
 bool KernelTarget::is_for_gpu() const {
   std::error_code ignored;
   if (!is_library() || !std::filesystem::is_regular_file(file, ignored))
-    return file.ends_with(".cu");
+    return has_extension(file, ".cu");
   // Loading the library would run its code in this process, so its names are searched as text.
   return contains(MappedFile(file, "the library").bytes(), kernel_symbol(name, true) + '\0');
 }

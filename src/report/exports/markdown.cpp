@@ -1,15 +1,42 @@
+#include <set>
+#include <sstream>
+
 #include "base/text.hpp"
 #include "report/answer.hpp"
 #include "report/doubts.hpp"
 #include "report/phrases.hpp"
 #include "report/render/layouts.hpp"
 #include "report/render/markup.hpp"
+#include "report/render/terminal_text.hpp"
 #include "report/tables/document_tables.hpp"
 #include "report/tables/layer_tables.hpp"
 #include "report/tables/tuning_table.hpp"
 
 namespace infermeter {
 namespace {
+
+/// The fence is longer than any run of backticks in the text, so the text cannot end it.
+std::string code_block(std::string_view language, const std::string& text) {
+  std::string fence = "```";
+  while (contains(text, fence)) fence += fence;
+  return fmt::format("{0}{1}\n{2}\n{0}\n", fence, language, text);
+}
+
+std::string markdown_compiler_messages(std::span<const CaseResult* const> cases) {
+  std::string text;
+  std::set<std::string> shown{""};
+  for (const CaseResult* one : cases) {
+    for (const ContenderResult& row : one->contenders) {
+      std::istringstream message(compiler_message(row));
+      if (!shown.insert(message.str()).second) continue;
+      std::vector<std::string> lines;
+      for (std::string line; std::getline(message, line);) lines.push_back(printable(line));
+      text += fmt::format("The compiler, on {}:\n\n{}\n", escape_markdown(row.name),
+                          code_block("text", join(lines, "\n")));
+    }
+  }
+  return text;
+}
 
 std::string markdown_gates(const Result& result) {
   const GateSummary summary(result);
@@ -27,9 +54,7 @@ std::string markdown_provenance(const Result& result) {
   for (const auto& [name, value] : environment_facts(result))
     text += fmt::format("- {}: {}\n", escape_markdown(name), escape_markdown(value));
   const std::string command = command_text(result);
-  std::string fence = "```";
-  while (contains(command, fence)) fence += fence;
-  if (!command.empty()) text += fmt::format("\n{0}sh\n{1}\n{0}\n", fence, command);
+  if (!command.empty()) text += '\n' + code_block("sh", command);
   return fold_markdown("Environment and command", text + '\n');
 }
 
@@ -61,7 +86,7 @@ std::string markdown_result(const Result& result) {
       text += escape_markdown(doubt) + "\n\n";
     text += markdown_layout(extent_table(group.cases)) +
             markdown_layout(worst_rows_table(group.cases)) +
-            markdown_layout(failure_table(group.cases));
+            markdown_layout(failure_table(group.cases)) + markdown_compiler_messages(group.cases);
     for (const CaseResult* one : group.cases) {
       const std::string more = markdown_paragraphs(layer_paragraphs(*one)) +
                                (one->tuning ? markdown_layout(candidate_table(*one->tuning)) : "");

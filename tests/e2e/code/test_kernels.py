@@ -7,6 +7,7 @@ import numpy as np
 import onnx_models as models
 import pytest
 from conftest import PROGRAM, ROOT
+from markdown_it import MarkdownIt
 
 SCALE = """
 #include <infermeter/kernel.hpp>
@@ -94,10 +95,14 @@ def test_the_cache_notices_a_header_and_an_error_is_shown_as_it_is(run, twice, t
     (folder / "scale.cpp").write_text(SCALE)
     target = f"{folder.name}/scale.cpp:scale"
     (folder / "factor.h").write_text("#define FACTOR (ONE + 1)\n")
-    first = run(twice, target, "--vary", "define.ONE=1,oops", "--set", "flags=-O0 -Wall")
+    flags = ("--vary", "define.ONE=1,oops", "--set", "flags=-O0 -Wall", "-o", "summary.md")
+    first = run(twice, target, *flags)
     assert list(agreement(first).values()) == [True]
     assert first.rows[2]["status"] == "failed"
-    assert "\n    1 | #define FACTOR (ONE + 1)\n" in first.stdout
+    line = "\n    1 | #define FACTOR (ONE + 1)\n"
+    assert line in first.stdout
+    blocks = MarkdownIt().parse((tmp_path / "summary.md").read_text())
+    assert [line in block.content for block in blocks if block.info == "text"] == [True]
 
     def again():
         outcome = run(twice, target, "--set", "define.ONE=1,flags=-O0 -Wall")
@@ -106,6 +111,22 @@ def test_the_cache_notices_a_header_and_an_error_is_shown_as_it_is(run, twice, t
     assert again() == (True, True)
     (folder / "factor.h").write_text("#define FACTOR (ONE + 2)\n")
     assert again() == (False, False)
+
+
+@pytest.mark.parametrize("flags", ["-Llibs -lfactor", "-L libs -Wl,-l:libfactor.a"])
+def test_the_cache_notices_a_static_library(run, twice, tmp_path, flags):
+    (tmp_path / "SCALE.CPP").write_text(SCALE)
+    (tmp_path / "factor.h").write_text("int factor();\n#define FACTOR factor()\n")
+    (tmp_path / "libs").mkdir()
+
+    def with_factor(factor):
+        (tmp_path / "f.cpp").write_text(f"int factor() {{ return {factor}; }}\n")
+        for command in ("c++ -fPIC -c f.cpp", "ar rcsD libs/libfactor.a f.o"):
+            subprocess.run(command.split(), cwd=tmp_path, check=True)
+        outcome = run(twice, f"SCALE.CPP:scale@flags={flags!r}")
+        return outcome.rows[1]["conversions"][0]["cached"], outcome.agrees()
+
+    assert [with_factor(n) for n in (2, 3, 2)] == [(False, True), (False, False), (True, True)]
 
 
 def test_tune_searches_defines_and_keeps_the_library(infermeter, tmp_path):

@@ -5,7 +5,6 @@ import ctypes
 import functools
 import gc
 import os
-import re
 import sys
 import zlib
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import torch
 
 from . import checkout, user_code
-from .bridge import Document, InputError, summarize
+from .bridge import Document, InputError
 from .outputs import Outputs
 from .settings import family
 from .targets import torch_targets, torch_zoos
@@ -21,7 +20,14 @@ from .torch_calls import Call, capture_graph, use_stream, with_copies
 from .torch_inputs import InputBuffer, laid_out
 from .torch_layer_outputs import read_layers
 from .torch_layer_times import time_layers
-from .torch_precision import HALVES, lowest_type, tf32_changes_the_answer, tf32_is_allowed
+from .torch_precision import (
+    HALVES,
+    lowest_type,
+    tf32_by_weights,
+    tf32_changes_the_answer,
+    tf32_is_allowed,
+)
+from .torch_refusals import explaining_refusal
 from .torch_results import (
     poison_gpu_memory,
     poison_new_host_memory,
@@ -31,12 +37,6 @@ from .torch_results import (
 from .torch_signature import Signature
 from .torch_tensors import DTYPE_NAMES, DTYPES, Exports, view
 from .trees import walk
-
-_INPUT_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError, AttributeError)
-_ABOUT_INPUTS = re.compile(
-    r"shape|size|dimension|channels|dtype|scalar type|indices|Input (height|width|type)|"
-    r"Guard failed|Expected input|unmatched dim|dim value|positional argument|keyword argument",
-)
 
 
 def state_of(model: Any) -> list[torch.Tensor]:
@@ -231,36 +231,12 @@ class Adapter:
             self._module.set_input_size(img_size=size)
             self._convert_module()
 
-    def _refusal(self, error: Exception) -> InputError | None:
-        """Explains an error of the first call, if the inputs are its likely cause."""
-        left_out = self._signature.left_out(self._inputs)
-        named = [name for name in left_out if re.search(rf"\b{name}\b", str(error))]
-        if named or (left_out and "NoneType" in str(error)):
-            names = named or left_out
-            return InputError(
-                f"the model failed without its optional input {' or '.join(names[:5])}; if it "
-                f"needs that, add --shape {names[0]}=SHAPE or --input {names[0]}=file.npy. "
-                f"{summarize(error)}"
-            )
-        if isinstance(error, AttributeError) or not _ABOUT_INPUTS.search(str(error)):
-            return None
-        given = ", ".join(
-            f"{name}={'x'.join(map(str, t.shape)) or 'scalar'}:{DTYPE_NAMES[t.dtype]}"
-            for name, (t, _) in self._inputs.items()
-        )
-        return InputError(
-            f"the model refused its input ({given}); check --shape. {summarize(error)}"
-        )
-
     def first_call(self) -> None:
         self.seed()
         self.reset()
-        try:
+        given = {name: buffer.original for name, buffer in self._buffers.items()}
+        with explaining_refusal(given, self._signature.left_out(given)):
             result = self.call()
-        except _INPUT_ERRORS as error:
-            if "memory" in str(error) or not (refusal := self._refusal(error)):
-                raise
-            raise refusal from error
         self._require_finished(result)
         self._output_types = {x.dtype for _, x in walk(result) if isinstance(x, torch.Tensor)}
         del result
@@ -376,11 +352,13 @@ class Adapter:
 
     def _probe_for_tf32(self) -> bool:
         """The probe is not compiled, so it may need far more memory than the contender does."""
+        if self._needs_tf32 is not None:
+            return self._needs_tf32
         self.begin_check()
         try:
-            seen = tf32_changes_the_answer(self._seeded_eager_call)
+            self._needs_tf32 = tf32_changes_the_answer(self._seeded_eager_call)
         except (RuntimeError, MemoryError):  # cuDNN's and the host's allocators raise plain errors.
-            seen = False
+            self._needs_tf32 = False
         torch.cuda.empty_cache()
         self.end_check()
         # One call of its own takes back the memory that the contender needs, before it is timed.
@@ -388,19 +366,6 @@ class Adapter:
         self.call()
         self.restore_inputs()
         torch.cuda.synchronize()
-        return seen
-
-    def _computes_in_tf32(self, state: list[torch.Tensor]) -> bool:
-        matmul, convolution = tf32_is_allowed(self._device)
-        if not (matmul or convolution):
-            return False
-        if matmul and (state or self._settings.get("dtype") == "tf32"):
-            return True
-        if state:
-            recurrent = any(isinstance(part, torch.nn.RNNBase) for part in self._module.modules())
-            return recurrent or any(tensor.dim() > 2 for tensor in state)
-        if self._needs_tf32 is None:
-            self._needs_tf32 = self._probe_for_tf32()
         return self._needs_tf32
 
     def _precision(self) -> str | None:
@@ -408,7 +373,10 @@ class Adapter:
         inputs = (buffer.original for buffer in self._buffers.values())
         types = {tensor.dtype for tensor in (*state, *inputs)}
         lowest = lowest_type(self._module, types | (self._output_types & HALVES))
-        return "tf32" if lowest == "fp32" and self._computes_in_tf32(state) else lowest
+        if lowest != "fp32":
+            return lowest
+        known = tf32_by_weights(self._module, state, self._device, self._settings.get("dtype"))
+        return "tf32" if (self._probe_for_tf32() if known is None else known) else lowest
 
     def status(self) -> Document:
         self._exports.clear()

@@ -37,6 +37,21 @@ def tf32_is_allowed(device: torch.device) -> tuple[bool, bool]:
         return matmul.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
 
 
+def tf32_by_weights(
+    model: Any, weights: list[torch.Tensor], device: torch.device, dtype: str | None
+) -> bool | None:
+    """Tells whether an fp32 model computes in TF32, or gives None if only calling it can show."""
+    matmul, convolution = tf32_is_allowed(device)
+    if not (matmul or convolution):
+        return False
+    if matmul and (weights or dtype == "tf32"):
+        return True
+    if not weights:
+        return None
+    recurrent = any(isinstance(part, torch.nn.RNNBase) for part in model.modules())
+    return recurrent or any(tensor.dim() > 2 for tensor in weights)
+
+
 @contextlib.contextmanager
 def _without_tf32() -> Iterator[None]:
     """Turns TF32 off for matrix products and convolutions, through the interface that is in use."""

@@ -81,6 +81,7 @@ void RequestStats::add(const RequestPlace& place, const Reply& reply, const Load
   requests.wall_time += place.wall;
   requests.resent += place.resent ? 1 : 0;
   done += place.continues ? 0 : 1;
+  end = std::max(end, place.number + 1);
   const bool good = reply.ok() && meets(plan.objectives, reply);
   steady += place.steady ? 1 : 0;
   steady_good += place.steady && good ? 1 : 0;

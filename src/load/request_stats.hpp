@@ -61,6 +61,8 @@ struct RequestStats {
   std::vector<RateTrial> trials;  ///< These are the blocks of a search for capacity.
   /// So many of the workload's requests have ended, where a conversation counts once.
   std::int64_t done = 0;
+  /// This is the number after the highest that has ended. A block that ends early leaves a gap.
+  std::int64_t end = 0;
 
   Seconds span{};
   std::int64_t steady = 0;

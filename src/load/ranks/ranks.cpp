@@ -43,7 +43,7 @@ struct BlockReport {
   std::string error;
 };
 
-INFERMETER_FIELDS(RequestList, case_index, contender, salt, warm_up, gaps, fresh)
+INFERMETER_FIELDS(RequestList, case_index, contender, salt, warm_up, gaps, fresh, tags_repeats)
 INFERMETER_FIELDS(BlockShare, list, stripe, offset, width, traffic)
 INFERMETER_FIELDS(BlockReport, cpu_use, error)
 INFERMETER_FIELDS(Image, extension, bytes)

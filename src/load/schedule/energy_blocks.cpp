@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/balanced_order.hpp"
+#include "base/limits.hpp"
 
 namespace infermeter::load {
 namespace {
@@ -22,8 +23,12 @@ class EnergyMeter {
               BlockSender& sender)
       : context_(context), index_(case_index), contender_(contender), sender_(sender) {}
 
-  /// The times of `steady` count from the block's start.
-  void run_block(std::int64_t round, Stretch steady) {
+  /// Returns the number after that of the last request that was sent.
+  [[nodiscard]] std::int64_t end() const { return end_; }
+
+  /// Sends the case's requests from number `first` on. The times of `steady` count from the
+  /// block's start.
+  void run_block(std::int64_t round, std::int64_t first, Stretch steady) {
     if (context_.servers->start_for(contender_, 0)) sender_.warm_up(contender_);
     if (!idle_watts_) {
       idle_watts_ = context_.servers->watts_within(contender_, [] {
@@ -31,11 +36,11 @@ class EnergyMeter {
         return Stretch{from, from + least_energy_stretch};
       });
     }
-    // A warm-up's requests are marked, so they find nothing of the timed ones in a prefix cache.
-    RequestList list{index_, contender_, context_.salt, true};
-    list.fresh = (round + 1) * requests_apart;
+    RequestList list{index_, contender_, context_.salt};
+    list.fresh = std::max(first, end_);
+    list.tags_repeats = !timed_prompts_repeat();
     Block block = sender_.block_for(list);
-    block.count = requests_apart;
+    block.count = limits::requests;
     block.time_limit = steady.to;
     block.rate = context_.plan.cases[index_].rate;
     // Uneven arrivals would give each block another load.
@@ -50,6 +55,7 @@ class EnergyMeter {
     bool all_counted = true;
     const double watts = context_.servers->watts_within(contender_, [&] {
       context_.client.run(block, [&](const RequestOutcome& outcome) {
+        end_ = std::max(end_, list.number_at(outcome.position) + 1);
         if (!outcome.reply.ok()) failure_ = outcome.reply.message;
         const double share = share_within(outcome, steady);
         requests += share;
@@ -74,12 +80,18 @@ class EnergyMeter {
   }
 
  private:
-  static constexpr std::int64_t requests_apart = 10'000'000;
+  /// A prefix cache must spare these requests as much work as it has spared the timed ones.
+  [[nodiscard]] bool timed_prompts_repeat() const {
+    const std::int64_t prompts = context_.workload.size(index_).value_or(limits::requests);
+    return index_ > 0 || std::ranges::any_of(context_.state.cases[index_].contenders,
+                                             [&](auto& timed) { return timed.done > prompts; });
+  }
 
   const LoadContext& context_;
   std::size_t index_;
   std::size_t contender_;
   BlockSender& sender_;
+  std::int64_t end_ = 0;
   std::optional<double> idle_watts_;
   std::optional<std::string> failure_;
   std::map<std::string, Series> series_;
@@ -105,16 +117,23 @@ void measure_energy(const LoadContext& context, std::size_t case_index, BlockSen
   std::vector<RequestStats>& contenders = context.state.cases[case_index].contenders;
   std::map<std::size_t, EnergyMeter> meters;
   Seconds latency{};
+  std::int64_t unsent = 0;
   for (std::size_t i = 0; i < contenders.size(); ++i) {
+    unsent = std::max(unsent, contenders[i].end);
     if (contenders[i].gave_up() || contenders[i].steady_ok == 0) continue;
     meters.try_emplace(i, context, case_index, i, sender);
     const Requests& timed = contenders[i].requests;
     if (timed.sum) latency = std::max(latency, *timed.sum / timed.timed());
   }
   const Stretch steady = steady_stretch(latency, context.plan.cases[case_index].rate);
+  // All contenders start a round with the same request, which none of them has had.
+  std::map<std::int64_t, std::int64_t> firsts;
   const auto run_block = [&](std::size_t contender, std::int64_t round) {
+    if (!meters.contains(contender)) return;
     try {
-      if (meters.contains(contender)) meters.at(contender).run_block(round, steady);
+      EnergyMeter& meter = meters.at(contender);
+      meter.run_block(round, firsts.try_emplace(round, unsent).first->second, steady);
+      unsent = std::max(unsent, meter.end());
     } catch (const Error& error) {
       meters.erase(contender);
       const std::scoped_lock lock(context.state.mutex);

@@ -15,13 +15,14 @@ struct RequestList {
   /// The list holds these numbers, which an earlier run left undone, and then all from `fresh` on.
   std::vector<std::int64_t> gaps;
   std::int64_t fresh = 0;
+  bool tags_repeats = false;  ///< Each request's `RequestId` gets it.
 
   [[nodiscard]] std::int64_t number_at(std::int64_t position) const {
     return position < std::ssize(gaps) ? gaps[static_cast<std::size_t>(position)]
                                        : fresh + position - std::ssize(gaps);
   }
   [[nodiscard]] RequestId id_at(std::int64_t position, std::int64_t turn) const {
-    return {case_index, contender, salt, warm_up, number_at(position), turn};
+    return {case_index, contender, salt, warm_up, number_at(position), turn, nullptr, tags_repeats};
   }
 };
 

@@ -188,7 +188,7 @@ class FileWorkload final : public TextWorkload {
     if (id.warm_up || (plan().unique_prompts && is_timed)) {
       const bool shared = endpoints()[0].api().shares_tags && !id.warm_up;
       text += digits_tag(id, item, shared ? 0 : id.contender);
-    } else if (tags_lanes() && is_timed) {
+    } else if ((tags_lanes() && is_timed) || (id.tags_repeats && item >= count())) {
       // One tag serves a whole pass through the file, so that its rows share what they would share.
       text += digits_tag(id, item / count(), lane(id));
     }

@@ -21,6 +21,8 @@ struct RequestId {
   std::int64_t turn = 0;
   /// The check of answers overrules these fields, and gives all contenders the very same text.
   const Settings* answer_fields = nullptr;
+  /// A prompt that comes round again gets a tag, so that no cache knows it.
+  bool tags_repeats = false;
 };
 
 /// The tokens that a request is meant to have, where the workload chooses them.

@@ -63,8 +63,8 @@ class SimulatedServer final : public Client {
 };
 
 inline CaseResult simulate(Client& server, const LoadCase& point, LoadPlan plan,
-                           std::size_t contenders) {
-  plan.api = "raw";
+                           std::size_t contenders, Servers* launched = nullptr) {
+  if (plan.prompts.typed.empty()) plan.api = "raw";
   plan.cases = {point};
   Secrets secrets;
   const std::vector<Endpoint> endpoints(contenders,
@@ -72,7 +72,8 @@ inline CaseResult simulate(Client& server, const LoadCase& point, LoadPlan plan,
   std::vector<ContenderResult> rows(contenders);
   for (std::size_t i = 0; i < contenders; ++i) rows[i].name = std::to_string(i);
   LoadState state(plan, rows);
-  CaseRunner({plan, *make_workload(plan, endpoints), server, state, secrets, 1, {}}, 0).run();
+  CaseRunner({plan, *make_workload(plan, endpoints), server, state, secrets, 1, {}, launched}, 0)
+      .run();
   return case_result(plan, plan.cases[0], state.cases[0], {});
 }
 

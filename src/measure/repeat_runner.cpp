@@ -106,7 +106,6 @@ WarmupOutcome RepeatRunner::bind_and_warm(std::size_t contender) {
   const WarmupRules rules = warmup_rules(contender);
   const Seconds first_call = worker.first_call(rules.early_limit);
   if (!entry.row.first_call_time) entry.row.first_call_time = first_call;
-  note_outputs_to_borrow(worker, rules.early_limit);
   const WarmupOutcome outcome = warm_up(worker, first_call, rules);
   entry.call_time = outcome.call_time;
   if (outcome.calls_enough) entry.warmup_calls = outcome.calls_enough;
@@ -124,6 +123,8 @@ void RepeatRunner::prepare() {
       Worker& worker = context_.pool.loaded(contender);
       const WorkerStatus status = worker.status(warmup_rules(contender).early_limit);
       entry.add_status(status);
+      // This comes after the status, whose peak of memory is exact only before the first trial.
+      note_outputs_to_borrow(worker, warmup_rules(contender).early_limit);
       compilations_[contender] = status.backend.compilations;
       if (entry.row.warmup) return;
       entry.row.warmup = warmup;

@@ -89,6 +89,11 @@ def test_declared_outputs_and_bytes_count(run, library):
     assert "is 16x2 and the baseline's 32" in other.case["comparisons"][0]["outputs"]["reason"]
 
 
+def test_lending_its_outputs_leaves_the_baselines_memory_whole(run, library):
+    outcome = run(f"{library}:right", "--shape", "2048x4096", "--repeats", 1).ok()
+    assert outcome.rows[0]["memory"]["host_peak_bytes"] > 2 * 2048 * 4096 * 4
+
+
 def test_the_cache_notices_a_header_and_an_error_is_shown_as_it_is(run, twice, tmp_path):
     folder = tmp_path / "a $b #c"
     folder.mkdir()

@@ -7,6 +7,8 @@
 #include <ctime>
 #include <filesystem>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "device/cores.hpp"
 #include "sys/files.hpp"

@@ -1,6 +1,7 @@
 #include "measure/diagnose.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "measure/case_record.hpp"
@@ -47,8 +48,9 @@ void check_gpu_use(const ContenderResult& row, const Metric& latency, CaseResult
          row.name, 100 * std::min(copying, 1.0));
   } else if (busy < launch_bound_below) {
     warn(result, WarningCode::launch_bound,
-         "{} is launch-bound: {:.0f} kernels keep the GPU busy for {:.0f}% of a call. {}", row.name,
-         row.kernels->count, 100 * busy, launch_advice(row));
+         "{} is launch-bound: {:.0f} {} the GPU busy for {:.0f}% of a call. {}", row.name,
+         row.kernels->count, std::round(row.kernels->count) == 1 ? "kernel keeps" : "kernels keep",
+         100 * busy, launch_advice(row));
   }
 }
 

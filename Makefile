@@ -132,7 +132,8 @@ bench-gpu-all: bench-gpu
 	$(BIN)/python bench/launch_bound.py
 	$(BIN)/python bench/ops.py --device cuda --repeats 1 --max-time 0.1s
 	$(BIN)/python bench/kernel_truth.py
-	$(BIN)/python bench/own_code.py softmax spin energy
+	$(BIN)/python bench/own_code.py softmax spin
+	$(BIN)/python bench/energy.py
 	$(BIN)/python bench/gallery.py --device cuda
 	$(BIN)/python bench/verdicts.py torch-same --runs 6 --within 25
 	$(BIN)/python bench/verdicts.py graph --runs 3 --within 25

@@ -1,16 +1,14 @@
-"""C++ and CUDA kernels, revisions, OpenVINO and energy, each beside its peer or its truth.
+"""C++ and CUDA kernels, revisions and OpenVINO, each beside its peer or its truth.
 
-python bench/own_code.py [cpp] [revisions] [openvino]; on a GPU, [softmax] [spin] [energy]
+python bench/own_code.py [cpp] [revisions] [openvino]; on a GPU, [softmax] [spin]
 """
 
-import ctypes
 import json
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -119,36 +117,7 @@ def spin() -> None:
         print(name, *(f"{seconds * 1e6:.2f}" for seconds in times))
 
 
-def joules_in_a_plain_loop(size: int, seconds: float = 20) -> float:
-    import torch
-
-    nvml, card, counter = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
-    nvml.nvmlInit_v2()
-    nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card))
-    x, readings = torch.randn(size, size, device="cuda"), []
-    for length in (1, seconds):
-        calls, end = 0, time.monotonic() + length
-        while time.monotonic() < end:
-            torch.mm(x, x)
-            torch.cuda.synchronize()
-            calls += 1
-        nvml.nvmlDeviceGetTotalEnergyConsumption(card, ctypes.byref(counter))
-        readings.append(counter.value / 1e3)
-    return (readings[1] - readings[0]) / calls
-
-
-def energy() -> None:
-    size, target = 2048, f"{Path(__file__).with_name('models.py')}:square"
-    (case,) = measure("run", target, target, "--shape", f"{size}x{size}", "--energy")["cases"]
-    truth = joules_in_a_plain_loop(size)
-    for row in case["contenders"]:
-        ours = median(row, "energy")
-        print(f"{ours:.4g} J against {truth:.4g} J in a plain loop: {ours / truth:.3f}")
-    for one in case["comparisons"]:
-        print(one["metric"], one["verdict"], one["ci95"])
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cpp, revisions, openvino, softmax, spin, energy)}
+    parts = {part.__name__: part for part in (cpp, revisions, openvino, softmax, spin)}
     for part_name in sys.argv[1:] or ("cpp", "revisions", "openvino"):
         parts[part_name]()

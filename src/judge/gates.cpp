@@ -17,6 +17,11 @@
 namespace infermeter {
 namespace {
 
+/// Two or three repeats can give a bound of many digits, none of which says anything.
+std::string describe_bound(double slowdown) {
+  return slowdown < 1000 ? fmt::format("{:+.1f}%", 100 * slowdown) : "over +100,000%";
+}
+
 GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, double limit,
                          Judging judging) {
   const Comparison* comparison = comparison_for(result, row.name);
@@ -48,12 +53,12 @@ GateResult gate_slowdown(const CaseResult& result, const ContenderResult& row, d
   judging.statistic = comparison->statistic;
   const SlowdownTest test = test_slowdown(before, after, limit, judging, comparison->paired);
   gate.outcome = test.outcome;
-  gate.message = fmt::format(
-      "{} takes {:+.1f}%{} against {}", row.name, 100 * ((1 / comparison->speedup) - 1),
-      test.bounds
-          ? fmt::format(" [{:+.1f}%, {:+.1f}%]", 100 * (*test.bounds)[0], 100 * (*test.bounds)[1])
-          : "",
-      baseline.name);
+  gate.message =
+      fmt::format("{} takes {:+.1f}%{} against {}", row.name, 100 * ((1 / comparison->speedup) - 1),
+                  test.bounds ? fmt::format(" [{}, {}]", describe_bound((*test.bounds)[0]),
+                                            describe_bound((*test.bounds)[1]))
+                              : "",
+                  baseline.name);
   if (metric_info(judging.metric).is_rate()) {
     gate.message += fmt::format(" for each request of its {}", judging.metric);
   } else if (result.metric || percentile_of(judging.statistic)) {

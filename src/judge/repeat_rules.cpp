@@ -68,7 +68,12 @@ class EvenRepeats final : public RepeatRule {
     return std::min(1.0, std::max(by_time, by_width));
   }
 
-  Decision decide(const Progress& progress) override { return {is_done(progress)}; }
+  /// A gate passes soonest when luck favours the contender, so it stops on a look as well.
+  Decision decide(const Progress& progress) override {
+    const bool looks =
+        has_gate(progress.rounds, judging_) && !schedule_.repeats && !schedule_.iterations;
+    return {is_done(progress), looks ? std::optional(confidence_of_every_look) : std::nullopt};
+  }
 
  private:
   [[nodiscard]] std::int64_t plan(Seconds restart_cost, bool gated) const {

@@ -3,6 +3,7 @@
 
 #include "judge/capacities.hpp"
 #include "judge/comparisons.hpp"
+#include "judge/stopping.hpp"
 #include "load/apis/api.hpp"
 #include "load/request_stats.hpp"
 #include "model/lookups.hpp"
@@ -209,9 +210,8 @@ void check_replies(const LoadPlan& plan, const RequestStats& contender, CaseResu
   }
   if (contender.requests.resent > 0) {
     warn(result, WarningCode::resent,
-         "{} requests to {} met a connection that it had just closed, and were sent again on a new "
-         "one.",
-         contender.requests.resent, name);
+         "{} had just closed the connection for {} of its requests, which went again on a new one.",
+         name, contender.requests.resent);
   }
 }
 
@@ -284,6 +284,8 @@ CaseResult case_result(const LoadPlan& plan, const LoadCase& point, const CaseSt
   if (plan.find_capacity) result.metric = "capacity";
   if (!plan.objectives.empty()) result.slo = {plan.objectives, plan.attainment};
   result.measuring_time = stats.elapsed();
+  if (plan.judging.gates.slowdown && (plan.until_decided || plan.ci_width) && !plan.find_capacity)
+    result.look_confidence = confidence_of_every_look;
   for (const RequestStats& contender : stats.contenders)
     result.contenders.push_back(contender.summarize(plan, stats.finished));
   const std::vector<const RequestStats*> contenders = stats.measured();

@@ -57,6 +57,26 @@ TEST(Gates, CasesThatAreAllJustAtTheLimitSeldomFailTheSuite) {
   EXPECT_LE(failures, 3);
 }
 
+TEST(Gates, StoppingOnAPassSeldomCallsAlikeContendersDifferent) {
+  constexpr int trials = 400;
+  for (const double noise : {0.01, 0.03, 0.1}) {
+    int different = 0;
+    for (std::uint64_t seed = 0; seed < trials; ++seed) {
+      Random random(seed);
+      std::array<double, 2> offsets{};
+      FakeBench bench(2, [&](const FakeBench::Call& call) {
+        if (call.number == 1) offsets.at(call.contender) = noise * random.normal();
+        return Seconds{2e-2 * std::exp(offsets.at(call.contender) + (0.02 * random.normal()))};
+      });
+      bench.study.judging.gates.slowdown = 0.02;
+      const Verdict verdict = bench.run()[0].comparisons.at(0).verdict;
+      different += verdict == Verdict::faster || verdict == Verdict::slower ? 1 : 0;
+    }
+    fmt::print("{} of {} were called different at a noise of {}\n", different, trials, noise);
+    EXPECT_LE(different, 0.05 * trials) << noise;
+  }
+}
+
 TEST(Gates, AnAssertionCanNameEveryMetricAndRowFigureInItsUnit) {
   const auto typed = [](const Unit& unit) {
     return unit.kind == Unit::Kind::share ? "50%" : fmt::format("2{}", unit.symbol);

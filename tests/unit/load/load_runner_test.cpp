@@ -68,6 +68,24 @@ std::map<infermeter::Outcome, int> gate_servers(double slowness, std::uint64_t t
   return counts;
 }
 
+TEST(LoadGate, StoppingOnAPassSeldomCallsAlikeServersDifferent) {
+  constexpr int trials = 400;
+  int different = 0;
+  for (std::uint64_t seed = 0; seed < trials; ++seed) {
+    Random random(seed);
+    SimulatedServer server(1, [&](Seconds) { return 10ms * std::exp(0.15 * random.normal()); });
+    LoadPlan plan;
+    plan.requests = 500;
+    plan.until_decided = true;
+    plan.judging.gates.slowdown = 0.02;
+    plan.order_seed = seed + trials;
+    const Verdict verdict = simulate(server, 1, plan).comparisons.at(0).verdict;
+    different += verdict == Verdict::faster || verdict == Verdict::slower ? 1 : 0;
+  }
+  fmt::print("{} of {} were called different\n", different, trials);
+  EXPECT_LE(different, 0.05 * trials);
+}
+
 TEST(LoadGate, AContenderJustAtTheLimitSeldomFails) {
   constexpr int trials = 400;
   const int failures = gate_servers(1.02, trials)[infermeter::Outcome::fail];

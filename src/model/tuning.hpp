@@ -33,6 +33,11 @@ constexpr auto spellings(Fate /*tag*/) {
                     "wrong",   "over-limit", "failed", "unfinished"};
 }
 
+/// A candidate with one of these reasons might have won.
+inline constexpr const char* budget_ran_out = "the budget ran out";
+inline constexpr const char* needs_a_larger_budget = "it needs a larger --budget";
+inline constexpr const char* search_was_stopped = "the search was stopped";
+
 /// Its figures come from the search, and so are rough.
 struct TuneCandidate {
   std::string name;

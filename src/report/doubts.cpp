@@ -29,6 +29,7 @@ DoubtWords words_for_withheld(const CaseResult& one) {
 /// Says how to get more evidence, in a form that can follow "or".
 std::string way_to_more_evidence(const CaseResult& one, const OpenEnum<Doubt>& doubt) {
   if (one.kind == CaseKind::compare) return "give more files a side (--before, --after)";
+  if (one.tuning) return "raise --budget, and let the search finish";
   if (one.metric == "capacity") return "raise --max-time, or lower --ci-width";
   if (one.kind == CaseKind::load) return "raise --requests or --duration, and any --max-time";
   return doubt == Doubt::processes_differ ? "raise --repeats and --max-time"

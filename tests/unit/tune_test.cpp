@@ -3,6 +3,7 @@
 
 #include "app/tune/search.hpp"
 #include "fake_bench.hpp"
+#include "report/tables/tuning_table.hpp"
 
 namespace infermeter::tune {
 namespace {
@@ -164,6 +165,17 @@ TEST(Tune, AHangCostsOneCandidateAndTheBudgetHolds) {
               "the budget ran out");
     EXPECT_LE(tuning.time, 1.1 * budget);
     EXPECT_EQ(tuning.winner.has_value(), budget > 20s);
+  }
+}
+
+TEST(Tune, OnlyAFinishedSearchSaysThatNothingBeatsTheBaseline) {
+  for (const auto& [budget, answer] :
+       {std::pair{10s, "The budget ran out before"}, {600s, "Nothing beats"}}) {
+    SimulatedBench bench([](auto&, auto) { return SimulatedBench::Truth{}; });
+    bench.plan.budget = budget;
+    CaseResult result;
+    result.contenders.emplace_back();
+    EXPECT_THAT(state_tuning(result, bench.search(usual_setups(bench.plan))), HasSubstr(answer));
   }
 }
 

@@ -23,7 +23,6 @@ constexpr double synergy_on_a_gpu = 3;
 constexpr double share_for_one_candidate = 0.7;
 /// A larger batch must gain this much to be worth its latency.
 constexpr double least_gain_of_a_batch = 1.03;
-constexpr const char* budget_ran_out = "the budget ran out";
 
 /// Writes the value of the key `wide` for the first `count` groups.
 std::string list_wide_layers(std::span<const std::vector<std::string>> groups, std::size_t count) {
@@ -176,7 +175,7 @@ std::optional<CaseResult> Search::hold(Bout bout, Entry& entry) {
   try {
     result = bench_.measure(bout);
   } catch (const OutOfTime&) {
-    entry.drop(Fate::unfinished, "it needs a larger --budget");
+    entry.drop(Fate::unfinished, needs_a_larger_budget);
   }
   entry.record.time += bench_.spent() - start;
   return result;
@@ -376,7 +375,7 @@ CaseResult Search::result() const {
   for (const Entry& entry : entries_) {
     TuneCandidate& record = tuning.candidates.emplace_back(entry.record);
     if (&entry == chosen && !is_finished_) record.fate = Fate::best;
-    if (!entry.is_decided && !is_finished_) record.reason = "the search was stopped";
+    if (!entry.is_decided && !is_finished_) record.reason = search_was_stopped;
   }
   // The baseline is no candidate, but the first entry.
   tuning.candidates.erase(tuning.candidates.begin());

@@ -26,7 +26,7 @@ function tuningSection({ tuning }) {
   }));
   return section(
     "Candidates",
-    "These figures are the search's own, from a few rounds each. Only the verdict above was measured again.",
+    "These figures are the search's own, from a few rounds each. Only a finalist is measured again.",
     plot({
       x: { title: "output error", format: formatError, scale: wideLogScale },
       y: { title: "speed-up", format: (tick) => `${formatNumber(tick)}x`, scale: linearScale },

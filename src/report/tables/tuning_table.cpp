@@ -63,9 +63,20 @@ std::string state_tuning(const CaseResult& one, const Tuning& tuning) {
   const auto tried = std::ranges::count_if(tuning.candidates, [](const TuneCandidate& candidate) {
     return candidate.fate != Fate::untried && candidate.fate != Fate::unfinished;
   });
-  return fmt::format("Nothing beats {}; {} of {} were tried.{}", baseline.name, tried,
-                     counted(tuning.candidates.size(), "candidate"),
-                     describe_capacity(baseline, tuning));
+  const std::string count =
+      fmt::format("{} of {} {} tried", tried, counted(tuning.candidates.size(), "candidate"),
+                  tried == 1 ? "was" : "were");
+  const auto any_because = [&](std::string_view reason) {
+    return std::ranges::count(tuning.candidates, reason, &TuneCandidate::reason) > 0;
+  };
+  const std::string capacity = describe_capacity(baseline, tuning);
+  if (any_because(search_was_stopped))
+    return fmt::format("The search was stopped before anything beat {}; {}.{}", baseline.name,
+                       count, capacity);
+  if (any_because(budget_ran_out) || any_because(needs_a_larger_budget))
+    return fmt::format("The budget ran out before anything beat {}; {}. Raise --budget.{}",
+                       baseline.name, count, capacity);
+  return fmt::format("Nothing beats {}; {}.{}", baseline.name, count, capacity);
 }
 
 Table candidate_table(const Tuning& tuning) {

@@ -277,6 +277,8 @@ class OutputJudge::State {
     const std::int64_t truth = context_.true_labels[static_cast<std::size_t>(*finding.row)];
     const auto theirs = label_of_row(baseline, in_unit_range_);
     if (truth < 0 || !theirs) return std::nullopt;
+    if (theirs->classes && context_.assumed_classes && theirs->classes != context_.assumed_classes)
+      return std::nullopt;
     if (theirs->classes && truth >= *theirs->classes) {
       if (!of_classes) return std::nullopt;
       reject("{} has the true label {}, but the model has only {} classes, counted from 0",

@@ -27,6 +27,8 @@ struct RuleContext {
   UserRule user_rule;
   /// If the rows were put in another order, this has the place of each in the user's file.
   std::vector<std::int64_t> origins;
+  /// If this is given, the true labels hold only for a model with so many classes.
+  std::optional<std::int64_t> assumed_classes;
 };
 
 /// A sample describes the call whose outputs are compared.

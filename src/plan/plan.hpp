@@ -109,6 +109,8 @@ struct InputRows {
   std::vector<std::int64_t> labels;   ///< Each is the index of the row's true class.
   std::vector<std::string> names;     ///< Each is a place, such as "reviews.txt line 12".
   std::vector<std::int64_t> origins;  ///< Each is the row's place before any were kept apart.
+  /// Labels that come from the order of folders hold only for a model with so many classes.
+  std::optional<std::int64_t> assumed_classes;
 };
 
 struct RunPlan : WorkerPlan {

@@ -80,6 +80,9 @@ def test_images_of_any_mode_are_upright_rgb_and_their_folders_are_classes(run, p
     assert outputs["worst_rows"][0]["name"] == "photos/red/bright.bmp"
     assert "sorted order" in outcome.stderr
     assert "notes.txt" in outcome.stderr
+    (tmp_path / "photos/blue").rename(tmp_path / "photos/.blue")
+    two_of_three = run(*pair, *data, *ONCE).case["comparisons"][0]["outputs"]
+    assert (two_of_three["rows"], two_of_three.get("accuracy")) == (2, None)
     (tmp_path / "photos/red/cut.jpg").write_bytes(b"\xff\xd8\xff")
     assert run(*pair, *data).refused("photos/red/cut.jpg", "not a readable image")
 

@@ -44,6 +44,7 @@ struct PreparationReport {
   std::int64_t rows = 0;
   std::optional<std::int64_t> reached;  ///< While it is there, the work is not finished.
   std::vector<std::int64_t> labels;
+  std::optional<std::int64_t> assumed_classes;
   std::vector<std::vector<PreparedFile>> files;  ///< Each case has a list.
   std::vector<std::string> notes;
   std::vector<std::string> cuts;
@@ -53,7 +54,7 @@ INFERMETER_FIELDS(AskedSizes, shapes, image_size)
 INFERMETER_FIELDS(PreparationRequest, kind, path, columns, truth_column, preprocess, rows,
                   most_rows, cases)
 INFERMETER_FIELDS(PreparedFile, name, position, file)
-INFERMETER_FIELDS(PreparationReport, rows, reached, labels, files, notes, cuts)
+INFERMETER_FIELDS(PreparationReport, rows, reached, labels, assumed_classes, files, notes, cuts)
 
 std::optional<std::string> preprocess_file(const DataRequest& request) {
   const std::string source = request.preprocess.substr(0, request.preprocess.rfind(':'));
@@ -224,6 +225,7 @@ void prepare_data(UserData data, RunPlan& plan, InputFiles& files, Resolution& r
   for (std::string& cut : report.cuts)
     resolution.warnings.push_back({WarningCode::rows_cut, std::move(cut)});
   plan.rows.labels = std::move(report.labels);
+  plan.rows.assumed_classes = report.assumed_classes;
   for (Example& example : data.examples.rows) plan.rows.names.push_back(std::move(example.name));
   for (std::int64_t row = std::ssize(plan.rows.names); row < report.rows; ++row)
     plan.rows.names.push_back(fmt::format("{} row {}", plan.data.path, row));

@@ -103,6 +103,7 @@ class ModelBench final : public ProcessBench {
   RuleContext rule_context(std::size_t /*case_index*/) override {
     RuleContext context;
     context.true_labels = plan_.rows.labels;
+    context.assumed_classes = plan_.rows.assumed_classes;
     if (!plan_.rows.labels.empty())
       context.true_labels.resize(plan_.rows.labels.size() -
                                  static_cast<std::size_t>(plan_.rows.calibration));

@@ -77,8 +77,8 @@ def from_folders(folders: list[str], classes: Classes) -> tuple[list[int], str |
         if classes.by_name(names).items() <= indices.items():
             return [indices[folder] for folder in folders], (
                 f"the folders are taken for classes in sorted order, from '{names[0]}' as 0 to "
-                f"'{names[-1]}' as {len(names) - 1}; if the model counts otherwise, name each "
-                "folder by its class's number"
+                f"'{names[-1]}' as {len(names) - 1}, if the model has just {len(names)}; if it has "
+                "more or counts otherwise, name each folder by its class's number"
             )
     strange = min(set(names) - _best_reading(names, classes).keys())
     why = f"the folder '{strange}' is not" if strange else "some images are not directly in"

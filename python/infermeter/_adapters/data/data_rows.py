@@ -111,6 +111,8 @@ class _Job:
             return []
         labels, note = data_labels.from_folders(truth, self._zoo.classes())
         self.report["notes"] += [note] if note else []
+        if labels and note:
+            self.report["assumed_classes"] = len(set(labels))
         return labels
 
     def _write(self, number: int, prepare: Callable[..., Any], who: str) -> Steps[list[Document]]:

@@ -34,7 +34,7 @@ void choose_device(const RunPlan& plan, const BackendKind& kind, Candidate& cand
   spec.gpu = choice.gpu;
   if (wants_gpu != true || spec.gpu) return;
   const std::string needs = kind.wants_gpu({}) == true
-                                ? (kind.name == "cuda" ? "its kernel" : kind.name) + " needs"
+                                ? (kind.name == "cuda" ? "a kernel for CUDA" : kind.name) + " needs"
                                 : "its keys need";
   if (!choice.automatic) reject("{} a GPU, but the device is cpu", needs);
   if (survey_gpus().gpus.empty()) reject("{} a CUDA GPU: {}", needs, survey_gpus().why_none);

@@ -100,7 +100,8 @@ FlagGroup gate_flags() {
   return {
       "Gates (exit status 3)",
       {{"--fail-if-slower", "PERCENT", "Fail if a contender is surely slower by more than this"},
-       {"--fail-if-inconclusive", "", "Fail if that is undecided or, without it, any verdict is"},
+       {"--fail-if-inconclusive", "",
+        "Fail if --fail-if-slower is undecided or, without it, any verdict is"},
        {"--require-agreement", "", "Fail unless all outputs agree with the baseline's"},
        {"--assert", "LIMIT", "Such as 'p95<20ms', 'ttft.p99<1s' or 'throughput>100'", true}}};
 }

@@ -94,8 +94,8 @@ FlagGroup capacity_flags() {
       "Limits and capacity",
       {{"--slo", "METRIC=TIME[,...]", "Limits on latency, ttft and tpot, for goodput and capacity",
         true},
-       {"--attainment", "PERCENT", "The share of requests that must meet them (95%)"},
-       {"--find-capacity", "", "Find the highest rate at which they do (in 5m for each contender)"},
+       {"--attainment", "PERCENT", "The share of requests that must meet --slo (95%)"},
+       {"--find-capacity", "", "Find the highest rate that meets --slo (in 5m for each contender)"},
        {"--no-server-metrics", "", "Do not read the server's /metrics between blocks"}}};
 }
 
@@ -103,9 +103,10 @@ FlagGroup answer_flags() {
   return {
       "Answers",
       {{"--check-answers", "", "Compare the contenders' replies, in a pass of its own"},
-       {"--answer-requests", "N", "In that pass (the case's, up to 200)"},
+       {"--answer-requests", "N", "For --check-answers (the case's, up to 200)"},
        {"--agree", "RULE",
-        "The same answer: close, labels, top5, cosine, boxes, psnr or file.py:NAME", false, true},
+        "The same answer: tokens, close, labels, top5, cosine, boxes, psnr or file.py:NAME", false,
+        true},
        {"--min-agreement", "PERCENT", "The replies that must agree (100% for close, else 98%)",
         false, true},
        {"--tolerance", "ERROR", "For tensors as in run; for text, a near-tie in logprobs (1)",
@@ -192,8 +193,11 @@ void read_answer_flags(const Arguments& arguments, const load::ServerApi& api, L
             "a --prompt-file, and an API that generates text");
   need_flag(arguments, {"--truth-rule"}, arguments.has("--truth-column"), "--truth-column");
   Judging& judging = plan.judging;
-  if (!arguments.has("--agree")) {
+  const std::string rule = lower(arguments.last("--agree").value_or(std::string(api.usual_rule)));
+  if (rule == api.usual_rule) {
     judging.agree = api.usual_rule;
+  } else if (rule == load::tokens_rule) {
+    reject_at({"--agree"}, "--agree tokens is for text, and --api {} gives none", api.name);
   } else if (api.usual_rule == load::tokens_rule && find_rule(judging.agree) != nullptr) {
     reject_at({"--agree"},
               "--agree {} is for tensors; for text, leave it out, or give close or file.py:NAME",

@@ -238,6 +238,8 @@ void Endpoint::write_request(const RequestContent& content, std::string& text) c
 std::string Endpoint::advice_on(const Reply& reply) const {
   if (reply.cause == cause::context_length)
     return " (send less, or give the server a longer context)";
+  if (reply.cause == "http-404" && api_.name == "images")
+    return " (if it serves no images, name its --api, such as chat)";
   if (reply.cause != "http-400" && reply.cause != "http-422") return {};
   const std::vector<std::string> optional_fields = body_.optional_fields();
   std::vector<std::string> named;

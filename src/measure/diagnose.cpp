@@ -67,14 +67,22 @@ void check_precision(const ContenderResult& row, CaseResult& result) {
            : "Start from a model in fp32");
 }
 
+bool could_use_fewer_threads(const ContenderResult& row) {
+  return row.backend != "cpp" && row.backend != "cuda" && row.backend != "tensorrt" &&
+         setting(row.settings, "threads") != "1";
+}
+
 void check_speeds(const ContenderResult& row, const Metric& latency, CaseResult& result) {
   const auto speeds = two_speeds_of(latency.rounds);
   if (!speeds) return;
   warn(result, WarningCode::bimodal,
        "{} has two speeds: {} in {:.0f}% of its turns, and {} in the rest. No one figure sums that "
-       "up. Threads that spin while they share a core do this, so try fewer threads=N.",
+       "up. {}.",
        row.name, format_duration(Seconds{speeds->slow}), 100 * speeds->slow_share,
-       format_duration(Seconds{speeds->fast}));
+       format_duration(Seconds{speeds->fast}),
+       could_use_fewer_threads(row)
+           ? "Threads that spin while they share a core do this, so try fewer threads=N"
+           : "Other processes on its core do this, so try a quiet machine");
 }
 
 void check_contenders(const CaseRecord& record, CaseResult& result) {
@@ -140,8 +148,10 @@ void check_host(const CaseRecord& record, CaseResult& result) {
   warn(result, WarningCode::host_busy,
        "{}, and contenders waited for a core for part of their turns: {}. They suffer from the "
        "load itself, a thread pool most of all, so the figures hold only under such a load. Use a "
-       "quiet machine, or fewer threads=N.",
-       text, join(waits, ", "));
+       "quiet machine{}.",
+       text, join(waits, ", "),
+       std::ranges::any_of(result.contenders, could_use_fewer_threads) ? ", or fewer threads=N"
+                                                                       : "");
 }
 
 /// Only `weights`, `rev` and the `init.` keys can give one target other weights.

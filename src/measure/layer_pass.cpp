@@ -65,6 +65,20 @@ std::int64_t row_to_inspect(const CaseResult& result, const RuleContext& context
   return 0;
 }
 
+void check_sum_of_layers(const ContenderResult& row, std::span<const Layer> layers, Seconds call,
+                         CaseResult& result) {
+  // A profiler adds some microseconds to each layer, and a quiet machine drifts less than this.
+  constexpr Seconds cost_of_a_layer{20e-6};
+  constexpr double drift = 1.25;
+  Seconds sum{};
+  for (const Layer& layer : layers) sum += layer.time;
+  if (sum <= (drift * call) + (cost_of_a_layer * layers.size())) return;
+  warn(result, WarningCode::layers_inflated,
+       "the layers of {} sum to {}, but a call took {}, so their times are rough. They are taken "
+       "after the verdict and not in turns; use a quiet machine.",
+       row.name, format_duration(sum), format_duration(call));
+}
+
 void trace_errors(LayerInspection& inspection, std::span<const LayerOutput> baseline_outputs,
                   bool is_narrow, Comparison& comparison) {
   const std::vector<LayerOutput> own = inspection.read_outputs();
@@ -92,6 +106,7 @@ void add_layers(CaseResult& result, std::size_t case_index, const Schedule& sche
     try {
       LayerInspection inspection(bench, case_index, i, first_row, schedule);
       row.layers = inspection.time_layers(Seconds{*call});
+      check_sum_of_layers(row, *row.layers, Seconds{*call}, result);
       if (baseline == &row && !result.comparisons.empty())
         baseline_outputs = inspection.read_outputs();
       for (Comparison& comparison : result.comparisons) {

@@ -35,6 +35,7 @@ namespace infermeter {
   X(inputs_differ, "inputs-differ")               \
   X(key_unencrypted, "key-unencrypted")           \
   X(launch_bound, "launch-bound")                 \
+  X(layers_inflated, "layers-inflated")           \
   X(lengths_differ, "lengths-differ")             \
   X(lengths_missed, "lengths-missed")             \
   X(means_disagree, "means-disagree")             \

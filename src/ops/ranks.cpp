@@ -170,10 +170,11 @@ void name_stragglers(std::vector<CaseResult>& cases) {
     const std::array work{"host work", "memory-bound work", "arithmetic", "transfers"};
     for (CaseResult* result : standing.slow_in) {
       warn(*result, resource == Resource::link ? WarningCode::slow_link : WarningCode::slow_device,
-           "{} is slow at {}: it takes {:.2f}x as long as the {} like it, in {} of {} cases. Check "
+           "{} is slow at {}: it takes {:.2f}x as long as its {} {}, in {} of {} cases. Check "
            "{}.",
            standing.who, work.at(static_cast<std::size_t>(resource)), median_of(standing.lags),
-           standing.peers, standing.lags.size(), standing.cases,
+           standing.peers, standing.peers == 1 ? "peer" : "peers", standing.lags.size(),
+           standing.cases,
            resource == Resource::link ? "its PCIe width and speed, and its NUMA node"
                                       : "its clocks and cooling, and what else runs there");
     }

@@ -75,7 +75,8 @@ std::vector<InputSlot> line_up_inputs(std::span<const ModelInfo* const> models,
         slot = find_sole(slots);
       if (slot == nullptr) {
         reject(
-            "{} fits no input; {}. Rename it, or choose the arrays with --data-column and the "
+            "{} fits no input; {}. Rename it, or leave it out: of what --preprocess returns, or by "
+            "choosing a file's arrays with --data-column and its "
             "labels with --truth-column",
             request.file, suggest(request.name, names_in(slots)));
       }

@@ -6,6 +6,19 @@ from conftest import ROOT
 from onnx_models import node
 
 NET = f"{ROOT}/tests/models/layered.py:net"
+SLOW_WHEN_LOADED_AGAIN = """
+import pathlib, time, torch
+class Pause(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.seconds = 0.02 * pathlib.Path("loaded").exists()
+        pathlib.Path("loaded").touch()
+    def forward(self, x):
+        time.sleep(self.seconds)
+        return x + 1
+def Net():
+    return torch.nn.Sequential(Pause())
+"""
 
 
 def slowest(row):
@@ -82,3 +95,9 @@ def test_pytorch_is_matched_with_its_export_and_its_faults_are_named(run):
     assert exported["matched"][0] == pytest.approx(1)
     assert {"norm", "act", "middle", "pool"} <= {layer["name"] for layer in exported["errors"]}
     assert all(layer["error"] < 1e-4 for layer in exported["errors"])
+
+
+def test_layers_that_take_far_longer_than_the_call_get_a_note(run, tmp_path):
+    (tmp_path / "m.py").write_text(SLOW_WHEN_LOADED_AGAIN)
+    outcome = run("m.py:Net", "--shape", 4, "--layers", "--repeats", 1).ok()
+    assert "layers-inflated" in outcome.codes

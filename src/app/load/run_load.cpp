@@ -8,6 +8,7 @@
 #include "app/load/resume.hpp"
 #include "app/plan.hpp"
 #include "app/run/user_rule.hpp"
+#include "device/telemetry.hpp"
 #include "formats/archive.hpp"
 #include "load/ranks/ranks.hpp"
 #include "load/request_stats.hpp"
@@ -70,6 +71,9 @@ class LoadJob {
         observer_(observer),
         client_(load::make_http_client({plan.timeout, plan.reply_limit, plan.ca_file})),
         header_(begin_result(false)) {
+    if (plan.measures_energy && !gpu_energy(0))
+      reject_at({"--energy"},
+                "energy is read from an NVIDIA GPU, from Volta on, and this machine has none");
     std::optional<std::string> body;
     if (!plan.body_file.empty()) {
       observer.reads(plan.body_file);

@@ -11,6 +11,7 @@
 #include "cli/workload_flags.hpp"
 #include "compat/flags.hpp"
 #include "judge/gates.hpp"
+#include "load/answers/same_text.hpp"
 #include "load/endpoint.hpp"
 
 namespace infermeter {
@@ -168,7 +169,11 @@ Plan read_load_plan(const Arguments& arguments) {
   if (plan.requests > limits::requests)
     reject_at({"--requests"}, "--requests: {} is more than {}", *plan.requests, limits::requests);
   plan.order_seed = read_seed(arguments, "--order-seed", std::random_device{}());
-  plan.judging = read_judging(arguments, Tails::judged);
+  // Only `load` has the rule for text, which `read_answer_flags` sets.
+  Arguments shared = arguments;
+  if (lower(arguments.last("--agree").value_or("")) == load::tokens_rule)
+    shared.values.erase("--agree");
+  plan.judging = read_judging(shared, Tails::judged);
   arguments.read("--max-error-rate", plan.max_error_rate, parse_share);
   if (plan.max_error_rate > 1)
     reject_at({"--max-error-rate"}, "--max-error-rate: '{}' is more than all",
@@ -219,7 +224,7 @@ Subcommand load_command() {
   const FlagGroup servers{
       "Servers",
       {{"URL", "", "With or without /v1; several are compared", true},
-       {"--server-url", "URL", "The same, as a flag", true},
+       {"--server-url", "URL", "A URL, as a flag", true},
        {"--api", join(load::api_names(), "|"), "The endpoint (images)"},
        {"--vary", "FIELD=V1,V2", "One contender for each value of a request field", true},
        {"--set", "FIELD=V", "Set a field for all; paths are dotted, values JSON or text", true},

@@ -48,6 +48,9 @@ Subcommand ops_command() {
        {"--soak", "TIME", "Instead, repeat a chain of them and watch the device's health"},
        {"--seed", "N", "For the random operands (0)"}}};
   FlagGroup contenders{"Contenders", contender_flags()};
+  for (Flag& flag : contenders.flags) {
+    if (flag.names == "--set") flag.help = "Set a key for all contenders";
+  }
   contenders.flags.push_back(
       {"--device", "auto|cpu|cuda[:N]|all", "Where they run (auto); all names a slow GPU"});
   contenders.flags.push_back(python_flag());

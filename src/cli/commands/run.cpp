@@ -35,7 +35,8 @@ Subcommand run_command() {
   FlagGroup contenders{"Contenders", contender_flags()};
   contenders.flags.insert(contenders.flags.begin(),
                           {"TARGET", "",
-                           "A .onnx, .engine, .xml, .pt or .pt2 file; file.py:NAME, file.cpp:NAME, "
+                           "A .onnx, .ort, .engine, .xml, .pt or .pt2 file, a model's folder or "
+                           "KernelBench's file.py; file.py:NAME, file.cpp:NAME, "
                            "file.cu:NAME, lib.so:NAME, "
                            "module:NAME, hf:NAME, timm:NAME or open_clip:NAME",
                            true});

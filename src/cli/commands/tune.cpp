@@ -108,12 +108,19 @@ Subcommand tune_command() {
     return flag.names == "--no-fork" || flag.names == "--no-interleave" ||
            flag.names == "--timeout" || flag.names == "--order-seed";
   });
+  FlagGroup inputs = input_flags();
+  for (Flag& flag : inputs.flags) {
+    if (flag.names == "--shape") flag.help = "One input's shape";
+    if (flag.names == "--image-size") flag.help = "The size of images";
+    if (flag.names == "--batch")
+      flag.help = "The batch size, or for --metric throughput those to try";
+  }
   FlagGroup output = output_flags();
   output.flags.push_back({"--keep", "DIR", "Leave the winner here, with what loads it"});
   return {
       "tune",
       "Find the fastest set-up of a model that is still right",
-      {search, input_flags(), measuring, agreement_flags(), output},
+      {search, inputs, measuring, agreement_flags(), output},
       R"(Examples:
   infermeter tune hf:my-model --data reviews.csv --agree labels --keep best
   infermeter tune model.onnx --input x=rows.npy --batch 1 --budget 1m --set threads=4

@@ -41,8 +41,9 @@ def outputs(outcome):
 
 
 def test_equal_texts_agree_and_are_asked_for_at_temperature_zero(ask, counting):
-    outcome = ask(lambda side, number: number, "--require-agreement")
+    outcome = ask(lambda side, number: number, "--require-agreement", "--agree", "tokens")
     assert outcome.agrees()
+    assert outputs(outcome)["rule"] == "tokens"
     assert (outputs(outcome)["rows"], outcome.rows[1]["requests"]["ok"]) == (20, 20)
     untimed = [one.body for one in counting.received if not one.body.get("stream")]
     assert len(untimed) >= 60
@@ -119,6 +120,8 @@ def test_embeddings_are_compared_by_cosine(infermeter, counting):
     )
     found = [one["outputs"] for one in outcome.ok().case["comparisons"]]
     assert [(one["rule"], one["rows_agreeing"]) for one in found] == [("cosine", 8), ("cosine", 0)]
+    for_text = ("--vary", "side=a,long", "--check-answers", "--agree", "tokens")
+    assert infermeter("load", counting.url, *flags, *for_text).refused("is for text")
 
 
 @pytest.mark.parametrize("extensions", [[], ["binary_tensor_data"]])

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -162,3 +163,9 @@ def test_a_sweep_says_which_loads_meet_the_limit(launch):
 def test_bad_flags_start_nothing(infermeter, tmp_path, flags, words):
     assert infermeter("load", *CHAT, *flags).refused(words)
     assert not events(tmp_path, "started")
+
+
+@pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="needs a machine without a GPU")
+def test_energy_without_a_gpu_starts_nothing(infermeter, tmp_path):
+    assert infermeter("load", *CHAT, "--launch", SERVE, "--energy").refused("NVIDIA GPU")
+    assert not (tmp_path / "events").exists()

@@ -72,6 +72,14 @@ bool could_use_fewer_threads(const ContenderResult& row) {
          setting(row.settings, "threads") != "1";
 }
 
+const char* likely_cause_of_two_speeds(const ContenderResult& row) {
+  if (row.device.starts_with("cuda"))
+    return "A shared GPU or changing clocks do this, so try an idle GPU";
+  return could_use_fewer_threads(row)
+             ? "Threads that spin while they share a core do this, so try fewer threads=N"
+             : "Other processes on its core do this, so try a quiet machine";
+}
+
 void check_speeds(const ContenderResult& row, const Metric& latency, CaseResult& result) {
   const auto speeds = two_speeds_of(latency.rounds);
   if (!speeds) return;
@@ -79,10 +87,7 @@ void check_speeds(const ContenderResult& row, const Metric& latency, CaseResult&
        "{} has two speeds: {} in {:.0f}% of its turns, and {} in the rest. No one figure sums that "
        "up. {}.",
        row.name, format_duration(Seconds{speeds->slow}), 100 * speeds->slow_share,
-       format_duration(Seconds{speeds->fast}),
-       could_use_fewer_threads(row)
-           ? "Threads that spin while they share a core do this, so try fewer threads=N"
-           : "Other processes on its core do this, so try a quiet machine");
+       format_duration(Seconds{speeds->fast}), likely_cause_of_two_speeds(row));
 }
 
 void check_contenders(const CaseRecord& record, CaseResult& result) {

@@ -246,6 +246,20 @@ TEST(TwoSpeeds, AVerdictThatContradictsTheMediansIsExplained) {
   EXPECT_THAT(codes_of(result), testing::IsSupersetOf({"medians-disagree", "bimodal"}));
 }
 
+TEST(TwoSpeeds, OnlyAContenderWithThreadsToSpareIsToldToUseFewer) {
+  for (const auto& [backend, device, advice] : {std::tuple{"torch", "cpu", "fewer threads"},
+                                                {"cpp", "cpu", "a quiet machine"},
+                                                {"torch", "cuda:0", "an idle GPU"}}) {
+    std::int64_t turns = 0;
+    FakeBench bench(1, [&](const auto& /*call*/) { return turns % 40 < 20 ? 1ms : 3ms; });
+    bench.on_turn = [&](const TurnRequest& /*request*/, Turn& /*turn*/) { ++turns; };
+    bench.study.contenders[0].row.backend = backend;
+    bench.study.contenders[0].row.device = device;
+    EXPECT_THAT(bench.run()[0].warnings,
+                testing::Contains(testing::Field(&Warning::message, HasSubstr(advice))));
+  }
+}
+
 TEST(TwoSpeeds, AWideSpreadIsNotTwoSpeeds) {
   Random random(1);
   for (const double spread : {0.01, 0.3, 1.0}) {

@@ -205,7 +205,9 @@ def test_at_a_fixed_rate_waiting_for_a_connection_counts(load):
     assert "overloaded" in outcome.codes
 
 
-@pytest.mark.parametrize("flags", [["--concurrency", "1,4"], ["--rate", "200"]])
+@pytest.mark.parametrize(
+    "flags", [["--concurrency", "1,4"], ["--rate", "200", "--arrivals", "even"]]
+)
 def test_a_duration_cycles_through_the_prompts(load, flags):
     for case in load("--duration", "0.6s", "--vary", "side=0,1", *flags).ok().result["cases"]:
         assert case["measuring_time"] >= 0.4

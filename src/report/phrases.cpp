@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "base/text.hpp"
+#include "report/render/terminal_text.hpp"
 
 namespace infermeter {
 
@@ -119,10 +121,14 @@ std::string describe_absence(const ContenderResult& row) {
          reason.substr(0, compiler_message(row).empty() ? reason.size() : reason.find(":\n"));
 }
 
-std::string compiler_message(const ContenderResult& row) {
+std::vector<std::string> compiler_message(const ContenderResult& row) {
   const auto start = row.error.value_or("").find(":\n");
   const bool is_kernel = row.backend == "cpp" || row.backend == "cuda";
-  return is_kernel && start != std::string::npos ? row.error->substr(start + 2) : "";
+  if (!is_kernel || start == std::string::npos) return {};
+  std::vector<std::string> lines;
+  std::istringstream message(row.error->substr(start + 2));
+  for (std::string line; std::getline(message, line);) lines.push_back(printable(line));
+  return lines;
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -42,8 +42,8 @@ inline constexpr const char* partial_notice = "This result is partial: the run d
 [[nodiscard]] std::string describe_rate(const Efficiency& efficiency);
 /// Says why a contender has no figures.
 [[nodiscard]] std::string describe_absence(const ContenderResult& row);
-/// Returns what the compiler printed for a kernel that did not compile, and otherwise nothing.
-[[nodiscard]] std::string compiler_message(const ContenderResult& row);
+/// Returns what the compiler said of a kernel that did not compile, as printable lines.
+[[nodiscard]] std::vector<std::string> compiler_message(const ContenderResult& row);
 /// Removes a kernel's return type, namespaces and parameters.
 [[nodiscard]] std::string short_kernel_name(std::string name);
 /// Gives "vs" and the baseline's name.

@@ -1,5 +1,4 @@
 #include <set>
-#include <sstream>
 
 #include "base/text.hpp"
 #include "report/answer.hpp"
@@ -7,7 +6,6 @@
 #include "report/phrases.hpp"
 #include "report/render/layouts.hpp"
 #include "report/render/markup.hpp"
-#include "report/render/terminal_text.hpp"
 #include "report/tables/document_tables.hpp"
 #include "report/tables/layer_tables.hpp"
 #include "report/tables/tuning_table.hpp"
@@ -24,13 +22,11 @@ std::string code_block(std::string_view language, const std::string& text) {
 
 std::string markdown_compiler_messages(std::span<const CaseResult* const> cases) {
   std::string text;
-  std::set<std::string> shown{""};
+  std::set<std::vector<std::string>> shown;
   for (const CaseResult* one : cases) {
     for (const ContenderResult& row : one->contenders) {
-      std::istringstream message(compiler_message(row));
-      if (!shown.insert(message.str()).second) continue;
-      std::vector<std::string> lines;
-      for (std::string line; std::getline(message, line);) lines.push_back(printable(line));
+      const std::vector<std::string> lines = compiler_message(row);
+      if (lines.empty() || !shown.insert(lines).second) continue;
       text += fmt::format("The compiler, on {}:\n\n{}\n", escape_markdown(row.name),
                           code_block("text", join(lines, "\n")));
     }

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <set>
-#include <sstream>
 
 #include <openssl/evp.h>
 
@@ -105,8 +104,7 @@ Json kernel_data(const Kernels& kernels) {
 
 Json row_data(const CaseResult& one, const ContenderResult& row, std::size_t points) {
   Json data{{"name", printable(row.name)}, {"single", times_single_calls(row)}};
-  std::istringstream message(compiler_message(row));
-  for (std::string line; std::getline(message, line);) data["compiler"].push_back(printable(line));
+  for (const std::string& line : compiler_message(row)) data["compiler"].push_back(line);
   Json levels = Json::object();
   Json shapes = Json::object();
   const auto add_level = [&](const MetricInfo& info, double level) {

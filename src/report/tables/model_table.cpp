@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <sstream>
 
 #include "plan/contenders.hpp"
 #include "report/phrases.hpp"
@@ -144,13 +143,12 @@ Table engine_table(std::vector<columns::Row> rows) {
 /// The lines are neither wrapped nor joined, since the compiler points at columns.
 Paragraph compiler_messages(const CaseResult& one) {
   Paragraph lines;
-  std::set<std::string> shown{""};
+  std::set<std::vector<std::string>> shown;
   for (const ContenderResult& row : one.contenders) {
-    std::istringstream message(compiler_message(row));
-    if (!shown.insert(message.str()).second) continue;
+    const std::vector<std::string> message = compiler_message(row);
+    if (message.empty() || !shown.insert(message).second) continue;
     lines.emplace_back(Line{"  ", fmt::format("the compiler, on {}:", row.name)});
-    for (std::string line; std::getline(message, line);)
-      lines.emplace_back(Line{"", line, Line::IfLong::keep});
+    for (const std::string& line : message) lines.emplace_back(Line{"", line, Line::IfLong::keep});
   }
   return lines;
 }

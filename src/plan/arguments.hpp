@@ -27,6 +27,13 @@ struct Flag {
 struct FlagGroup {
   std::string title;
   std::vector<Flag> flags;
+
+  /// Gives a shared flag the help that fits one command.
+  void reword(const std::string& names, const std::string& help) {
+    for (Flag& flag : flags) {
+      if (flag.names == names) flag.help = help;
+    }
+  }
 };
 
 /// Holds what the user typed, by each flag's long name. A switch has one value if it was given.

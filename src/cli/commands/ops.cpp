@@ -48,18 +48,13 @@ Subcommand ops_command() {
        {"--soak", "TIME", "Instead, repeat a chain of them and watch the device's health"},
        {"--seed", "N", "For the random operands (0)"}}};
   FlagGroup contenders{"Contenders", contender_flags()};
-  for (Flag& flag : contenders.flags) {
-    if (flag.names == "--set") flag.help = "Set a key for all contenders";
-  }
+  contenders.reword("--set", "Set a key for all contenders");
   contenders.flags.push_back(
       {"--device", "auto|cpu|cuda[:N]|all", "Where they run (auto); all names a slow GPU"});
   contenders.flags.push_back(python_flag());
   FlagGroup measuring = schedule_flags();
-  for (Flag& flag : measuring.flags) {
-    if (flag.names == "--max-time") flag.help = "Or after this much measuring (50ms to 2s)";
-    if (flag.names == "--repeats")
-      flag.help = "Sets of fresh workers (1; at least 3 for a comparison)";
-  }
+  measuring.reword("--max-time", "Or after this much measuring (50ms to 2s)");
+  measuring.reword("--repeats", "Sets of fresh workers (1; at least 3 for a comparison)");
   FlagGroup output = output_flags();
   output.flags.push_back(cost_log_flag());
   return {

@@ -109,12 +109,9 @@ Subcommand tune_command() {
            flag.names == "--timeout" || flag.names == "--order-seed";
   });
   FlagGroup inputs = input_flags();
-  for (Flag& flag : inputs.flags) {
-    if (flag.names == "--shape") flag.help = "One input's shape";
-    if (flag.names == "--image-size") flag.help = "The size of images";
-    if (flag.names == "--batch")
-      flag.help = "The batch size, or for --metric throughput those to try";
-  }
+  inputs.reword("--shape", "One input's shape");
+  inputs.reword("--image-size", "The size of images");
+  inputs.reword("--batch", "The batch size, or for --metric throughput those to try");
   FlagGroup output = output_flags();
   output.flags.push_back({"--keep", "DIR", "Leave the winner here, with what loads it"});
   return {

@@ -42,6 +42,7 @@ void read_worker_flags(const Arguments& arguments, WorkerPlan& plan) {
   plan.python = arguments.last("--python").value_or("");
   plan.seed = read_seed(arguments, "--seed", 0);
   plan.judging = read_judging(arguments);
+  arguments.read("--agree", plan.judging.agree, parse_rule);
   Schedule& schedule = plan.schedule;
   arguments.read("--warmup", schedule.warmup, parse_count, 0);
   arguments.read("--iterations", schedule.iterations, parse_count, 1);
@@ -81,7 +82,6 @@ Judging read_judging(const Arguments& arguments, Tails tails) {
   }
   arguments.read("--threshold", judging.threshold, parse_percent);
   arguments.read("--tolerance", judging.tolerance, parse_share);
-  arguments.read("--agree", judging.agree, parse_rule);
   arguments.read("--min-agreement", judging.min_agreement, parse_share);
   if (const auto share = judging.min_agreement; share && (*share <= 0 || *share > 1)) {
     reject_value("--min-agreement", *arguments.last("--min-agreement"),

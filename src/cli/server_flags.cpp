@@ -181,6 +181,11 @@ void read_capacity_flags(const Arguments& arguments, LoadPlan& plan) {
 }
 
 void read_answer_flags(const Arguments& arguments, const load::ServerApi& api, LoadPlan& plan) {
+  Judging& judging = plan.judging;
+  judging.agree = api.usual_rule;
+  arguments.read("--agree", judging.agree, [](std::string_view text, std::string_view what) {
+    return lower(text) == load::tokens_rule ? lower(text) : parse_rule(text, what);
+  });
   plan.checks_answers = arguments.has("--check-answers") || arguments.has("--require-agreement") ||
                         arguments.has("--truth-column");
   need_flag(arguments,
@@ -192,13 +197,10 @@ void read_answer_flags(const Arguments& arguments, const load::ServerApi& api, L
   need_flag(arguments, {"--truth-column"}, api.generates_text && arguments.has("--prompt-file"),
             "a --prompt-file, and an API that generates text");
   need_flag(arguments, {"--truth-rule"}, arguments.has("--truth-column"), "--truth-column");
-  Judging& judging = plan.judging;
-  const std::string rule = lower(arguments.last("--agree").value_or(std::string(api.usual_rule)));
-  if (rule == api.usual_rule) {
-    judging.agree = api.usual_rule;
-  } else if (rule == load::tokens_rule) {
+  const bool is_text = api.usual_rule == load::tokens_rule;
+  if (!is_text && judging.agree == load::tokens_rule)
     reject_at({"--agree"}, "--agree tokens is for text, and --api {} gives none", api.name);
-  } else if (api.usual_rule == load::tokens_rule && find_rule(judging.agree) != nullptr) {
+  if (is_text && find_rule(judging.agree) != nullptr) {
     reject_at({"--agree"},
               "--agree {} is for tensors; for text, leave it out, or give close or file.py:NAME",
               judging.agree);

@@ -11,7 +11,6 @@
 #include "cli/workload_flags.hpp"
 #include "compat/flags.hpp"
 #include "judge/gates.hpp"
-#include "load/answers/same_text.hpp"
 #include "load/endpoint.hpp"
 
 namespace infermeter {
@@ -169,11 +168,7 @@ Plan read_load_plan(const Arguments& arguments) {
   if (plan.requests > limits::requests)
     reject_at({"--requests"}, "--requests: {} is more than {}", *plan.requests, limits::requests);
   plan.order_seed = read_seed(arguments, "--order-seed", std::random_device{}());
-  // Only `load` has the rule for text, which `read_answer_flags` sets.
-  Arguments shared = arguments;
-  if (lower(arguments.last("--agree").value_or("")) == load::tokens_rule)
-    shared.values.erase("--agree");
-  plan.judging = read_judging(shared, Tails::judged);
+  plan.judging = read_judging(arguments, Tails::judged);
   arguments.read("--max-error-rate", plan.max_error_rate, parse_share);
   if (plan.max_error_rate > 1)
     reject_at({"--max-error-rate"}, "--max-error-rate: '{}' is more than all",

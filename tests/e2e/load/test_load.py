@@ -206,7 +206,12 @@ def test_at_a_fixed_rate_waiting_for_a_connection_counts(load):
 
 
 @pytest.mark.parametrize(
-    "flags", [["--concurrency", "1,4"], ["--rate", "200", "--arrivals", "even"]]
+    "flags",
+    [
+        ["--concurrency", "1,4"],
+        ["--rate", "200", "--arrivals", "even"],
+        ["--rate", "200", "--order-seed", "1"],
+    ],
 )
 def test_a_duration_cycles_through_the_prompts(load, flags):
     for case in load("--duration", "0.6s", "--vary", "side=0,1", *flags).ok().result["cases"]:

@@ -40,8 +40,9 @@ def outputs(outcome):
     return outcome.case["comparisons"][0]["outputs"]
 
 
-def test_equal_texts_agree_and_are_asked_for_at_temperature_zero(ask, counting):
-    outcome = ask(lambda side, number: number, "--require-agreement", "--agree", "tokens")
+@pytest.mark.parametrize("rule", [(), ("--agree", "tokens")])
+def test_equal_texts_agree_and_are_asked_for_at_temperature_zero(ask, counting, rule):
+    outcome = ask(lambda side, number: number, "--require-agreement", *rule)
     assert outcome.agrees()
     assert outputs(outcome)["rule"] == "tokens"
     assert (outputs(outcome)["rows"], outcome.rows[1]["requests"]["ok"]) == (20, 20)

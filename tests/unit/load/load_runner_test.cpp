@@ -49,22 +49,27 @@ TEST(LoadRunner, DriftRarelyLooksLikeADifference) {
   }
 }
 
-/// Runs a gate of 2% for up to 500 rounds in each trial, and counts each outcome.
+/// Runs a gate of 2% for up to 500 rounds. Each of the trials has its own seed.
+CaseResult gate_two_servers(double slowness, double noise, std::uint64_t seed,
+                            std::uint64_t trials) {
+  Random random(seed);
+  SimulatedServer server(1, [&](Seconds) { return 10ms * std::exp(noise * random.normal()); });
+  server.slowness = slowness;
+  LoadPlan plan;
+  plan.requests = 500;
+  plan.until_decided = true;
+  plan.judging.gates.slowdown = 0.02;
+  plan.order_seed = seed + trials;
+  CaseResult result = simulate(server, 1, plan);
+  apply_gates(result, plan.judging);
+  return result;
+}
+
+/// Counts each outcome of that gate.
 std::map<infermeter::Outcome, int> gate_servers(double slowness, std::uint64_t trials) {
   std::map<infermeter::Outcome, int> counts;
-  for (std::uint64_t seed = 0; seed < trials; ++seed) {
-    Random random(seed);
-    SimulatedServer server(1, [&](Seconds) { return 10ms * std::exp(0.05 * random.normal()); });
-    server.slowness = slowness;
-    LoadPlan plan;
-    plan.requests = 500;
-    plan.until_decided = true;
-    plan.judging.gates.slowdown = 0.02;
-    plan.order_seed = seed + trials;
-    CaseResult result = simulate(server, 1, plan);
-    apply_gates(result, plan.judging);
-    ++counts[result.gates->at(0).outcome];
-  }
+  for (std::uint64_t seed = 0; seed < trials; ++seed)
+    ++counts[gate_two_servers(slowness, 0.05, seed, trials).gates->at(0).outcome];
   return counts;
 }
 
@@ -72,14 +77,7 @@ TEST(LoadGate, StoppingOnAPassSeldomCallsAlikeServersDifferent) {
   constexpr int trials = 400;
   int different = 0;
   for (std::uint64_t seed = 0; seed < trials; ++seed) {
-    Random random(seed);
-    SimulatedServer server(1, [&](Seconds) { return 10ms * std::exp(0.15 * random.normal()); });
-    LoadPlan plan;
-    plan.requests = 500;
-    plan.until_decided = true;
-    plan.judging.gates.slowdown = 0.02;
-    plan.order_seed = seed + trials;
-    const Verdict verdict = simulate(server, 1, plan).comparisons.at(0).verdict;
+    const Verdict verdict = gate_two_servers(1, 0.15, seed, trials).comparisons.at(0).verdict;
     different += verdict == Verdict::faster || verdict == Verdict::slower ? 1 : 0;
   }
   fmt::print("{} of {} were called different\n", different, trials);

@@ -252,20 +252,14 @@ ComparisonSetup comparison_setup(const LoadPlan& plan, const CaseStats& stats) {
 
 void check_arrangement(const LoadPlan& plan, const CaseStats& stats,
                        std::optional<std::int64_t> distinct, CaseResult& result) {
-  const std::vector<const RequestStats*> contenders = stats.measured();
-  if (contenders.empty() || (!stats.layout && !plan.find_capacity)) return;
+  if (stats.measured().empty() || (!stats.layout && !plan.find_capacity)) return;
   if (stats.layout && !stats.layout->trims && stats.layout->in_flight > 1) {
     warn(result, WarningCode::no_steady_state,
          "the figures include the ramp and the drain, which flatter a server. To leave them out, "
          "{}.",
          advise_more(plan, stats, block_depth * stats.layout->in_flight));
   }
-  std::map<Value, std::int64_t> sent_to;
-  for (const RequestStats* contender : contenders)
-    sent_to[contender->row.details.value_or(Params{})["url"]] += contender->done;
-  const bool repeats = plan.cases.size() > 1 || std::ranges::any_of(sent_to, [&](auto& server) {
-                         return server.second > distinct;
-                       });
+  const bool repeats = plan.cases.size() > 1 || stats.repeats_prompts(distinct);
   const bool said = result.has_warning(WarningCode::prefix_cache);
   if (find_api(plan.api).generates_text && distinct && repeats && !said) {
     warn(result, WarningCode::prefix_cache,

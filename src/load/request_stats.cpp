@@ -239,4 +239,12 @@ std::vector<const RequestStats*> CaseStats::measured() const {
   return found;
 }
 
+bool CaseStats::repeats_prompts(std::optional<std::int64_t> distinct) const {
+  std::map<Value, std::int64_t> sent_to;
+  for (const RequestStats* contender : measured())
+    sent_to[contender->row.details.value_or(Params{})["url"]] += contender->done;
+  return distinct &&
+         std::ranges::any_of(sent_to, [&](auto& server) { return server.second > *distinct; });
+}
+
 }  // namespace infermeter::load

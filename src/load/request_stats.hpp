@@ -125,6 +125,9 @@ struct CaseStats {
   [[nodiscard]] Seconds elapsed() const;
   /// Returns the contenders that have a latency, or have been searched. The first is the baseline.
   [[nodiscard]] std::vector<const RequestStats*> measured() const;
+  /// Says whether some server got more requests than the `distinct` that the workload has, if it
+  /// has an end.
+  [[nodiscard]] bool repeats_prompts(std::optional<std::int64_t> distinct) const;
 };
 
 /// Returns the figures, verdicts and warnings of one case. A server that gets more requests than

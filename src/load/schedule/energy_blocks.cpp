@@ -82,9 +82,8 @@ class EnergyMeter {
  private:
   /// A prefix cache must spare these requests as much work as it has spared the timed ones.
   [[nodiscard]] bool timed_prompts_repeat() const {
-    const std::int64_t prompts = context_.workload.size(index_).value_or(limits::requests);
-    return index_ > 0 || std::ranges::any_of(context_.state.cases[index_].contenders,
-                                             [&](auto& timed) { return timed.done > prompts; });
+    return index_ > 0 ||
+           context_.state.cases[index_].repeats_prompts(context_.workload.size(index_));
   }
 
   const LoadContext& context_;

@@ -30,6 +30,10 @@ std::string verdict_word(const Comparison& comparison) {
   return std::string(name_of(comparison.verdict));
 }
 
+bool has_ratio(const Comparison& comparison) {
+  return comparison.metric != "capacity" || comparison.ci95;
+}
+
 bool may_be_slower(const Comparison& comparison) {
   return comparison.verdict == Verdict::inconclusive && comparison.speedup < 1;
 }
@@ -44,6 +48,7 @@ std::string describe_missing_rounds(const Comparison& comparison) {
 }
 
 std::string describe_speedup(const Comparison& comparison) {
+  if (!has_ratio(comparison)) return verdict_word(comparison) + " (no ratio)";
   const auto [ratio, low, high] = speedup_figures(comparison);
   if (comparison.verdict == Verdict::faster && outputs_differ(comparison)) {
     const std::string interval = comparison.ci95 ? fmt::format(" [{}, {}]", low, high) : "";

@@ -15,6 +15,8 @@ struct SpeedupFigures {
 };
 
 [[nodiscard]] SpeedupFigures speedup_figures(const Comparison& comparison);
+/// Tells whether the speed-up means anything. It does not if a capacity in it is a lower bound.
+[[nodiscard]] bool has_ratio(const Comparison& comparison);
 /// Tells whether the verdict is inconclusive and the speed-up below 1.
 [[nodiscard]] bool may_be_slower(const Comparison& comparison);
 /// Returns text such as "9 of 10 rounds" if a lack of rounds is the doubt, and otherwise nothing.

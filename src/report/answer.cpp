@@ -30,6 +30,10 @@ std::string outputs_clause(const Comparison& comparison) {
 }
 
 std::string verdict_clause(const Comparison& comparison) {
+  if (!has_ratio(comparison)) {
+    return fmt::format("{} against {} is inconclusive (a capacity is only a lower bound)",
+                       comparison.contender, comparison.baseline);
+  }
   const auto [ratio, low, high] = speedup_figures(comparison);
   const std::string interval =
       comparison.ci95 ? fmt::format("95% interval {} to {}", low, high) : "no interval";

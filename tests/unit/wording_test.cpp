@@ -47,6 +47,18 @@ TEST(Doubts, TooFewRoundsTakeThePlaceOfTheInterval) {
   EXPECT_THAT(state_answer(result), HasSubstr("(speed-up 4.17x, 9 of 10 rounds)"));
 }
 
+TEST(Doubts, ACapacityThatIsALowerBoundGivesNoRatio) {
+  Result result{.cases = {doubted_case(CaseKind::load, Doubt::withheld)}};
+  result.cases[0].metric = "capacity";
+  Comparison& comparison = result.cases[0].comparisons[0];
+  comparison.metric = "capacity";
+  EXPECT_THAT(describe_speedup(comparison), HasSubstr("2.00x"));
+  comparison.ci95.reset();
+  EXPECT_EQ(describe_speedup(comparison), "inconclusive (no ratio)");
+  EXPECT_THAT(state_answer(result),
+              HasSubstr("b against a is inconclusive (a capacity is only a lower bound)."));
+}
+
 TEST(Doubts, EachCommandNamesItsOwnFlagsOnce) {
   for (const auto& [kind, flag] : {std::pair{CaseKind::run, "--repeats"},
                                    {CaseKind::ops, "--repeats"},

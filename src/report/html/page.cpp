@@ -85,6 +85,7 @@ Json comparison_data(const Comparison& comparison) {
             {"verdict", outputs_differ(comparison) ? "differing" : name_of(comparison.verdict)},
             {"phrase", describe_speedup(comparison)},
             {"note", join(notes, ", ")}};
+  if (!has_ratio(comparison)) data.erase("speedup");
   if (comparison.ci95) data["ci95"] = *comparison.ci95;
   if (comparison.outputs) data["agree"] = comparison.outputs->agree;
   if (comparison.layers) data["layers"] = layer_data(comparison, *comparison.layers);

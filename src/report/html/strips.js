@@ -41,7 +41,9 @@ function speedupScale(comparisons) {
 
 function speedups(cases, open) {
   const items = cases.flatMap((one) =>
-    one.comparisons.map((comparison) => ({ one, ...comparison })),
+    one.comparisons
+      .filter((comparison) => "speedup" in comparison)
+      .map((comparison) => ({ one, ...comparison })),
   );
   const judgedFirst = [...items.filter(({ one, metric }) => metric === one.metric), ...items];
   const metrics = unique(judgedFirst.map(({ metric }) => metric));

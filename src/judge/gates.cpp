@@ -139,8 +139,9 @@ GateResult gate_assertion(const Assertion& assertion, const CaseResult& result,
   const auto value = asserted_value(assertion, result, row);
   if (!value) return gate;
   const Metric* metric = of_row != nullptr ? nullptr : row.metric(assertion.metric);
-  const bool at_least =
-      metric != nullptr && is_lower_bound(*metric, assertion.metric_figure->field);
+  const bool at_least = metric != nullptr
+                            ? is_lower_bound(*metric, assertion.metric_figure->field)
+                            : name == "capacity" && row.capacity && row.capacity->is_lower_bound();
   if (const Comparison* comparison = comparison_for(result, row.name);
       of_row != nullptr && of_row->relative && comparison != nullptr && comparison->withheld) {
     gate.message += ": " + *comparison->withheld;

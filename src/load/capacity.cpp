@@ -46,14 +46,15 @@ bool needs_idle_trial(std::span<const RateTrial> trials, double attainment) {
 }
 
 Capacity capacity_of(std::span<const RateTrial> trials, double attainment) {
-  Capacity capacity{.limited_by = Ceiling::time, .trials = {trials.begin(), trials.end()}};
+  Capacity capacity{.rate = least_capacity(trials, attainment),
+                    .limited_by = Ceiling::time,
+                    .trials = {trials.begin(), trials.end()}};
   const IdleMisses idle(trials);
   std::int64_t client_misses = 0;
   bool missed_at_the_lightest = false;
   for (const RateTrial& trial : trials) {
     if (!trial.rate) continue;
     const bool met = missed_share(trial) <= 1 - attainment;
-    if (met) capacity.rate = std::max(capacity.rate, trial.rate);
     client_misses += !met && trial.client_busy ? 1 : 0;
     missed_at_the_lightest =
         missed_at_the_lightest || (!met && *trial.rate * idle.latency.count() < lightest_load);

@@ -47,6 +47,8 @@ struct Capacity {
   std::optional<std::array<double, 2>> ci95;
   OpenEnum<Ceiling> limited_by = Ceiling::server;
   std::vector<RateTrial> trials;
+
+  [[nodiscard]] bool is_lower_bound() const { return rate && !ci95; }
 };
 
 /// A server's own Prometheus metrics say this about the blocks around which they were read.

@@ -112,6 +112,11 @@ double saturated_rate(std::span<const RateTrial> trials) {
   return sum / std::max(1.0, requests);
 }
 
+/// Returns the share to within which so short a block shows what its rate does in the long run.
+double blur_of(const RateTrial& trial) {
+  return 1.5 / std::sqrt(std::max(1.0, static_cast<double>(trial.requests)));
+}
+
 }  // namespace
 
 double missed_share(const RateTrial& trial) {
@@ -152,17 +157,26 @@ std::optional<CapacityEstimate> estimate_capacity(std::span<const RateTrial> tri
   const std::array fine = blocks.size() < 6
                               ? rough
                               : weigh_curves(blocks, rough[0] - margin, rough[2] + margin, allowed);
-  // Blocks of n requests cannot show what a rate does in the long run to better than a share of
-  // about 1.5 / sqrt(n), nor a queue that takes longer than a block to settle, however many there
-  // are.
-  double longest = 1;
-  for (const RateTrial& trial : trials)
-    longest = std::max(longest, static_cast<double>(trial.requests));
+  // More blocks of the same length would not make up for this, nor for a queue that takes longer
+  // than a block to settle.
+  const double blur = blur_of(std::ranges::max(trials, {}, &RateTrial::requests));
   const auto reach_to = [&](double end) {
-    return std::exp(std::hypot(end - fine[1], 1.5 / std::sqrt(longest), least_reach));
+    return std::exp(std::hypot(end - fine[1], blur, least_reach));
   };
   const double rate = std::exp(fine[1]);
   return CapacityEstimate{rate, {rate / reach_to(fine[0]), rate * reach_to(fine[2])}};
+}
+
+std::optional<double> least_capacity(std::span<const RateTrial> trials, double attainment) {
+  std::optional<double> least;
+  for (const RateTrial& trial : trials) {
+    if (!trial.rate || !trial.throughput || missed_share(trial) > 1 - attainment) continue;
+    // A short block ends before its queue has grown, so it can pass at any rate of arrivals.
+    const double served = std::min(*trial.rate, *trial.throughput);
+    // The luckiest block is the one that counts, which takes twice the usual margin.
+    least = std::max(least.value_or(0), served * std::exp(-2 * blur_of(trial)));
+  }
+  return least;
 }
 
 }  // namespace infermeter

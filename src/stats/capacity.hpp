@@ -22,4 +22,8 @@ struct CapacityEstimate {
 [[nodiscard]] std::optional<CapacityEstimate> estimate_capacity(std::span<const RateTrial> trials,
                                                                 double attainment);
 
+/// Returns a rate that the capacity is not below, or nothing if no block shows one.
+[[nodiscard]] std::optional<double> least_capacity(std::span<const RateTrial> trials,
+                                                   double attainment);
+
 }  // namespace infermeter

@@ -1,6 +1,7 @@
 // These tests search the capacity of simulated servers, whose true one a long run tells.
 #include <iostream>
 
+#include "judge/gates.hpp"
 #include "load/server_metrics.hpp"
 #include "model/lookups.hpp"
 #include "simulated_server.hpp"
@@ -46,6 +47,12 @@ struct KnownServer {
   }
 };
 
+constexpr std::array known_servers{
+    KnownServer{"one worker", 1, 0.5, 100ms}, KnownServer{"one steady worker", 1, 0, 60ms},
+    KnownServer{"four workers", 4, 0.5, 80ms},
+    KnownServer{"one worker, a limit that only a growing queue passes", 1, 0.3, 60s},
+    KnownServer{"sixteen workers, a loose limit", 16, 0.3, 200ms}};
+
 CaseResult search_on(SimulatedServer& server, Seconds limit, std::size_t contenders,
                      std::uint64_t seed = 1, Seconds time = 600s) {
   LoadPlan plan;
@@ -65,12 +72,7 @@ Capacity first_capacity(const CaseResult& result) {
 // docs/benchmarks.md has the figures for TRIALS=100.
 TEST(Capacity, TheIntervalSeldomMissesTheTruth) {
   const std::int64_t trials = to_integer(variable("TRIALS")).value_or(3);
-  for (const KnownServer& known :
-       {KnownServer{"one worker", 1, 0.5, 100ms},
-        {"one steady worker", 1, 0, 60ms},
-        {"four workers", 4, 0.5, 80ms},
-        {"one worker, a limit that only a growing queue passes", 1, 0.3, 60s},
-        {"sixteen workers, a loose limit", 16, 0.3, 200ms}}) {
+  for (const KnownServer& known : known_servers) {
     const double truth = known.true_capacity();
     std::int64_t held = 0;
     std::int64_t near = 0;
@@ -87,6 +89,33 @@ TEST(Capacity, TheIntervalSeldomMissesTheTruth) {
                              known.name, truth, held, near, trials);
     EXPECT_GE(held, trials * 9 / 10) << known.name;
     EXPECT_GE(near, trials * 9 / 10) << known.name;
+  }
+}
+
+TEST(Capacity, ASearchOutOfTimeSeldomClaimsMoreThanTheTruth) {
+  const std::int64_t trials = to_integer(variable("TRIALS")).value_or(5);
+  for (const KnownServer& known : known_servers) {
+    const double truth = known.true_capacity();
+    std::int64_t bounds = 0;
+    std::int64_t held = 0;
+    double worst = 0;
+    for (std::int64_t trial = 0; trial < trials; ++trial) {
+      for (const Seconds time : {0.3s, 0.5s, 1.0s, 1.5s, 2.0s, 3.0s, 5.0s}) {
+        const auto seed = static_cast<std::uint64_t>(1000 * trial);
+        Random random(seed, 1);
+        SimulatedServer server = known.start(random);
+        const Capacity found = first_capacity(search_on(server, known.limit, 1, seed, time));
+        if (found.ci95 || !found.rate) continue;
+        ++bounds;
+        held += *found.rate <= truth ? 1 : 0;
+        worst = std::max(worst, *found.rate / truth);
+      }
+    }
+    std::cout << fmt::format(
+        "{}: {} of {} lower bounds held; the highest was {:.2f} of the truth\n", known.name, held,
+        bounds, worst);
+    EXPECT_GT(bounds, 0) << known.name;
+    EXPECT_GE(held, bounds * 95 / 100) << known.name;
   }
 }
 
@@ -114,6 +143,18 @@ TEST(Capacity, ASearchOutOfTimeGivesNoInterval) {
   const CaseResult result = search_on(server, 100ms, 1, 1, 1s);
   EXPECT_FALSE(first_capacity(result).ci95);
   EXPECT_TRUE(contains(warning_of(result, "no-capacity"), "Raise --max-time"));
+}
+
+TEST(Capacity, ALowerBoundCannotShowThatItIsBelowAFigure) {
+  CaseResult result{.contenders = {{.status = Status::ok}}};
+  result.contenders[0].capacity = {.rate = 10, .limited_by = Ceiling::time};
+  Judging judging;
+  judging.gates.assertions = {parse_assertion("capacity>5"), parse_assertion("capacity<20")};
+  apply_gates(result, judging);
+  const std::vector<GateResult> gates = result.gates.value_or(std::vector<GateResult>{});
+  EXPECT_EQ(gates.at(0).outcome, Outcome::pass);
+  EXPECT_EQ(gates.at(1).outcome, Outcome::fail);
+  EXPECT_TRUE(contains(gates.at(1).message, "is at least 10"));
 }
 
 TEST(ServerMetrics, CountersGiveTheirGrowthAndGaugesTheirHighest) {

@@ -21,7 +21,9 @@ from harness import MODELS, measure, median
 from real_servers import free_port, serving
 
 LOOP_SECONDS = 20
-PROMPT = "word " * 512
+# A short prompt leaves the GPU waiting for the server's Python, whose speed wanders by a fifth.
+PROMPT_TOKENS = 8192
+PROMPT = "word " * PROMPT_TOKENS
 OUTPUT_TOKENS = 16
 
 
@@ -80,6 +82,7 @@ def save_language_model(folder: str) -> None:
     tokenizer.chat_template = "{% for m in messages %}{{ m.content }} {% endfor %}"
     tokenizer.save_pretrained(folder)
     config = transformers.LlamaConfig(vocab_size=1000, num_hidden_layers=2, eos_token_id=None)
+    config.max_position_embeddings = PROMPT_TOKENS + OUTPUT_TOKENS
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
 
 

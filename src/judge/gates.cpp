@@ -139,9 +139,10 @@ GateResult gate_assertion(const Assertion& assertion, const CaseResult& result,
   const auto value = asserted_value(assertion, result, row);
   if (!value) return gate;
   const Metric* metric = of_row != nullptr ? nullptr : row.metric(assertion.metric);
-  const bool at_least = metric != nullptr
-                            ? is_lower_bound(*metric, assertion.metric_figure->field)
-                            : name == "capacity" && row.capacity && row.capacity->is_lower_bound();
+  const bool at_least =
+      of_row != nullptr
+          ? of_row->is_lower_bound != nullptr && of_row->is_lower_bound(row)
+          : metric != nullptr && is_lower_bound(*metric, assertion.metric_figure->field);
   if (const Comparison* comparison = comparison_for(result, row.name);
       of_row != nullptr && of_row->relative && comparison != nullptr && comparison->withheld) {
     gate.message += ": " + *comparison->withheld;

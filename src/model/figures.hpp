@@ -41,6 +41,8 @@ struct RowFigure {
   Unit unit;
   std::optional<double> (*of)(const CaseResult&, const ContenderResult&);
   bool relative = false;  ///< It is taken against the baseline, which therefore has none.
+  /// Only a figure that can be a lower bound has this.
+  bool (*is_lower_bound)(const ContenderResult&) = nullptr;
 };
 
 template <auto Field>
@@ -71,9 +73,13 @@ inline std::optional<double> found_capacity(const CaseResult& /*result*/,
   return row.capacity->limited_by == Ceiling::none_meets ? 0 : row.capacity->rate;
 }
 
+inline bool has_least_capacity(const ContenderResult& row) {
+  return row.capacity && row.capacity->is_lower_bound();
+}
+
 inline constexpr std::array row_figures{
     RowFigure{"attainment", units::share, field_of<&ContenderResult::attainment>},
-    RowFigure{"capacity", units::number, found_capacity},
+    RowFigure{"capacity", units::number, found_capacity, false, has_least_capacity},
     RowFigure{"error_rate", units::share, error_rate_of},
     RowFigure{"goodput", units::number, field_of<&ContenderResult::goodput>},
     RowFigure{"gpu_memory", units::bytes, memory_of<&Memory::gpu_peak_bytes>},

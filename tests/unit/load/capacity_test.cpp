@@ -105,10 +105,11 @@ TEST(Capacity, ASearchOutOfTimeSeldomClaimsMoreThanTheTruth) {
         Random random(seed, 1);
         SimulatedServer server = known.start(random);
         const Capacity found = first_capacity(search_on(server, known.limit, 1, seed, time));
-        if (found.ci95 || !found.rate) continue;
+        if (!found.is_lower_bound()) continue;
+        const double share = found.rate.value_or(0) / truth;
         ++bounds;
-        held += *found.rate <= truth ? 1 : 0;
-        worst = std::max(worst, *found.rate / truth);
+        held += share <= 1 ? 1 : 0;
+        worst = std::max(worst, share);
       }
     }
     std::cout << fmt::format(
